@@ -1,0 +1,21 @@
+"""The errors that callers see. Each message is one or two plain sentences, fit to show to a user."""
+
+
+class GraderError(Exception):
+    """Base of every error that the grader raises on purpose."""
+
+
+class UsageError(GraderError):
+    """The request cannot be graded as it stands: a bad file, name or option. The command line exits with 2."""
+
+
+class ProblemError(GraderError):
+    """The problem is faulty. The message names the place. The command line exits with 3."""
+
+
+class VerificationError(GraderError):
+    """A record is malformed, altered, signed by another key, or about another submission."""
+
+
+class Cancelled(GraderError):
+    """The caller cancelled the grading. No record was written."""

@@ -1,0 +1,85 @@
+"""What the referee asks of a problem's code. Each format implements `Task`; the referee knows no formats."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+
+from grader.problem.model import Case, Problem
+from grader.referee.seeds import Seed
+from grader.result import Work
+
+
+@dataclass(frozen=True, kw_only=True)
+class Call:
+    """One call's arguments, in the referee's own memory. The submission gets copies of them, in the arena.
+
+    Arguments nest freely: tuples, named tuples, lists, dicts and dataclasses, of tensors, numbers, strings, None,
+    dtypes and devices. Strides and shared storage are kept. On a GPU, only tensors on that GPU are secret.
+    """
+
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any] = field(default_factory=dict)
+    outputs: dict[str, torch.Tensor] = field(default_factory=dict)
+    """Tensors among the arguments that are read back after the call. They are handed over as they are here, so
+    the task poisons them (`poison`) unless the problem works in place."""
+    returns: bool = False
+    """Whether the return value is read back too."""
+    constants: tuple[torch.Tensor, ...] = ()
+    """Tensors among the arguments whose values depend on `Seed.case` alone. They are handed over once a case."""
+    setup: Any = None
+    """A JSON value for the problem's driver, from a case's first call. The submission can read it."""
+    private: Any = None
+    """Whatever the task wants to keep for `reference` and `check`. It never leaves the referee."""
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What one call produced, as plain tensors in the referee's own memory."""
+
+    outputs: dict[str, torch.Tensor] = field(default_factory=dict)
+    """The same names, shapes and dtypes as `Call.outputs`."""
+    returned: Any = None
+    """Tuples, lists and dicts of tensors and None. The submission chose their number, shapes and dtypes."""
+
+
+class Task(ABC):
+    """A problem's code, loaded. An exception from it is a `problem_error` that names the place, except that one
+    which `check` raises only on a submission's answer is a `wrong_answer`."""
+
+    def __init__(self, problem: Problem, device: torch.device) -> None:
+        self.problem, self.device = problem, device
+
+    def cases(self) -> tuple[Case, ...]:
+        return self.problem.cases
+
+    @abstractmethod
+    def draw(self, case: Case, seed: Seed) -> Call:
+        """Arguments for one call. The global random generators have just been seeded from `seed` too."""
+
+    @abstractmethod
+    def reference(self, call: Call) -> Answer:
+        """A right answer, which `check` must pass. Leaves `call` as it was."""
+
+    @abstractmethod
+    def check(self, call: Call, answer: Answer) -> str | None:
+        """None if `answer` is right, else what is wrong with it. Leaves `call` as it was. Runs after every call."""
+
+    def work(self, case: Case) -> Work:
+        """Where `bytes` or `elements` is None, the referee counts the call's tensors."""
+        return Work()
+
+
+def poison(tensor: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
+    """Fill the whole storage of `tensor` with random bytes, and return it."""
+    raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+    words = raw.numel() // 8 * 8
+    if tensor.dtype is torch.bool:
+        raw.random_(0, 2, generator=rng)
+        return tensor
+    if words:
+        raw[:words].view(torch.int64).random_(-(2**63), None, generator=rng)
+    if words < raw.numel():
+        raw[words:].random_(0, 256, generator=rng)
+    return tensor

@@ -1,0 +1,48 @@
+"""Fixtures for every test: a private GRADER_HOME, one warm grader, and the `gpu` marker."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu"):
+        from grader.clerk.devices import why_no_gpu
+
+        if reason := why_no_gpu():
+            pytest.skip(reason)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def grader_home(tmp_path_factory):
+    home = tmp_path_factory.mktemp("grader-home")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GRADER_HOME", str(home))
+        yield home
+
+
+@pytest.fixture(scope="session")
+def warm(grader_home):
+    """A `Grader` whose launcher has imported torch already. Far quicker than `cli` for a grading."""
+    from grader import Grader
+
+    with Grader() as grader:
+        yield grader
+
+
+@pytest.fixture
+def cli(tmp_path):
+    """Run the `grade` command in `tmp_path`."""
+
+    def run(*args, env=None, **kwargs):
+        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
+        env = {**os.environ, "PYTHONPATH": path, "COLUMNS": "160", **(env or {})}
+        command = [sys.executable, "-P", "-m", "grader", *map(str, args)]
+        return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env, timeout=280, **kwargs)
+
+    return run
