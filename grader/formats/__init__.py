@@ -1,0 +1,1 @@
+"""Adapters from each problem format onto the one problem model."""
