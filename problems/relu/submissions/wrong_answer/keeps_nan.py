@@ -1,0 +1,7 @@
+"""torch.relu lets NaN through."""
+
+import torch
+
+
+def relu(x, out):
+    out.copy_(torch.relu(x))
