@@ -1,0 +1,44 @@
+"""The flags that `grade` and `grade compare` share. Those named like a field of `Options` fill it."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, get_args
+
+import click
+
+from grader.options import ClockName
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def _negate(_context: click.Context, _flag: click.Parameter, given: bool) -> bool:
+    return not given
+
+
+_FLAGS = (
+    click.option("--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead."),
+    click.option("--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one."),
+    click.option("--case", "cases", multiple=True, metavar="GLOB", help="Run only these cases. May be repeated."),
+    click.option("--key", metavar="PRIVATE.pem", help="Sign with this key, not with your personal one."),
+    click.option("--timeout", type=float, metavar="SECONDS", help="Replace both of the problem's time budgets."),
+    click.option("--memory-limit", type=int, metavar="MIB", help="Replace the problem's limit on host memory."),
+    click.option("--user", metavar="NAME", help="Whose submission it is, for the record and the compile cache."),
+    click.option("--seed", metavar="N", help="Replay the inputs of a failed grading. Not rankable."),
+    click.option("--warm-cache", is_flag=True, help="Leave L2 warm between calls. Not rankable."),
+    click.option("--no-discard", "discard", is_flag=True, callback=_negate, help="Leave L2 dirty. Not rankable."),
+    click.option(
+        "--clock",
+        type=click.Choice(get_args(ClockName)),
+        default="outside",
+        help="pygpubench is a cross-check. Not rankable.",
+    ),
+    click.option("--allow-weak-isolation", is_flag=True, help="Grade even below the minimum isolation."),
+    click.option("--no-compile-cache", "compile_cache", is_flag=True, callback=_negate, help="Compile afresh."),
+    click.option("--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For a pygpubench problem."),
+    click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem."),
+)
+
+
+def grading_flags(command: F) -> F:
+    for flag in reversed(_FLAGS):
+        command = flag(command)
+    return command

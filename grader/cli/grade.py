@@ -1,0 +1,83 @@
+"""`grade SUBMISSION`: the default command."""
+
+from typing import Any, get_args
+
+import click
+
+from grader.cli.flags import grading_flags
+from grader.cli.main import COMMANDS, command_hint
+from grader.cli.output import check_outputs, json_option, print_json, result_json
+from grader.errors import UsageError
+from grader.options import Mode, Options
+from grader.version import __version__
+
+
+class _Default(click.Command):
+    def collect_usage_pieces(self, ctx: click.Context) -> list[str]:
+        return ["SUBMISSION --problem NAME|PATH [OPTIONS]"]
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Other commands (grade COMMAND --help)"):
+            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+        super().format_options(ctx, formatter)
+
+
+@click.command(cls=_Default, no_args_is_help=True)
+@click.argument("path", metavar="SUBMISSION")
+@click.option(
+    "--mode",
+    type=click.Choice(get_args(Mode)),
+    default="ranked",
+    help="ranked checks and times; test only checks; profile lists the kernels.",
+)
+@grading_flags
+@click.option("--job", metavar="ID", help="A job's id, for the record.")
+@click.option("--record", metavar="FILE", help="Write the signed record here, not in your records folder.")
+@click.option("--trace", metavar="FILE", help="Where profile mode writes its Chrome trace.")
+@json_option
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def grade(
+    path: str,
+    problem: str | None,
+    case_args: tuple[str, ...],
+    kernel: str | None,
+    key: str | None,
+    record: str | None,
+    trace: str | None,
+    as_json: bool,
+    **chosen: Any,
+) -> int:
+    """Check and time a GPU kernel in a sandbox, and sign the result. SUBMISSION is a Python file or a folder.
+
+    Exits with 0 if it is accepted, 1 if it is at fault, 2 for bad usage, and 3 for a fault of the problem or grader.
+    """
+    from grader.clerk.submission import Submission
+
+    options = Options(**chosen)
+    if trace is not None and options.mode != "profile":
+        raise UsageError("--trace needs --mode profile.")
+    if record is not None and options.mode == "profile":
+        raise UsageError("A profile is never signed, so --record does not go with --mode profile.")
+    try:
+        submission = Submission.from_path(path)
+    except UsageError as error:
+        raise UsageError(f"{error}{command_hint(path)}") from None
+    check_outputs({"record": record, "trace": trace}, [path, problem, key, key and f"{key}.pub"])
+
+    from grader.formats.foreign import choose
+
+    described = choose(problem, submission.source, case_args, kernel)
+
+    from grader import Grader
+    from grader.report.progress import progress_bar
+
+    with progress_bar() as on_progress, Grader(key=key) as grader:
+        result = grader.grade(submission, described, options, record=record, on_progress=on_progress)
+
+    if as_json:
+        print_json(result_json(result))
+    else:
+        from grader.report.terminal import show_result
+
+        show_result(result)
+    return result.verdict.exit_code

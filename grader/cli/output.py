@@ -1,0 +1,42 @@
+"""What the commands share about their output: the one JSON object, and the files that they write."""
+
+import json
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import click
+
+from grader.errors import UsageError
+from grader.report.text import one_line, valid
+from grader.result import Result
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else.")
+
+
+def print_json(value: Mapping[str, Any]) -> None:
+    """In ASCII, so that it is safe in any terminal and any locale."""
+    click.echo(json.dumps(value, allow_nan=False))
+
+
+def result_json(result: Result) -> dict[str, Any]:
+    return replace(result, record=result.record and valid(result.record)).to_json()
+
+
+def print_failure(message: str, verdict: str | None, **more: Any) -> None:
+    """The object of a command that ended without a result. It has the keys that every result has."""
+    print_json({"verdict": verdict, "message": valid(message), "score_us": None, "record": None, "cases": [], **more})
+
+
+def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace another of the command's files."""
+    from grader.records.files import check_writable
+
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for what, path in outputs.items():
+        if path is not None:
+            check_writable(path, what)
+            if os.path.realpath(path) in taken:
+                raise UsageError(f"Cannot write the {what} to {one_line(path)}: the command also uses that file.")
+            taken.add(os.path.realpath(path))

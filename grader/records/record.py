@@ -1,0 +1,97 @@
+"""A record is a `Result` as the predicate of an in-toto Statement, in a signed envelope."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import orjson
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
+from grader import codec
+from grader.clerk.submission import Submission
+from grader.errors import UsageError, VerificationError
+from grader.records.envelope import seal, unseal
+from grader.records.files import MIB, StrPath, TooLarge, check_writable, read_file, write_atomically
+from grader.records.keys import Keyring, load_keyring
+from grader.result import Result
+
+__all__ = ["check_writable", "open_record", "read_record", "sign_record", "verify_record", "write_atomically"]
+
+STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
+PREDICATE_TYPE = "urn:kernel-grader:result:v1"
+MAX_RECORD_BYTES = 64 * MIB
+_EXACT_IN_A_DOUBLE = 2**53
+
+
+def sign_record(result: Result, private_key: Ed25519PrivateKey) -> bytes:
+    if result.options.mode == "profile":
+        raise ValueError("a profile comes from inside the sandbox, and is never signed")
+    cases = tuple(replace(case, params=_portable(case.params), profile=None) for case in result.cases)
+    statement = {
+        "_type": STATEMENT_TYPE,
+        "subject": _subject(result),
+        "predicateType": PREDICATE_TYPE,
+        "predicate": replace(result, record=None, cases=cases),
+    }
+    return seal(orjson.dumps(statement), private_key)
+
+
+def verify_record(
+    record: StrPath | bytes, key: StrPath | Sequence[StrPath], *, submission: StrPath | Submission | None = None
+) -> Result:
+    """The result in a record (a path, or its bytes) that one of the public keys signed.
+
+    Raises `VerificationError` if it was altered, signed by another key, or is about another `submission`, and
+    `UsageError` if a file cannot be read. A refusal's record verifies too: look at the result's verdict.
+    """
+    keys = load_keyring(key)
+    if submission is not None and not isinstance(submission, Submission):
+        submission = Submission.from_path(submission)
+    result = open_record(record if isinstance(record, bytes) else read_record(record), keys)
+    if submission is not None and submission.sha256 != result.submission.sha256:
+        raise VerificationError(
+            f"The record is about another submission: its SHA-256 is {result.submission.sha256}, "
+            f"and the given one's is {submission.sha256}."
+        )
+    return result
+
+
+def read_record(path: StrPath) -> bytes:
+    try:
+        return read_file(path, "record", MAX_RECORD_BYTES)
+    except TooLarge as error:
+        raise VerificationError(str(error)) from None
+
+
+def open_record(data: bytes, keys: Keyring) -> Result:
+    """Nothing in the payload is parsed until its signature holds."""
+    if len(data) > MAX_RECORD_BYTES:
+        raise VerificationError(f"The record is over the limit of {MAX_RECORD_BYTES // MIB} MiB.")
+    try:
+        statement = orjson.loads(unseal(data, keys))
+    except orjson.JSONDecodeError:
+        statement = None
+    if not isinstance(statement, dict) or statement.get("_type") != STATEMENT_TYPE:
+        raise VerificationError("What was signed is not an in-toto statement.")
+    if statement.get("predicateType") != PREDICATE_TYPE:
+        raise VerificationError(f"The record's type is not {PREDICATE_TYPE}. A newer grader may have written it.")
+    try:
+        result = codec.load(Result, statement.get("predicate"))
+    except (codec.CodecError, UsageError) as error:
+        raise VerificationError(f"The record's result is malformed: {str(error).rstrip('.')}.") from None
+    if statement.get("subject") != _subject(result):
+        raise VerificationError("The record's subject is not the submission that its result names.")
+    return result
+
+
+def _subject(result: Result) -> list[dict[str, Any]]:
+    return [{"name": result.submission.name, "digest": {"sha256": result.submission.sha256}}]
+
+
+def _portable(value: Any) -> Any:
+    """Integers that a reader with only doubles would round become strings."""
+    if isinstance(value, dict):
+        return {key: _portable(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_portable(each) for each in value]
+    return str(value) if isinstance(value, int) and abs(value) >= _EXACT_IN_A_DOUBLE else value

@@ -1,0 +1,122 @@
+"""A result, as a person reads it. Strings reach rich with markup off, and only through `plain` or `one_line`."""
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from grader.report.rates import rates
+from grader.report.text import count, duration, figure, interval, metric, one_line, plain
+from grader.result import CaseResult, Ceilings, Result
+
+CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
+_UNSCORED = "*"
+
+
+def make_console(*, stderr: bool = False) -> Console:
+    """Long lines are left for the terminal to wrap, so that paths and messages survive copying and grep."""
+    return Console(stderr=stderr, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def print_table(console: Console, columns: Sequence[str], rows: Sequence[Sequence[str]], left: Iterable[int]) -> None:
+    """Columns in `left` hold words, which fold to fit. The rest hold figures, and go if they have none."""
+    words = set(left)
+    kept = [index for index in range(len(columns)) if any(row[index] not in ("", "-") for row in rows)]
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 1, 0, 0))
+    for index in kept:
+        if index in words:
+            table.add_column(Text(one_line(columns[index])), overflow="fold")
+        else:
+            table.add_column(Text(one_line(columns[index])), justify="right", no_wrap=True)
+    for row in rows:
+        table.add_row(*(Text(one_line(row[index])) for index in kept))
+    console.print(table, soft_wrap=False)
+
+
+def case_row(case: CaseResult, ceilings: Ceilings | None) -> list[str]:
+    """The cells under `CASE_COLUMNS`."""
+    rate = rates(case, ceilings)
+    return [
+        case.name + ("" if case.weight else _UNSCORED),
+        duration(case.time_us),
+        interval(case.low_us, case.high_us, case.time_us),
+        metric(rate.elements_per_second),
+        figure(rate.gigabytes_per_second),
+        metric(rate.flops_per_second),
+        "-" if rate.speed_of_light is None else f"{rate.speed_of_light:.{0 if rate.speed_of_light >= 0.1 else 1}%}",
+    ]
+
+
+def show_result(result: Result, console: Console | None = None) -> None:
+    console = console or make_console()
+    device = f" ({result.host.device})" if result.host.device else ""
+    console.print(one_line(f"{result.submission.name} on {result.problem.name}{device}"), style="bold")
+    _show_cases(console, result)
+    _show_notes(console, result)
+    if result.log.strip() and not result.accepted:
+        console.print("\nThe submission printed:", style="bold")
+        _quote(console, result.log)
+    console.print()
+    _show_verdict(console, result)
+
+
+def _show_cases(console: Console, result: Result) -> None:
+    timed = [case for case in result.cases if case.time_us is not None]
+    checked = [case for case in result.cases if case.time_us is None and case.verdict == "accepted"]
+    if timed:
+        console.print()
+        print_table(console, CASE_COLUMNS, [case_row(case, result.ceilings) for case in timed], left=[0])
+        if not all(case.weight for case in timed):
+            console.print(f"{_UNSCORED} reported, but not scored", style="dim")
+        if result.ceilings and any(rates(case, result.ceilings).speed_of_light for case in timed):
+            console.print(f"SoL: share of the speed of light, {_ceilings(result.ceilings)}", style="dim")
+    if checked:
+        names = ", ".join(one_line(case.name) for case in checked)
+        console.print(f"\nPassed {count(len(checked), 'untimed case')}: {names}", soft_wrap=False)
+
+
+def _ceilings(ceilings: Ceilings) -> str:
+    text = f"measured as {figure(ceilings.bytes_per_second / 1e9)} GB/s"
+    if ceilings.flops_per_second:
+        text += f" and {metric(ceilings.flops_per_second)} {one_line(ceilings.flops_type or '')} FLOP/s"
+    return text
+
+
+def _show_notes(console: Console, result: Result) -> None:
+    cases: dict[str, list[str]] = {note: [] for note in result.notes}
+    for case in result.cases:
+        for note in case.notes:
+            cases.setdefault(note, []).append(case.name)
+    if cases:
+        console.print()
+    for note, names in cases.items():
+        where = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more cases"
+        console.print(Text.assemble(("Note: ", "yellow"), one_line(f"{where}: {note}" if names else note)))
+
+
+def _show_verdict(console: Console, result: Result) -> None:
+    verdict = Text(
+        result.verdict.value, style={0: "bold green", 1: "bold red", 3: "bold yellow"}[result.verdict.exit_code]
+    )
+    first, _, rest = plain(result.message).strip().partition("\n")
+    console.print(Text.assemble(verdict, f": {first}" if first else ""))
+    _quote(console, rest)
+    if result.score_us is not None:
+        bounds = interval(result.score_low_us, result.score_high_us, result.score_us)
+        console.print(Text.assemble("Score: ", (duration(result.score_us), "bold"), f" (95% interval {bounds})"))
+    if result.speedup is not None:
+        console.print(f"Speed-up: {figure(result.speedup)}x over the reference's {duration(result.baseline_us)}")
+    if result.accepted and result.unrankable:
+        console.print(f"Not rankable: {'; '.join(one_line(why).rstrip('.') for why in result.unrankable)}.")
+    if result.replay_seed and not result.accepted:
+        console.print(f"To replay these inputs, add: --seed {one_line(result.replay_seed)}")
+    if result.record:
+        console.print(f"Record: {one_line(result.record)}")
+
+
+def _quote(console: Console, text: str) -> None:
+    """The bar keeps a submission's lines from passing for the grader's."""
+    if lines := plain(text).rstrip().splitlines():
+        console.print("\n".join(f"| {line}" for line in lines))
