@@ -1,0 +1,78 @@
+"""The caller's handle on one confined process tree."""
+
+import contextlib
+import os
+import select
+import socket
+from collections.abc import Callable
+from typing import Any
+
+import orjson
+
+from sandbox import linux, processes
+from sandbox.policy import Confinement, Facts, Policy
+from sandbox.warden import Warden
+
+PATIENCE_SECONDS = 60
+
+
+class SandboxError(Exception):
+    """The host failed to confine or to kill the box."""
+
+
+class Box:
+    """Forks at once and runs `target` confined, with only the descriptors in `keep`, which the caller gives up.
+
+    The target starts as a copy of the caller, so the caller must hold no secret yet, and must not be using threads.
+    The box dies when the caller does.
+    """
+
+    def __init__(self, policy: Policy, target: Callable[[], int | None], keep: tuple[int, ...] = ()) -> None:
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            self.warden = linux.fork(lambda: Warden(policy, target, keep, theirs).run())
+        for fd in keep:
+            os.close(fd)
+        self._control.settimeout(PATIENCE_SECONDS)
+        self._pending = b""
+        self._start: dict[str, Any] | None = None
+        self._facts: Facts | None = None
+
+    def _hear(self) -> dict[str, Any]:
+        try:
+            while b"\n" not in self._pending:
+                if not (data := self._control.recv(1 << 16)):
+                    raise SandboxError("the sandbox's warden died")
+                self._pending += data
+        except OSError as error:
+            raise SandboxError(f"the sandbox's warden does not answer ({error})") from None
+        line, _, self._pending = self._pending.partition(b"\n")
+        return dict(orjson.loads(line))
+
+    def _started(self) -> dict[str, Any]:
+        if self._start is None:
+            self._start = self._hear()
+        if "error" in self._start:
+            raise SandboxError(f"the sandbox could not be set up: {self._start['error']}")
+        return self._start
+
+    def confinement(self) -> Confinement:
+        """Waits until the box is confined."""
+        report = self._started()
+        return Confinement(layers=tuple(report["layers"]), missing=report["missing"], gaps=tuple(report["gaps"]))
+
+    def freezer(self) -> processes.Freezer:
+        return processes.Freezer(self._started()["top"])
+
+    def stop(self, grace: float = 0.0) -> Facts:
+        """Give the box `grace` seconds to end by itself, then kill it. Returns once nothing of it is left."""
+        if self._facts is None:
+            self._started()
+            if not self._pending:
+                select.select([self._control], [], [], grace)
+            with contextlib.suppress(OSError):
+                self._control.shutdown(socket.SHUT_WR)
+            self._facts = Facts(**self._hear())
+            self._control.close()
+            os.waitpid(self.warden, 0)
+        return self._facts

@@ -1,0 +1,170 @@
+"""Confinement, step by step.
+
+    warden     outside everything; keeps the caller's privilege; watches and kills
+    └ outer    makes the namespaces and waits; the box cannot see it
+      └ init   PID 1: builds the root, locks itself down, reaps orphans; when it dies, the kernel kills the rest
+        └ target
+
+Without namespaces, the warden's child locks itself down and is the target. Each process must have one thread:
+a second one makes `unshare` fail and escapes Landlock and seccomp.
+"""
+
+import contextlib
+import os
+import resource
+import signal
+import socket
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import orjson
+import psutil
+
+from sandbox import denied, filesystem, identity, landlock, linux, seccomp
+from sandbox.policy import Confinement, Policy
+
+_NAMESPACES = linux.CLONE_NEWNS | linux.CLONE_NEWPID | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
+MAX_OPEN_FILES = 4096
+SIGNAL_EXIT = 128
+"""Init passes on the target's death by signal N as the exit code 128 + N."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    policy: Policy
+    target: Callable[[], int | None]
+    keep: tuple[int, ...]
+    """Descriptors that the target inherits."""
+    new_id: int | None
+    warden: socket.socket
+    """Carries one report, and is closed before the target runs."""
+
+    @property
+    def owner(self) -> tuple[int, int]:
+        return (os.geteuid(), os.getegid()) if self.new_id is None else (self.new_id, self.new_id)
+
+
+def with_namespaces(plan: Plan, user_namespace: bool) -> int:
+    def init() -> int:
+        with _reporting(plan):
+            filesystem.enter_new_root(plan.policy, *plan.owner)
+            _lock_down(plan, filesystem.SCRATCH, namespaces=True, others=0)
+        signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
+        return _wait_for(linux.fork(lambda: _run(plan)))
+
+    with _reporting(plan):
+        linux.call("unshare", _NAMESPACES | linux.CLONE_NEWUSER * user_namespace)
+        if user_namespace:
+            plan.warden.send(b'{"map_ids": true}')
+            plan.warden.recv(1)
+        linux.die_with_parent()
+        pid = linux.fork(init)
+    linux.close_all_but(())
+    return _wait_for(pid)
+
+
+def without_namespaces(plan: Plan, scratch: Path) -> int | None:
+    with _reporting(plan):
+        os.setpgid(0, 0)
+        filesystem.make_scratch_folders(scratch, *plan.owner)
+        _lock_down(plan, scratch, namespaces=False, others=_tasks_of(plan.owner[0]))
+    return _run(plan)
+
+
+def _lock_down(plan: Plan, scratch: Path, *, namespaces: bool, others: int) -> None:
+    policy, missing = plan.policy, {}
+    try:
+        abi = landlock.abi()
+    except OSError as error:
+        abi, missing["landlock"] = 0, f"the kernel does not offer it ({os.strerror(error.errno or 0)})"
+
+    new_id, keep_reading = plan.new_id, False
+    if new_id is not None and not namespaces and identity.closed_to_others((*policy.readable, str(scratch))):
+        keep_reading = bool(abi) and identity.can_keep_reading()
+        if not keep_reading:
+            new_id = None
+            filesystem.make_scratch_folders(scratch, 0, 0)
+    if new_id is None and os.geteuid() == 0:
+        missing["unused_uid"] = "no other user id exists here, or none could reach Python's folder"
+
+    scratch_fd = os.open(scratch, os.O_RDONLY)
+    with contextlib.suppress(OSError):
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    _set_limits(policy, others)
+    identity.drop_privilege(new_id, keep_reading=keep_reading)
+    linux.prctl(linux.PR_SET_DUMPABLE, 0)
+    linux.die_with_parent()
+
+    if abi:
+        own = ("/tmp", "/dev/shm") if namespaces else ()
+        landlock.restrict(policy.readable, (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices))
+    signals_held = namespaces or new_id is not None or abi >= landlock.GUARDS_SIGNALS
+    rules = denied.ALWAYS if namespaces else denied.ALWAYS + denied.WITHOUT_NAMESPACES
+    try:
+        seccomp.install(rules if signals_held else rules + denied.signals_beyond(os.getpid()))
+    except OSError as error:
+        missing["seccomp"] = f"the filter was refused ({error.strerror})"
+
+    filtered = "seccomp" not in missing
+    active = {"namespaces": namespaces, "unused_uid": new_id is not None, "landlock": abi > 0, "seccomp": filtered}
+    held = {
+        "files": namespaces or (filtered and abi >= landlock.GUARDS_TRUNCATION),
+        "network": namespaces or filtered,
+        "processes": namespaces or (filtered and (abi > 0 or new_id is not None)),
+        "system calls": filtered,
+    }
+    report = Confinement(
+        layers=(*(name for name, on in active.items() if on), "rlimits"),
+        missing=missing,
+        gaps=tuple(name for name, on in held.items() if not on),
+    )
+    os.environ.clear()
+    os.environ.update(policy.environment, HOME=f"{scratch}/home", TMPDIR=f"{scratch}/tmp", USER="sandbox")
+    os.chdir(scratch / "work")
+    socket.send_fds(plan.warden, [orjson.dumps(asdict(report))], [scratch_fd])
+    linux.close_all_but(plan.keep)
+
+
+def _set_limits(policy: Policy, others: int) -> None:
+    """No RLIMIT_AS: CUDA reserves huge address ranges. The warden watches memory."""
+    threads = 4 * policy.processes + 4 * (os.cpu_count() or 1)
+    for kind, value in (
+        (resource.RLIMIT_NPROC, others + threads),
+        (resource.RLIMIT_NOFILE, MAX_OPEN_FILES),
+        (resource.RLIMIT_FSIZE, policy.scratch_bytes),
+        (resource.RLIMIT_CORE, 1),  # 1, unlike 0, also stops a dump to the host's crash reporter
+    ):
+        ceiling = resource.getrlimit(kind)[1]
+        value = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
+        resource.setrlimit(kind, (value, value))
+
+
+def _tasks_of(uid: int) -> int:
+    """Outside a user namespace, the process limit counts the user's other threads too."""
+    everyone = (process.info for process in psutil.process_iter(["uids", "num_threads"]))
+    return sum(each["num_threads"] or 0 for each in everyone if each["uids"] and each["uids"].real == uid)
+
+
+def _run(plan: Plan) -> int | None:
+    linux.prctl(linux.PR_SET_DUMPABLE, 1)  # or the target could not use /proc/self
+    return plan.target()
+
+
+def _wait_for(child: int) -> int:
+    linux.close_all_but(())
+    while True:
+        pid, status = os.wait()
+        if pid == child:
+            code = os.waitstatus_to_exitcode(status)
+            return code if code >= 0 else SIGNAL_EXIT - code
+
+
+@contextlib.contextmanager
+def _reporting(plan: Plan) -> Iterator[None]:
+    """Tell the warden of a step that failed, and go no further."""
+    try:
+        yield
+    except OSError as error:
+        plan.warden.send(orjson.dumps({"error": error.strerror or str(error)}))
+        os._exit(1)

@@ -1,0 +1,188 @@
+"""The process that starts a box, drains its output, enforces its limits and cleans up after it.
+
+It is a process, not a thread, so that the box dies even when the caller is killed or stuck in a driver call.
+"""
+
+import contextlib
+import dataclasses
+import os
+import select
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from sandbox import confine, identity, linux, processes, usage
+from sandbox.cgroup import Cgroup
+from sandbox.log import BoundedLog
+from sandbox.policy import Facts, Policy
+
+POLL_SECONDS = 0.05
+
+
+class Warden:
+    """Writes two lines of JSON to `control`: how the box is confined, and later how it ended."""
+
+    def __init__(
+        self, policy: Policy, target: Callable[[], int | None], keep: tuple[int, ...], control: socket.socket
+    ) -> None:
+        self._policy, self._target, self._keep, self._control = policy, target, keep, control
+        self._caller = os.getppid()
+        self._log = BoundedLog(policy.log_bytes)
+        self._missing: dict[str, str] = {}
+        self._cgroup: Cgroup | None = None
+        self._folder: Path | None = None
+        self._child = self._top = self._scratch_fd = 0
+        self._status: int | None = None
+
+    def run(self) -> None:
+        os.setsid()
+        os.umask(0o022)
+        linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+        linux.close_all_but((*self._keep, self._control.fileno()))
+        self._output, self._output_end = os.pipe()
+        facts = Facts()
+        try:
+            report = self._start()
+            for fd in (*self._keep, self._output_end):
+                os.close(fd)
+            self._tell(report)
+            if "error" not in report:
+                facts = self._watch()
+        finally:
+            self._clean_up()
+        self._tell(dataclasses.asdict(dataclasses.replace(facts, log=self._log.text())))
+
+    def _tell(self, message: dict[str, Any]) -> None:
+        with contextlib.suppress(OSError):
+            self._control.sendall(orjson.dumps(message) + b"\n")
+
+    def _start(self) -> dict[str, Any]:
+        """Try the strongest confinement first. Some hosts refuse only halfway, so each try is a new process."""
+        try:
+            self._cgroup = Cgroup(self._policy.memory_bytes)
+        except OSError as error:
+            self._missing["cgroup"] = error.strerror or str(error)
+        for user_namespace in (False, True) if os.geteuid() == 0 else (True,):
+            report = self._attempt(partial(confine.with_namespaces, user_namespace=user_namespace))
+            if "error" not in report:
+                (self._top,) = processes.children(self._child)
+                break
+            self._kill()
+        else:
+            self._missing["namespaces"] = report["error"]
+            self._folder, self._top = Path(tempfile.mkdtemp(prefix="sandbox-")), os.getpid()
+            report = self._attempt(partial(confine.without_namespaces, scratch=self._folder))
+        if "error" not in report:
+            report["missing"] |= self._missing
+            report["layers"] += [] if "cgroup" in self._missing else ["cgroup"]
+        return report | {"top": self._top}
+
+    def _attempt(self, confined: Callable[[confine.Plan], int | None]) -> dict[str, Any]:
+        ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+        plan = confine.Plan(self._policy, self._target, self._keep, identity.unused_id(), theirs)
+
+        def child() -> int | None:
+            for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), self._output_end, self._output_end)):
+                os.dup2(source, fd)
+            os.fchmod(1, 0o622)  # /dev/stdout opens the pipe anew, perhaps as another user
+            linux.close_all_but((*self._keep, theirs.fileno()))
+            return confined(plan) if theirs.recv(1) else 1
+
+        with ours:
+            with theirs:
+                self._child, self._status = linux.fork(child), None
+            if self._cgroup:
+                try:
+                    self._cgroup.add(self._child)
+                except OSError as error:
+                    self._missing["cgroup"] = f"cannot be entered ({error.strerror})"
+            try:
+                while True:
+                    ours.send(b".")
+                    data, fds, _, _ = socket.recv_fds(ours, 1 << 16, 1)
+                    report = orjson.loads(data or b'{"error": "the process died while being confined"}')
+                    if "map_ids" not in report:
+                        self._scratch_fd = fds[0] if fds else 0
+                        return dict(report)
+                    identity.write_maps(self._child, everyone=plan.new_id is not None)
+            except OSError as error:
+                return {"error": f"mapping user ids: {error.strerror}"}
+
+    def _watch(self) -> Facts:
+        sources, next_look = [self._control.fileno(), self._output], 0.0
+        while True:
+            # Once the output has closed, the exit is probably near.
+            ready = select.select(sources, [], [], POLL_SECONDS if self._output in sources else 0.005)[0]
+            if self._output in ready and not self._drain():
+                sources.remove(self._output)
+            self._reap(os.WNOHANG)
+            over = self._status is not None or self._control.fileno() in ready or os.getppid() != self._caller
+            if over or time.monotonic() >= next_look:
+                limit = self._broken_limit()
+                if over or limit:
+                    return dataclasses.replace(self._ending(), limit=limit)
+                next_look = time.monotonic() + POLL_SECONDS
+
+    def _drain(self) -> bool:
+        data = os.read(self._output, 1 << 16)
+        self._log.add(data)
+        return bool(data)
+
+    def _broken_limit(self) -> str | None:
+        pids = processes.descendants(self._top)
+        if len(pids) > self._policy.processes:
+            return "processes"
+        if self._folder is None:
+            full = usage.tmpfs_is_full(self._scratch_fd)
+        else:
+            full = usage.folder_is_full(self._folder, self._policy.scratch_bytes)
+        if full:
+            return "scratch"
+        if (self._cgroup and self._cgroup.ran_out()) or usage.exceeds_memory(pids, self._policy.memory_bytes):
+            return "memory"
+        return None
+
+    def _ending(self) -> Facts:
+        if self._status is None:
+            return Facts()
+        code = os.waitstatus_to_exitcode(self._status)
+        if self._folder is None and 0 < code - confine.SIGNAL_EXIT < signal.NSIG:
+            code = confine.SIGNAL_EXIT - code
+        return Facts(exit_code=code) if code >= 0 else Facts(signal=-code)
+
+    def _reap(self, flags: int) -> bool:
+        """False once no child is left."""
+        try:
+            while (ended := os.waitpid(-1, flags))[0]:
+                if ended[0] == self._child:
+                    self._status = ended[1]
+        except ChildProcessError:
+            return False
+        return True
+
+    def _kill(self) -> None:
+        if self._folder is not None:
+            processes.send([-self._child], signal.SIGKILL)
+        while self._reap(os.WNOHANG):
+            processes.send(processes.descendants(os.getpid()), signal.SIGKILL)
+            time.sleep(0.002)
+
+    def _clean_up(self) -> None:
+        self._kill()
+        os.set_blocking(self._output, False)
+        with contextlib.suppress(BlockingIOError):
+            while self._drain():
+                pass
+        if self._cgroup:
+            self._cgroup.remove()
+        if self._folder is not None:  # these two cope with any depth and any mode, and follow no link
+            subprocess.run(["chmod", "-R", "u+rwX", self._folder], capture_output=True, check=False)
+            subprocess.run(["rm", "-rf", self._folder], capture_output=True, check=False)
