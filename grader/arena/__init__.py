@@ -1,0 +1,1 @@
+"""The memory that referee and player share, and the description of what lies in it. Both sides run this code."""

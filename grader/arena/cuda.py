@@ -1,0 +1,90 @@
+"""The CUDA driver calls that both sides make: shared device memory, flags and kernel launches."""
+
+import ctypes
+from typing import Any
+
+import torch
+from cuda.bindings import driver as cu
+
+_BY_FD = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
+_ON_DEVICE = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
+_EMPTY_PTX = b".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry empty() { ret; }\n\0"
+
+
+class CudaError(RuntimeError):
+    pass
+
+
+def ok(result: tuple[Any, ...]) -> Any:
+    """What a driver call returned, without its status."""
+    if result[0] != 0:
+        raise CudaError(f"CUDA error: {result[0].name}")
+    return result[1] if len(result) == 2 else result[1:]
+
+
+def start() -> None:
+    """Make the context of the one visible device, and make it current."""
+    torch.cuda.init()
+    ok(cu.cuCtxSetCurrent(ok(cu.cuDevicePrimaryCtxRetain(0))))
+
+
+def create_memory(size: int) -> tuple[torch.Tensor, int]:
+    properties = cu.CUmemAllocationProp()
+    properties.type = cu.CUmemAllocationType.CU_MEM_ALLOCATION_TYPE_PINNED
+    properties.location.type, properties.requestedHandleTypes = _ON_DEVICE, _BY_FD
+    least = cu.CUmemAllocationGranularity_flags.CU_MEM_ALLOC_GRANULARITY_MINIMUM
+    size += -size % ok(cu.cuMemGetAllocationGranularity(properties, least))
+    handle = ok(cu.cuMemCreate(size, properties, 0))
+    memory = _map(handle, size).zero_()
+    synchronize()
+    return memory, int(ok(cu.cuMemExportToShareableHandle(handle, _BY_FD, 0)))
+
+
+def import_memory(fd: int, size: int) -> torch.Tensor:
+    return _map(ok(cu.cuMemImportFromShareableHandle(fd, _BY_FD)), size)
+
+
+class _Mapped:
+    def __init__(self, address: int, size: int) -> None:
+        self.__cuda_array_interface__ = {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 2}
+
+
+def _map(handle: Any, size: int) -> torch.Tensor:
+    address = int(ok(cu.cuMemAddressReserve(size, 0, 0, 0)))
+    ok(cu.cuMemMap(address, size, 0, handle, 0))
+    access = cu.CUmemAccessDesc()
+    access.location.type, access.flags = _ON_DEVICE, cu.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
+    ok(cu.cuMemSetAccess(address, size, [access], 1))
+    return torch.as_tensor(_Mapped(address, size), device="cuda")
+
+
+def wait_for(flag: int, ticket: int, stream: Any = 0) -> None:
+    """Hold the stream until the flag has reached `ticket`."""
+    ok(cu.cuStreamWaitValue32(stream, flag, ticket, 0))
+
+
+def post(flag: int, ticket: int, stream: Any = 0) -> None:
+    ok(cu.cuStreamWriteValue32(stream, flag, ticket, 0))
+
+
+def synchronize() -> None:
+    ok(cu.cuCtxSynchronize())
+
+
+class Kernel:
+    """A kernel whose parameters are all 64 bits wide, launched on the default stream."""
+
+    def __init__(self, module: Any, name: str) -> None:
+        self._function = ok(cu.cuModuleGetFunction(module, name.encode()))
+
+    def launch(self, blocks: int, threads: int, *values: int) -> None:
+        parameters = (values, (ctypes.c_uint64,) * len(values)) if values else 0
+        ok(cu.cuLaunchKernel(self._function, blocks, 1, 1, threads, 1, 1, 0, 0, parameters, 0))
+
+
+def empty_kernel() -> Kernel:
+    """Launched once already: a kernel's first launch can block behind a closed gate."""
+    kernel = Kernel(ok(cu.cuModuleLoadData(_EMPTY_PTX)), "empty")
+    kernel.launch(1, 32)
+    synchronize()
+    return kernel
