@@ -28,6 +28,8 @@ class Call:
     """Whether the return value is read back too."""
     constants: tuple[torch.Tensor, ...] = ()
     """Tensors among the arguments whose values depend on `Seed.case` alone. They are handed over once a case."""
+    buffers: tuple[torch.Tensor, ...] = ()
+    """Tensors among the arguments that hold poison, not input: the submission may use them, or ignore them."""
     setup: Any = None
     """A JSON value for the problem's driver, from a case's first call. The submission can read it."""
     private: Any = None
