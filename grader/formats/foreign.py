@@ -1,20 +1,94 @@
-"""Recognises problems written for other harnesses."""
+"""Recognises problems written for other harnesses, and works out which problem a command line means."""
 
+import os
 from pathlib import Path
+from typing import Any
+
+import orjson
 
 from grader.errors import UsageError
+from grader.formats import sources
+from grader.formats.gpumode import checkout
+from grader.formats.gpumode import describe as gpumode
+from grader.formats.hfkernels import describe as hfkernels
+from grader.formats.kernelbench import describe as kernelbench
+from grader.formats.pygpubench import describe as pygpubench
+from grader.problem.find import installed_problems, load_problem
 from grader.problem.model import Problem
 
 
-def describe(path: Path) -> Problem | None:
-    """The problem at `path`, or None if it is in no format that we know."""
+def describe(path: Path, case_args: tuple[str, ...] = (), kernel: str | None = None) -> Problem | None:
+    """The problem at `path`, or None if it is in no format that we know. Runs none of its code."""
+    path = path.resolve()
+    folder = path.parent if path.name == "task.yml" else path
+    source = sources.read(path) if path.suffix == ".py" and os.path.isfile(path) else None
+    if source and pygpubench.recognises(source):
+        return pygpubench.describe(source, _parse_case_args(case_args), kernel)
+    if source and kernelbench.recognises(source):
+        _refuse_flags((), kernel)
+        return kernelbench.describe(source, _parse_case_args(case_args))
+    if source and hfkernels.recognises(source):
+        _refuse_flags(case_args, kernel)
+        return hfkernels.describe(source)
+    if os.path.exists(folder / "task.yml"):
+        _refuse_flags(case_args, kernel)
+        return gpumode.describe(folder)
     return None
 
 
 def choose(problem: str | None, submission_source: str, case_args: tuple[str, ...], kernel: str | None) -> Problem:
-    """The problem that a command line means."""
-    from grader.problem.find import load_problem
+    """The problem that `--problem`, a `#!POPCORN leaderboard` header, `--case-arg` and `--kernel` mean together."""
+    leaderboard = checkout.leaderboard_header(submission_source)
+    place = _locate(problem, leaderboard)
+    if isinstance(place, Path) and (case_args or kernel) and (described := describe(place, case_args, kernel)):
+        return described
+    chosen = load_problem(place)
+    _refuse_flags(case_args, kernel)
+    if leaderboard and chosen.format == gpumode.FORMAT:
+        listed = checkout.listings_of(Path(chosen.path))
+        if listed and not checkout.find(leaderboard, listed):
+            raise UsageError(f"The submission's header names the leaderboard {leaderboard!r}, not {chosen.name}.")
+    return chosen
 
+
+def _locate(problem: str | None, leaderboard: str | None) -> Path | str:
+    """Where the problem lies, or a name for `load_problem`. A header makes a checkout's name beat an installed one."""
     if problem is None:
-        raise UsageError("Name the problem with --problem.")
-    return load_problem(problem)
+        if leaderboard is None:
+            raise UsageError("Name the problem with --problem, or in a '#!POPCORN leaderboard NAME' header.")
+        return checkout.require(leaderboard, checkout.nearby())
+    if not problem or (problem != leaderboard and problem in installed_problems()):
+        return problem
+    path = Path(os.path.expanduser(problem))
+    if not os.path.exists(path):
+        return checkout.find(problem, checkout.nearby()) or problem
+    if not (listed := checkout.listings(path)):
+        return path
+    if leaderboard is None:
+        raise UsageError(
+            f"{problem} holds many problems. Pass the folder of one, "
+            "or start the submission with '#!POPCORN leaderboard NAME'."
+        )
+    return checkout.require(leaderboard, listed)
+
+
+def _refuse_flags(case_args: tuple[str, ...], kernel: str | None) -> None:
+    if case_args:
+        raise UsageError("--case-arg applies only to pygpubench and KernelBench problems.")
+    if kernel is not None:
+        raise UsageError("--kernel applies only to pygpubench problems.")
+
+
+def _parse_case_args(case_args: tuple[str, ...]) -> dict[str, list[Any]]:
+    """The values given for each key. A value is JSON, True, False or None, or else a string."""
+    values: dict[str, list[Any]] = {}
+    for argument in dict.fromkeys(case_args):
+        key, equals, text = argument.partition("=")
+        if not (equals and key.isidentifier() and text.isprintable() and len(argument) <= 200):
+            raise UsageError(f"--case-arg takes KEY=VALUE, of at most 200 characters, not {argument[:200]!r}.")
+        try:
+            value = orjson.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except orjson.JSONDecodeError:
+            value = text
+        values.setdefault(key, []).append(value)
+    return values

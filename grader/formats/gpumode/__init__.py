@@ -1,0 +1,1 @@
+"""GPU MODE problems: a folder with a task.yml."""

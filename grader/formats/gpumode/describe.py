@@ -1,0 +1,123 @@
+"""Makes a `Problem` from a task.yml, or from the files that kernelbot has staged."""
+
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from grader.errors import ProblemError, UsageError
+from grader.formats import randomness, sources
+from grader.formats.gpumode import cases as case_lines
+from grader.formats.gpumode import checkout
+from grader.formats.sources import Source
+from grader.problem.model import Case, Limits, Problem, Ranking
+
+FORMAT = "gpu-mode"
+_RANKINGS: dict[str, Ranking] = {"last": "last", "mean": "mean", "geom": "geomean"}
+_CONTRACT = ("generate_input", "ref_kernel", "check_implementation")
+_DEFAULT_SECONDS = 180
+_STAGED_SECONDS = 3600  # kernelbot enforces the task's own time-outs.
+
+
+def describe(folder: Path) -> Problem:
+    file = folder / "task.yml"
+    task = checkout.read_yaml(file)
+    if not isinstance(task, dict):
+        raise ProblemError(f"{file} must hold a mapping of keys to values.")
+    listed = checkout.listings_of(folder)
+    name = listed[0].name if listed else folder.name
+    _refuse_unsupported(name, task, [gpu for listing in listed for gpu in listing.gpus])
+    try:
+        ranking = _RANKINGS.get(_field(task, "ranking_by", str, "last"))
+        if ranking is None:
+            raise ValueError(f"ranking_by must be one of {', '.join(_RANKINGS)}")
+        cases = case_lines.make_cases(_lines(task, "tests"), _lines(task, "benchmarks"), ranking)
+        seconds = [_field(task, f"{mode}_timeout", int, _DEFAULT_SECONDS) for mode in ("test", "benchmark", "ranked")]
+        if not all(0 < each < 1 << 20 for each in seconds):
+            raise ValueError("a timeout must be a positive number of seconds")
+        problem = _assemble(name, folder, _files(task, folder), cases, ranking, max(seconds))
+        statement = _field(task, "description", str, "")
+        return dataclasses.replace(problem, statement=statement, template=_template(task, folder))
+    except ValueError as error:
+        raise ProblemError(f"{file}: {error}.") from None
+
+
+def describe_staged(folder: Path, cases: tuple[Case, ...]) -> Problem:
+    """The problem whose files lie flat in `folder`, with no task.yml."""
+    names = ["reference.py", *(name for name in ("task.py", "utils.py") if (folder / name).exists())]
+    files = sources.with_neighbours({name: sources.read(folder / name) for name in names}, folder)
+    return _assemble("popcorn", folder, files, cases, "geomean", _STAGED_SECONDS)
+
+
+def _refuse_unsupported(name: str, task: dict[str, Any], listed_gpus: list[str]) -> None:
+    gpus = [*listed_gpus, *checkout.gpu_names(task.get("gpus"))]
+    if task.get("multi_gpu"):
+        raise UsageError(f"{name} needs several GPUs. The grader runs a submission on one.")
+    if task.get("lang") == "cu":
+        raise UsageError(f"{name} has 'lang: cu'. The grader takes only Python tasks, which may compile CUDA inline.")
+    if gpus and all(gpu.upper().startswith("MI") for gpu in gpus):
+        raise UsageError(f"{name} is offered only on AMD GPUs ({gpus[0]}). The grader supports only NVIDIA's.")
+
+
+def _field(mapping: dict[str, Any], key: str, kind: type, default: Any) -> Any:
+    value = default if mapping.get(key) is None else mapping[key]
+    if type(value) is not kind:
+        raise ValueError(f"{key} must be of type {kind.__name__}, not {type(value).__name__}")
+    return value
+
+
+def _lines(task: dict[str, Any], key: str) -> list[str]:
+    entries = _field(task, key, list, [])
+    if len(entries) > case_lines.MAX_CASES or not all(isinstance(entry, dict) for entry in entries):
+        raise ValueError(f"{key} must list at most {case_lines.MAX_CASES} mappings of arguments")
+    return [case_lines.format_line(entry) for entry in entries]
+
+
+def _files(task: dict[str, Any], folder: Path) -> dict[str, Source]:
+    """All that kernelbot would stage, but the submission and the evaluator."""
+    evaluator = _field(_field(task, "config", dict, {}), "main", str, "eval.py")
+    entries = _field(task, "files", list, [])
+    if len(entries) > sources.MAX_FILES:
+        raise ValueError(f"files has more than {sources.MAX_FILES} entries")
+    files = {}
+    for entry in entries:
+        match entry:
+            case {"name": str(name), "source": str(source)} if name == Path(name).name and name.strip("."):
+                if source != "@SUBMISSION@" and name != evaluator:
+                    files[name] = sources.read((folder / source).resolve())
+            case _:
+                raise ValueError("each entry of files needs a source, and a name with no folder in it")
+    if "reference.py" not in files:
+        raise ValueError("files has no reference.py")
+    return files
+
+
+def _template(task: dict[str, Any], folder: Path) -> str:
+    template = folder / _field(_field(task, "templates", dict, {}), "Python", str, "submission.py")
+    return sources.read(template).text if template.is_file() else ""
+
+
+def _assemble(
+    name: str, folder: Path, files: dict[str, Source], cases: tuple[Case, ...], ranking: Ranking, seconds: int
+) -> Problem:
+    defined = files["reference.py"].names()
+    if (missing := [each for each in _CONTRACT if each not in defined]) and "*" not in defined:
+        raise UsageError(
+            f"{name} does not follow the custom_kernel contract: its reference.py lacks {', '.join(missing)}."
+        )
+    keeps_seed = randomness.seed_is_a_value(files["reference.py"])
+    return Problem(
+        name=name,
+        format=FORMAT,
+        path=str(folder),
+        sha256=sources.digest(files, [[(case.params, case.timed) for case in cases], ranking, seconds]),
+        task="grader.formats.gpumode.task:GpuModeTask",
+        settings={"origins": sources.origins(files), "keeps_seed": keeps_seed},
+        entry="custom_kernel",
+        signature="def custom_kernel(data)",
+        cases=cases,
+        limits=Limits(build_seconds=float(seconds), run_seconds=float(seconds), problem_seconds=float(seconds)),
+        ranking=ranking,
+        support=sources.texts(files),
+        baseline="from reference import ref_kernel as custom_kernel\n",
+        unrankable=randomness.few_seeds(files.values(), keeps_seed=keeps_seed),
+    )

@@ -1,0 +1,1 @@
+"""Hugging Face kernels benchmarks: a file of Benchmark subclasses."""

@@ -1,0 +1,56 @@
+"""Makes a `Problem` from a Hugging Face benchmark file. Only running the file can list its cases."""
+
+import importlib.util
+from pathlib import Path
+
+from grader.errors import UsageError
+from grader.formats import randomness, sources
+from grader.formats.sources import Source
+from grader.player import drivers
+from grader.problem.model import Problem
+
+PACKAGE = "_hf_benchmark"
+"""The folder of support files. It keeps the stand-in for `kernels` off the submission's import path."""
+MODULE = "benchmark_module"
+
+
+def recognises(source: Source) -> bool:
+    return bool({"kernels.benchmark", "kernels.benchmarks", "kernels.Benchmark"} & source.imports())
+
+
+def describe(source: Source) -> Problem:
+    files = sources.with_neighbours({f"{MODULE}.py": source}, source.path.parent, but=frozenset({"kernels"}))
+    if any(name.startswith("kernels.benchmarks") for each in files.values() for name in each.imports()):
+        files |= _ready_made(source)
+    stand_ins = {
+        "__init__.py": "",
+        "kernels/__init__.py": "from kernels.benchmark import Benchmark\n",
+        "kernels/benchmark.py": drivers.source("hfkernels_base"),
+    }
+    return Problem(
+        name=source.path.parents[1].name if source.path.parent.name == "benchmarks" else source.path.stem,
+        format="hf-kernels",
+        path=str(source.path),
+        sha256=sources.digest(files, None),
+        task="grader.formats.hfkernels.task:HfKernelsTask",
+        settings={"origins": sources.origins(files)},
+        entry=None,
+        signature="the functions that the benchmark calls on self.kernel",
+        support={f"{PACKAGE}/{name}": text for name, text in (stand_ins | sources.texts(files)).items()},
+        driver=drivers.source("hfkernels"),
+        unrankable=randomness.few_seeds(files.values()),
+        statement=f"Write the module that this benchmark calls as `self.kernel`.\n\n```python\n{source.text}\n```\n",
+    )
+
+
+def _ready_made(source: Source) -> dict[str, Source]:
+    """The workloads that ship inside the `kernels` package, read as text. The package is not imported."""
+    spec = importlib.util.find_spec("kernels")
+    folders = (spec.submodule_search_locations or []) if spec else []
+    paths = [path for folder in folders for path in sorted(Path(folder).glob("benchmarks/*.py"))]
+    if not paths:
+        raise UsageError(
+            f"{source.path} takes its workloads from kernels.benchmarks, which is part of the kernels package. "
+            "Install that package, or put its source on PYTHONPATH."
+        )
+    return {f"kernels/benchmarks/{path.name}": sources.read(path) for path in paths}

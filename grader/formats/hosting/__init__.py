@@ -1,0 +1,1 @@
+"""Runs, in the referee, problem code that was written for another harness."""

@@ -1,0 +1,49 @@
+"""Makes a `Problem` from a KernelBench file."""
+
+from typing import Any
+
+from grader.errors import UsageError
+from grader.formats import randomness, sources
+from grader.formats.sources import Source
+from grader.player import drivers
+from grader.problem.model import Case, Problem
+
+MODULE = "kernelbench_problem"
+PRECISIONS = {"fp32": ("float32", 1e-4), "fp16": ("float16", 1e-2), "bf16": ("bfloat16", 1e-2)}
+"""The dtype of each, and the tolerance that KernelBench gives it."""
+
+_TEMPLATE = f'''from {MODULE} import Model
+
+
+class ModelNew(Model):
+    """Must draw the same parameters as Model, in the same order. Override forward."""
+'''
+
+
+def recognises(source: Source) -> bool:
+    return {"Model", "get_inputs", "get_init_inputs"} <= source.names()
+
+
+def describe(source: Source, case_args: dict[str, list[Any]]) -> Problem:
+    precisions = case_args.get("precision", ["fp32"])
+    if set(case_args) - {"precision"} or not all(each in tuple(PRECISIONS) for each in precisions):
+        raise UsageError(f"A KernelBench problem takes only --case-arg precision={'|'.join(PRECISIONS)}.")
+    files = sources.with_neighbours({f"{MODULE}.py": source}, source.path.parent)
+    return Problem(
+        name=source.path.stem,
+        format="kernelbench",
+        path=str(source.path),
+        sha256=sources.digest(files, precisions),
+        task="grader.formats.kernelbench.task:KernelBenchTask",
+        settings={"origins": sources.origins(files)},
+        entry="ModelNew",
+        signature="class ModelNew(torch.nn.Module)",
+        cases=tuple(Case(name=each, params={"precision": each}) for each in precisions),
+        support=sources.texts(files),
+        driver=drivers.source("kernelbench"),
+        baseline=f"from {MODULE} import Model as ModelNew\n",
+        reports_speedup=True,
+        unrankable=randomness.few_seeds(files.values()),
+        statement=f"Define `ModelNew`, with the constructor and results of `Model`.\n\n```python\n{source.text}\n```\n",
+        template=_TEMPLATE,
+    )

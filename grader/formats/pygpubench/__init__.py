@@ -1,0 +1,1 @@
+"""pygpubench problems: a file with generate_test_case."""

@@ -1,0 +1,112 @@
+"""Reads a problem's source files, and what can be told from them without running them."""
+
+import ast
+import io
+import stat
+import tokenize
+import warnings
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from grader.errors import ProblemError
+from grader.problem.model import digest_files
+
+MAX_FILE_BYTES = 1 << 20
+MAX_FILES = 64
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path
+    text: str
+    """With no byte-order mark and with Unix line ends, however the file was saved."""
+
+    @cached_property
+    def tree(self) -> ast.Module:
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                return ast.parse(self.text)
+        except SyntaxError as error:
+            raise ProblemError(f"{self.path}, line {error.lineno}: {error.msg}.") from None
+        except (ValueError, RecursionError, MemoryError):
+            raise ProblemError(f"{self.path} is not valid Python, or is nested too deeply.") from None
+
+    def names(self) -> set[str]:
+        """What the module's top level may define."""
+        return set(_bound_names(self.tree))
+
+    def imports(self) -> set[str]:
+        """Every module that it imports by absolute name, and each `module.name` that it imports from one."""
+        found: set[str] = set()
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import):
+                found.update(alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+                found.update([node.module, *(f"{node.module}.{alias.name}" for alias in node.names)])
+        return found
+
+
+def _bound_names(tree: ast.Module) -> Iterator[str]:
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            yield node.name
+        elif isinstance(node, ast.alias):
+            yield node.asname or node.name
+        elif isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
+            yield node.id
+        else:
+            pending.extend(ast.iter_child_nodes(node))
+
+
+def called_name(call: ast.Call) -> str:
+    """`f` for both `f()` and `a.b.f()`."""
+    return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
+
+
+def read(path: Path) -> Source:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise ProblemError(f"{path} is not a plain file.")
+        with path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+        if len(data) > MAX_FILE_BYTES:
+            raise ProblemError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB.")
+        text = data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
+    except OSError as error:
+        raise ProblemError(f"Cannot read {path}: {error.strerror}.") from None
+    except (SyntaxError, ValueError):
+        raise ProblemError(f"{path} is not UTF-8 text.") from None
+    return Source(path, text.replace("\r\n", "\n").replace("\r", "\n"))
+
+
+def with_neighbours(files: Mapping[str, Source], folder: Path, but: frozenset[str] = frozenset()) -> dict[str, Source]:
+    """`files`, and the modules in `folder` that they import, directly or not. A submission is never one of them."""
+    found, pending = dict(files), list(files.values())
+    while pending:
+        for module in sorted(pending.pop().imports() - {"submission", *but}):
+            name = f"{module}.py"
+            if "." not in module and name not in found and (folder / name).is_file():
+                found[name] = read(folder / name)
+                pending.append(found[name])
+                if len(found) > MAX_FILES:
+                    raise ProblemError(f"The problem in {folder} imports more than {MAX_FILES} of its own files.")
+    return found
+
+
+def texts(files: Mapping[str, Source]) -> dict[str, str]:
+    return {name: source.text for name, source in files.items()}
+
+
+def origins(files: Mapping[str, Source]) -> dict[str, str]:
+    """Where each file came from, for tracebacks."""
+    return {name: str(source.path) for name, source in files.items()}
+
+
+def digest(files: Mapping[str, Source], choices: object) -> str:
+    """Covers the files, and `choices`: plain values that hold whatever else can change a verdict or a time."""
+    named = {**texts(files), "/choices": ascii(choices)}
+    return digest_files((name, text.encode()) for name, text in named.items())
