@@ -1,5 +1,6 @@
 """`grade SUBMISSION`: the default command."""
 
+import time
 from typing import Any, get_args
 
 import click
@@ -9,6 +10,8 @@ from grader.cli.main import COMMANDS, command_hint
 from grader.cli.output import check_outputs, json_option, print_json, result_json
 from grader.errors import UsageError
 from grader.options import Mode, Options
+from grader.report.text import one_line, valid
+from grader.result import Result
 from grader.version import __version__
 
 
@@ -74,10 +77,29 @@ def grade(
     with progress_bar() as on_progress, Grader(key=key) as grader:
         result = grader.grade(submission, described, options, record=record, on_progress=on_progress)
 
+    written = {"trace": _write_trace(result, trace)} if options.mode == "profile" else {}
     if as_json:
-        print_json(result_json(result))
+        print_json({**result_json(result), **written})
     else:
         from grader.report.terminal import show_result
 
         show_result(result)
+        if written.get("trace"):
+            click.echo(f"Trace, for Perfetto or chrome://tracing: {one_line(str(written['trace']))}")
     return result.verdict.exit_code
+
+
+def _write_trace(result: Result, path: str | None) -> str | None:
+    from grader.clerk.paths import data_folder
+    from grader.records.files import explained, write_atomically
+    from grader.report.profile import chrome_trace
+
+    if all(case.profile is None for case in result.cases):
+        return None
+    if path is None:
+        folder = data_folder() / "traces"
+        with explained("make the folder", folder):
+            folder.mkdir(parents=True, exist_ok=True)
+        path = str(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{result.submission.sha256[:12]}.json")
+    write_atomically(path, chrome_trace(result), "trace")
+    return valid(path)

@@ -45,6 +45,15 @@ def verify(record: str, keys: tuple[str, ...], submission: str | None, as_json: 
             click.echo(f"  {label:<12}{one_line(value)}")
 
 
+@click.command()
+@click.argument("name", type=click.Choice(["result", "record"]))
+def schema(name: str) -> None:
+    """Print the JSON Schema of the object that --json prints for a grading, or of a signed record."""
+    from importlib.resources import files
+
+    click.echo((files("grader.schemas") / f"{name}.schema.json").read_text(encoding="utf-8"), nl=False)
+
+
 def _facts(result: Result) -> dict[str, str | None]:
     return {
         "verdict": result.verdict,

@@ -1,5 +1,6 @@
 """A record is a `Result` as the predicate of an in-toto Statement, in a signed envelope."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -63,8 +64,8 @@ def read_record(path: StrPath) -> bytes:
         raise VerificationError(str(error)) from None
 
 
-def open_record(data: bytes, keys: Keyring) -> Result:
-    """Nothing in the payload is parsed until its signature holds."""
+def open_record(data: bytes, keys: Keyring, *, samples: bool = True) -> Result:
+    """Nothing in the payload is parsed until its signature holds. The raw samples are most of a result's size."""
     if len(data) > MAX_RECORD_BYTES:
         raise VerificationError(f"The record is over the limit of {MAX_RECORD_BYTES // MIB} MiB.")
     try:
@@ -75,6 +76,10 @@ def open_record(data: bytes, keys: Keyring) -> Result:
         raise VerificationError("What was signed is not an in-toto statement.")
     if statement.get("predicateType") != PREDICATE_TYPE:
         raise VerificationError(f"The record's type is not {PREDICATE_TYPE}. A newer grader may have written it.")
+    if not samples:
+        with contextlib.suppress(LookupError, TypeError):  # the codec names what is malformed
+            for case in statement["predicate"]["cases"]:
+                case["samples_us"] = []
     try:
         result = codec.load(Result, statement.get("predicate"))
     except (codec.CodecError, UsageError) as error:

@@ -1,18 +1,21 @@
 """A result, as a person reads it. Strings reach rich with markup off, and only through `plain` or `one_line`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from grader.report.comparison import Comparison, Row
+from grader.report.profile import read_profile
 from grader.report.rates import rates
 from grader.report.text import count, duration, figure, interval, metric, one_line, plain
 from grader.result import CaseResult, Ceilings, Result
 
 CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
 _UNSCORED = "*"
+_KERNELS_SHOWN = 20
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -54,12 +57,68 @@ def show_result(result: Result, console: Console | None = None) -> None:
     device = f" ({result.host.device})" if result.host.device else ""
     console.print(one_line(f"{result.submission.name} on {result.problem.name}{device}"), style="bold")
     _show_cases(console, result)
-    _show_notes(console, result)
+    for case in result.cases:
+        if case.profile is not None:
+            _show_profile(console, case, on_gpu=result.host.device_type != "cpu")
+    _show_notes(console, result.notes, {case.name: case.notes for case in result.cases})
     if result.log.strip() and not result.accepted:
         console.print("\nThe submission printed:", style="bold")
         _quote(console, result.log)
     console.print()
     _show_verdict(console, result)
+
+
+def show_comparison(comparison: Comparison, console: Console | None = None) -> None:
+    console = console or make_console()
+    first = comparison.entrants[0].result
+    console.print(one_line(f"{first.problem.name} on {first.host.device}"), style="bold")
+    groups = [*comparison.cases.items(), *([("score", comparison.scores)] if comparison.scores else [])]
+    if groups:
+        rows = [line for name, each in groups for line in ([name, "", "", "", ""], *map(_comparison_row, each))]
+        console.print()
+        print_table(console, ("case", "median", "95% interval", "speed-up", ""), rows, left=[0, 4])
+        console.print(one_line(f"Speed-ups are over {comparison.baseline}."), style="dim")
+    _show_notes(console, (), {entrant.label: entrant.result.notes for entrant in comparison.entrants})
+    for entrant in comparison.refused:
+        console.print()
+        console.print(one_line(f"{entrant.label} is not ranked."), style="bold")
+        _show_verdict(console, entrant.result)
+
+
+def _comparison_row(row: Row) -> list[str]:
+    return [
+        f"  {row.submission}",
+        duration(row.time_us),
+        interval(row.low_us, row.high_us, row.time_us),
+        "-" if row.speedup is None else f"{figure(row.speedup)}x",
+        "too close to call" if row.too_close_to else "",
+    ]
+
+
+def _show_profile(console: Console, case: CaseResult, *, on_gpu: bool) -> None:
+    profile, noun = read_profile(case), "kernel" if on_gpu else "torch operator"
+    console.print()
+    if profile is None or not profile.kernels:
+        why = f"the profiler saw no {noun}" if profile else "the profile that came back is malformed"
+        console.print(one_line(f"{case.name}: {why}."))
+        return
+    total = sum(kernel.total_us for kernel in profile.kernels)
+    console.print(one_line(f"{case.name}: {duration(total)} in {noun}s for each call"), style="bold")
+    rows = [
+        [
+            kernel.name,
+            f"{kernel.launches:g}",
+            duration(kernel.median_us),
+            duration(kernel.total_us),
+            f"{kernel.total_us / total:.0%}" if total else "-",
+        ]
+        for kernel in profile.kernels[:_KERNELS_SHOWN]
+    ]
+    print_table(console, (noun, "launches", "each", "total", "share"), rows, left=[0])
+    if len(profile.kernels) > _KERNELS_SHOWN:
+        console.print(f"and {len(profile.kernels) - _KERNELS_SHOWN} more, which --json lists", style="dim")
+    if profile.dropped_events:
+        console.print(f"The trace leaves out this case's last {count(profile.dropped_events, 'event')}.", style="dim")
 
 
 def _show_cases(console: Console, result: Result) -> None:
@@ -84,16 +143,18 @@ def _ceilings(ceilings: Ceilings) -> str:
     return text
 
 
-def _show_notes(console: Console, result: Result) -> None:
-    cases: dict[str, list[str]] = {note: [] for note in result.notes}
-    for case in result.cases:
-        for note in case.notes:
-            cases.setdefault(note, []).append(case.name)
-    if cases:
+def _show_notes(console: Console, general: Iterable[str], by_name: Mapping[str, Iterable[str]]) -> None:
+    """Each note once, with the cases or entrants that it is about."""
+    about: dict[str, list[str]] = {note: [] for note in general}
+    for name, notes in by_name.items():
+        for note in notes:
+            about.setdefault(note, []).append(name)
+    if about:
         console.print()
-    for note, names in cases.items():
-        where = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more cases"
-        console.print(Text.assemble(("Note: ", "yellow"), one_line(f"{where}: {note}" if names else note)))
+    for note, names in about.items():
+        where = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
+        label = one_line(f"Note ({where}): " if names else "Note: ")
+        console.print(Text.assemble((label, "yellow"), one_line(note)))
 
 
 def _show_verdict(console: Console, result: Result) -> None:

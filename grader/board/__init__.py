@@ -1,0 +1,1 @@
+"""A leaderboard, made from signed records alone."""

@@ -1,0 +1,142 @@
+"""Profile mode: a few calls under torch's profiler, beside the submission. What it returns is advice, never a score."""
+
+import contextlib
+import json
+import re
+import statistics
+import tempfile
+import time
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch.profiler import ProfilerActivity, record_function
+
+from grader.player.probe import Probe
+
+CALLS = 5
+SLOW_CALL_SECONDS = 0.2
+MAX_EVENTS = 10_000
+MAX_KERNELS = 500
+MAX_NAME_BYTES = 240
+
+_Event = dict[str, Any]
+_GPU_WORK = ("kernel", "gpu_memcpy", "gpu_memset")
+_ON_GPU = (*_GPU_WORK, "gpu_user_annotation")
+_KEPT = (*_ON_GPU, "user_annotation", "cpu_op", "cuda_runtime", "cuda_driver")
+_LAUNCH = ("grid", "block", "registers per thread", "shared memory")
+
+
+def profile(probe: Probe) -> dict[str, Any]:
+    """The kernels of one call (on a CPU, torch's outermost operators), and a timeline of all the profiled calls."""
+    on_gpu = probe.device.type == "cuda"
+    began = time.perf_counter()
+    _call(probe, *probe.arguments())
+    calls = CALLS if time.perf_counter() - began < SLOW_CALL_SECONDS else 1
+    events = _trace(probe, calls)
+    work = [event for event in events if event["cat"] in _GPU_WORK] if on_gpu else _outermost_operators(events)
+    return {
+        "calls": calls,
+        "kernels": _summarise(work, calls)[:MAX_KERNELS],
+        "events": [_timeline_event(event, events[0]["ts"]) for event in events[:MAX_EVENTS]],
+        "dropped_events": max(0, len(events) - MAX_EVENTS),
+    }
+
+
+def _call(probe: Probe, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+    probe.function(*args, **kwargs)
+    if probe.device.type == "cuda":
+        torch.cuda.synchronize(probe.device)
+
+
+def _trace(probe: Probe, calls: int) -> list[_Event]:
+    on_gpu = probe.device.type == "cuda"
+    arguments = [probe.arguments() for _ in range(calls)]
+    activities = [ProfilerActivity.CPU, *([ProfilerActivity.CUDA] if on_gpu else [])]
+    if on_gpu:
+        torch.cuda.synchronize(probe.device)
+    with torch.profiler.profile(activities=activities) as profiler, _nvtx_in_trace(on_gpu):
+        for number, (args, kwargs) in enumerate(arguments, 1):
+            torch.cuda.nvtx.range_push(f"{probe.case}: call {number}")
+            _call(probe, args, kwargs)
+            torch.cuda.nvtx.range_pop()
+    with tempfile.TemporaryDirectory(dir=probe.main.parent) as folder:
+        path = Path(folder) / "trace.json"
+        profiler.export_chrome_trace(str(path))
+        events = json.loads(path.read_text(encoding="utf-8", errors="replace"), strict=False)["traceEvents"]
+    kept = [event for event in events if event.get("ph") == "X" and event.get("cat") in _KEPT]
+    return sorted(kept, key=lambda event: (event["ts"], -event["dur"]))
+
+
+@contextlib.contextmanager
+def _nvtx_in_trace(on_gpu: bool) -> Iterator[None]:
+    """Torch's profiler does not see NVTX, so each range that goes through torch also opens one of the profiler's."""
+    nvtx: Any = torch.cuda.nvtx
+    push, pop = nvtx.range_push, nvtx.range_pop
+    opened: list[Any] = []
+
+    def range_push(msg: str) -> Any:
+        opened.append(record_function(re.sub(r'["\\]', "'", str(msg))).__enter__())  # the exporter may not escape
+        return push(msg) if on_gpu else len(opened) - 1
+
+    def range_pop() -> Any:
+        if opened:
+            opened.pop().__exit__(None, None, None)
+        return pop() if on_gpu else len(opened)
+
+    nvtx.range_push, nvtx.range_pop = range_push, range_pop
+    try:
+        yield
+    finally:
+        nvtx.range_push, nvtx.range_pop = push, pop
+        while opened:
+            range_pop()
+
+
+def _outermost_operators(events: list[_Event]) -> list[_Event]:
+    busy_until: dict[Any, float] = {}
+    outermost = []
+    for event in events:
+        if event["cat"] == "cpu_op" and event["ts"] >= busy_until.get(event["tid"], event["ts"]):
+            busy_until[event["tid"]] = event["ts"] + event["dur"]
+            outermost.append(event)
+    return outermost
+
+
+def _summarise(work: list[_Event], calls: int) -> list[dict[str, Any]]:
+    by_name: dict[str, list[_Event]] = defaultdict(list)
+    for event in work:
+        by_name[event["name"]].append(event)
+    kernels: list[dict[str, Any]] = [
+        {
+            "name": _short(name),
+            "launches": len(runs) / calls,
+            "median_us": round(statistics.median(run["dur"] for run in runs), 3),
+            "total_us": round(sum(run["dur"] for run in runs) / calls, 3),
+            "launch": _launch(runs[0]),
+        }
+        for name, runs in by_name.items()
+    ]
+    return sorted(kernels, key=lambda kernel: -kernel["total_us"])
+
+
+def _timeline_event(event: _Event, origin: float) -> dict[str, Any]:
+    return {
+        "name": _short(event["name"]),
+        "category": event["cat"],
+        "lane": f"{'GPU stream' if event['cat'] in _ON_GPU else 'CPU thread'} {event['tid']}",
+        "start_us": round(event["ts"] - origin, 3),
+        "duration_us": max(0, event["dur"]),
+        "launch": _launch(event),
+    }
+
+
+def _launch(event: _Event) -> str:
+    facts = event.get("args", {})
+    return ", ".join(f"{key} {facts[key]}" for key in _LAUNCH if key in facts)
+
+
+def _short(name: str) -> str:
+    return name.encode(errors="replace")[:MAX_NAME_BYTES].decode(errors="ignore")

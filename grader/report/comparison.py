@@ -1,0 +1,153 @@
+"""Several gradings of one problem, side by side: the table's rows, and their JSON and CSV forms."""
+
+import csv
+import io
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from grader.report.ranks import Span
+from grader.report.rates import Rates, rates
+from grader.report.text import one_line
+from grader.result import CaseResult, Result, Verdict
+
+_CSV_COLUMNS = ("case", "submission", "verdict", "time_us", "low_us", "high_us", "speedup", "too_close_to")
+
+
+@dataclass(frozen=True)
+class Entrant:
+    label: str
+    result: Result
+    reference: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    submission: str
+    time_us: float
+    low_us: float | None
+    high_us: float | None
+    speedup: float | None
+    """The baseline's time over this one."""
+    too_close_to: tuple[str, ...]
+    """The others whose intervals overlap this one."""
+    rates: Rates
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comparison:
+    entrants: tuple[Entrant, ...]
+    baseline: str | None
+    """The reference or, failing that, the first accepted submission."""
+    cases: dict[str, tuple[Row, ...]]
+    """Accepted entrants only, fastest first."""
+    scores: tuple[Row, ...]
+
+    @property
+    def refused(self) -> list[Entrant]:
+        return [entrant for entrant in self.entrants if not entrant.result.accepted]
+
+    @property
+    def exit_code(self) -> int:
+        """The worst of the verdicts'. A reference that fails is never a contestant's fault."""
+        return max((3 if each.reference else each.result.verdict.exit_code for each in self.refused), default=0)
+
+
+def compare_results(entrants: Sequence[Entrant]) -> Comparison:
+    accepted = [entrant for entrant in entrants if entrant.result.accepted]
+    baseline = next((each.label for each in sorted(accepted, key=lambda each: not each.reference)), None)
+    cases: dict[str, list[Row]] = {}
+    scores: list[Row] = []
+    for entrant in accepted:
+        result = entrant.result
+        for case in result.cases:
+            if row := _row(entrant, case):
+                cases.setdefault(case.name, []).append(row)
+        bounds: dict[str, Any] = {"low_us": result.score_low_us, "high_us": result.score_high_us}
+        if row := _row(entrant, CaseResult(name="", verdict=Verdict.ACCEPTED, time_us=result.score_us, **bounds)):
+            scores.append(row)
+    return Comparison(
+        entrants=tuple(entrants),
+        baseline=baseline,
+        cases={name: _against_each_other(rows, baseline) for name, rows in cases.items()},
+        scores=_against_each_other(scores, baseline),
+    )
+
+
+def comparison_json(comparison: Comparison) -> dict[str, Any]:
+    first = comparison.entrants[0].result
+    return {
+        "problem": asdict(first.problem),
+        "device": first.host.device,
+        "baseline": comparison.baseline,
+        "submissions": [
+            {
+                "name": entrant.label,
+                "reference": entrant.reference,
+                **{key: getattr(entrant.result, key) for key in ("verdict", "message", "score_us", "record")},
+            }
+            for entrant in comparison.entrants
+        ],
+        "cases": [{"name": name, "times": list(map(asdict, rows))} for name, rows in comparison.cases.items()],
+        "scores": list(map(asdict, comparison.scores)),
+    }
+
+
+def comparison_csv(comparison: Comparison) -> bytes:
+    """A row for each case and accepted entrant, then one with no case for each that was refused."""
+    rows = [
+        {
+            **vars(row),
+            **vars(row.rates),
+            "case": name,
+            "verdict": "accepted",
+            "too_close_to": "; ".join(row.too_close_to),
+        }
+        for name, each in comparison.cases.items()
+        for row in each
+    ]
+    rows += [{"submission": entrant.label, "verdict": entrant.result.verdict.value} for entrant in comparison.refused]
+    columns = (*_CSV_COLUMNS, *vars(Rates()))
+    text = io.StringIO()
+    csv.writer(text).writerows([columns, *([_cell(row.get(column)) for column in columns] for row in rows)])
+    return text.getvalue().encode()
+
+
+def _row(entrant: Entrant, case: CaseResult) -> Row | None:
+    if case.time_us is None:
+        return None
+    return Row(
+        submission=entrant.label,
+        time_us=case.time_us,
+        low_us=case.low_us,
+        high_us=case.high_us,
+        speedup=None,
+        too_close_to=(),
+        rates=rates(case, entrant.result.ceilings),
+    )
+
+
+def _against_each_other(rows: list[Row], baseline: str | None) -> tuple[Row, ...]:
+    rows = sorted(rows, key=lambda row: row.time_us)
+    spans = {row.submission: Span.of(row.time_us, row.low_us, row.high_us) for row in rows}
+    base = next((row.time_us for row in rows if row.submission == baseline), None)
+    return tuple(
+        replace(
+            row,
+            speedup=base / row.time_us if base and row.time_us else None,
+            too_close_to=tuple(
+                label
+                for label, span in spans.items()
+                if label != row.submission and span.overlaps(spans[row.submission])
+            ),
+        )
+        for row in rows
+    )
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet runs a cell that starts like a formula, and in some locales a semicolon starts a new cell."""
+    if not isinstance(value, str):
+        return value
+    parts = one_line(value).split(";")
+    return ";".join(f"'{part}" if part.lstrip(' "').startswith(tuple("=+-@")) else part for part in parts)

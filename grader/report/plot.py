@@ -1,0 +1,80 @@
+"""Draws a comparison: time against problem size, a line for each accepted entrant, on log axes."""
+
+import importlib.util
+import io
+import warnings
+from pathlib import Path
+
+from grader.errors import UsageError
+from grader.report.comparison import Comparison
+from grader.report.text import one_line
+from grader.result import CaseResult
+
+FORMATS = ("png", "svg", "pdf")
+_MARKERS = "osD^vPX<>"
+
+
+def plot_format(path: str) -> str:
+    """The format that `path` asks for. Raises `UsageError` if it cannot be drawn here."""
+    kind = Path(path).suffix.lower().removeprefix(".")
+    if kind not in FORMATS:
+        raise UsageError(f"The plot's name must end in one of .{', .'.join(FORMATS)}, unlike {one_line(path)}.")
+    if importlib.util.find_spec("matplotlib") is None:
+        raise UsageError("--plot needs matplotlib. Install it with: pip install 'kernel-grader[plot]'")
+    return kind
+
+
+def sizes(cases: list[CaseResult], swept: tuple[str, ...] = ()) -> tuple[str, dict[str, float]]:
+    """The axis's label, and each case's place on it: the swept parameter, else the first count that all cases have."""
+    choices = [(" = ".join(swept), [case.params.get(swept[0]) for case in cases])] if swept else []
+    for field, label in (("elements", "elements"), ("bytes", "bytes"), ("flops", "FLOPs")):
+        choices.append((f"problem size ({label})", [getattr(case.work, field) for case in cases]))
+    for label, values in choices:
+        numbers = [value for value in values if isinstance(value, int | float) and value > 0]
+        if len(numbers) == len(cases):
+            return label, {case.name: number for case, number in zip(cases, numbers, strict=True)}
+    return "case number", {case.name: number for number, case in enumerate(cases, 1)}
+
+
+def draw_plot(comparison: Comparison, kind: str, swept: tuple[str, ...] = ()) -> bytes:
+    from matplotlib import rc_context, ticker
+    from matplotlib.figure import Figure
+
+    accepted = [entrant for entrant in comparison.entrants if entrant.result.accepted]
+    timed = [[case for case in entrant.result.cases if case.time_us] for entrant in accepted]
+    label, size = sizes(list({case.name: case for cases in timed for case in cases}.values()), swept)
+    first = comparison.entrants[0].result
+    with rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        figure = Figure(figsize=(8, 5), dpi=150, layout="constrained")
+        axes = figure.subplots(subplot_kw={"xscale": "log", "yscale": "log"})
+        lines = []
+        for number, (entrant, cases) in enumerate(zip(accepted, timed, strict=True)):
+            cases.sort(key=lambda case: size[case.name])
+            xs, ys = [size[case.name] for case in cases], [case.time_us or 0.0 for case in cases]
+            style, colour = ("--", "0.35") if entrant.reference else ("-", f"C{number}")
+            lines += axes.plot(xs, ys, style, color=colour, marker=_MARKERS[number % len(_MARKERS)], markersize=4)
+            lows = [case.low_us or y for case, y in zip(cases, ys, strict=True)]
+            highs = [case.high_us or y for case, y in zip(cases, ys, strict=True)]
+            axes.vlines(xs, lows, highs, color=colour, alpha=0.5, linewidth=3)
+        # Handles and labels go in by hand, as matplotlib hides a label that starts with an underscore.
+        axes.legend(lines, [_clipped(entrant.label) for entrant in accepted])
+        axes.set(xlabel=one_line(label), ylabel="median time (µs), with its 95% interval")
+        axes.set_title(f"{_clipped(first.problem.name)} on {_clipped(first.host.device)}")
+        for axis, text in (
+            (axes.xaxis, ticker.EngFormatter(sep="")),
+            (axes.yaxis, ticker.StrMethodFormatter("{x:,.9g}")),
+        ):
+            low, high = axis.get_view_interval()
+            axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high / low < 1000 else (1,)))
+            axis.set_major_formatter(text)
+            axis.set_minor_formatter(ticker.NullFormatter())
+        axes.grid(alpha=0.25)
+        image = io.BytesIO()
+        figure.savefig(image, format=kind)
+    return image.getvalue()
+
+
+def _clipped(name: str) -> str:
+    name = one_line(name)
+    return name if len(name) <= 48 else f"…{name[-47:]}"
