@@ -1,13 +1,12 @@
 """A result in the `key: value` lines that kernelbot reads from an evaluator."""
 
 import base64
-import json
 import math
 import statistics
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from grader.report.text import plain
+from grader.report.profile import read_profile
+from grader.report.text import one_line, plain
 from grader.result import CaseResult, Result, Verdict
 
 NO_PIPE, BAD_CASES = 111, 113
@@ -42,7 +41,7 @@ def _case_keys(mode: str, case: CaseResult, cases: int) -> Iterator[tuple[str, o
     if mode == "test":
         yield "status", "pass"
     elif mode == "profile":
-        text = _profile_text(case.profile or {}).encode()[: _PROFILE_BYTES // cases].decode(errors="ignore")
+        text = _profile_text(case).encode()[: _PROFILE_BYTES // cases].decode(errors="ignore")
         yield "report", base64.b64encode(text.encode(), b"+*").decode()
     elif case.time_us is not None:
         samples = [each for each in case.samples_us if each is not None]
@@ -58,9 +57,11 @@ def _case_keys(mode: str, case: CaseResult, cases: int) -> Iterator[tuple[str, o
         yield from ((key, round(time * 1000, 1)) for key, time in times.items())
 
 
-def _profile_text(profile: dict[str, Any]) -> str:
-    """The profile as indented JSON, without its trace."""
-    return plain(json.dumps({key: value for key, value in profile.items() if key != "trace"}, indent=1))
+def _profile_text(case: CaseResult) -> str:
+    profile = read_profile(case)
+    kernels = profile.kernels if profile else ()
+    lines = [f"{each.total_us:12.2f} us  {one_line(each.name)}" for each in kernels]
+    return "\n".join(lines) or "The profiler saw no kernels."
 
 
 def _one_line(text: str, limit: int) -> str:

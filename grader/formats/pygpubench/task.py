@@ -80,5 +80,5 @@ def _unpack(generated: Any) -> tuple[tuple[Any, ...], _Expected]:
             copy = expected.detach().reshape(output.shape).clone(memory_format=torch.contiguous_format)
             return (output, *inputs), _Expected(copy.to(output.device), tuple(map(float, limits)))
     raise ProblemError(
-        "generate_test_case must return ((output, *inputs), (expected,)) or ((output, *inputs), (expected, rtol, atol))."
+        "generate_test_case must return (output, *inputs), and then (expected,) or (expected, rtol, atol)."
     )

@@ -1,0 +1,96 @@
+import pytest
+import torch
+
+from grader.errors import UsageError
+from grader.formats.foreign import choose
+from grader.problem.find import load_problem
+
+PROBLEM = """
+    import torch
+    import torch.nn as nn
+
+    rows, width = 6, 8
+
+    class Model(nn.Module):
+        def __init__(self, width):
+            super().__init__()
+            self.table = nn.Embedding(10, width)
+            self.norm = nn.BatchNorm1d(width)
+
+        def forward(self, x, indices):
+            return self.norm(x.mul_(2) + self.table(indices))
+
+    def get_inputs():
+        return [torch.rand(rows, width), torch.randint(0, 10, (rows,))]
+
+    def get_init_inputs():
+        return [width]
+"""
+SUBMISSION = """
+    import torch
+
+    class ModelNew(torch.nn.Module):
+        def __init__(self, size):
+            super().__init__()
+            self.table = torch.nn.Embedding(10, size)
+
+        def forward(self, x, indices):
+            assert indices.dtype == torch.int64 and len(x) == rows and not torch.is_grad_enabled()
+            return torch.nn.functional.batch_norm(2 * x + self.table.weight[indices], None, None, training=True)
+"""
+
+
+@pytest.fixture
+def file(write):
+    return write("level 1/7_Émbed.py", PROBLEM)
+
+
+def test_precision_casts_only_the_floats(file, hosted):
+    task, draw = hosted(choose(str(file), "", ("precision=bf16",), None))
+    call = draw()
+    assert [each.dtype for each in call.args] == [torch.bfloat16, torch.int64]
+    assert task.check(call, task.reference(call)) is None
+
+
+@pytest.mark.parametrize("flag", ["precision=fp8", "precision=[1]", "rows=3"])
+def test_other_case_arguments_are_refused(file, flag):
+    with pytest.raises(UsageError, match="precision="):
+        choose(str(file), "", (flag,), None)
+
+
+def test_weights_stay_for_a_case_and_inputs_change(file, hosted):
+    task, draw = hosted(load_problem(file))
+    first, second = draw(1), draw(2)
+    assert first.setup == second.setup
+    assert "differ" in task.check(second, task.reference(first))
+
+
+def test_ranked_grading_reports_the_speedup(file, graded):
+    result = graded(SUBMISSION, file, "ranked")
+    assert result.accepted, result.message
+    assert result.speedup == pytest.approx(result.baseline_us / result.score_us)
+
+
+def test_the_template_is_accepted(file, graded):
+    result = graded(load_problem(file).template, file)
+    assert result.accepted, result.message
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("super().__init__()", "super().__init__(); torch.rand(1)"), ("training=True)", "training=True).double()")],
+    ids=["other weights", "other dtype"],
+)
+def test_wrong_models(file, graded, old, new):
+    assert graded(SUBMISSION.replace(old, new), file).verdict == "wrong_answer"
+
+
+def test_dropout_is_the_problem_s_fault(write, graded):
+    file = write("dropout.py", PROBLEM.replace("nn.BatchNorm1d(width)", "nn.Dropout(0.5)"))
+    assert graded(load_problem(file).baseline, file).verdict == "problem_error"
+
+
+@pytest.mark.gpu
+def test_on_a_gpu(file, graded):
+    result = graded(SUBMISSION, file, "ranked", device="cuda")
+    assert result.accepted and result.speedup, result.message
