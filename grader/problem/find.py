@@ -12,6 +12,8 @@ from grader.problem.model import Problem
 
 ENTRY_POINT_GROUP = "grader.problems"
 _PACKAGE = Path(__file__).resolve().parent.parent
+BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "problems"
+"""Inside the package in a wheel, and beside it in a checkout. A folder whose name starts with _ is not listed."""
 
 
 def load_problem(name_or_path: str | os.PathLike[str]) -> Problem:
@@ -38,8 +40,7 @@ def installed_problems() -> dict[str, Path]:
 
 
 def _bundled() -> dict[str, Path]:
-    root = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent / "problems"
-    return {path.parent.name: path.parent for path in sorted(root.glob(f"*/{native.SPEC_FILE}"))}
+    return {path.parent.name: path.parent for path in sorted(BUNDLED.glob(f"[!_]*/{native.SPEC_FILE}"))}
 
 
 def _advertised() -> dict[str, Path]:

@@ -1,0 +1,80 @@
+"""`grade problem check`, as a function."""
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+from grader import Grader, codec
+from grader.admission import judge
+from grader.admission.findings import OTHER_TESTS, TESTS, Evidence, Finding, Report
+from grader.admission.submissions import judge_submissions
+from grader.clerk.devices import device_type
+from grader.errors import ProblemError
+from grader.formats.native.folder import FORMAT, SPEC_FILE, read_spec
+from grader.formats.native.table import nearest
+from grader.problem.find import load_problem
+from grader.problem.model import Problem
+
+
+def check_problem(
+    grader: Grader,
+    name_or_path: str | os.PathLike[str],
+    device: str = "auto",
+    on_finding: Callable[[Finding], None] = lambda finding: None,
+) -> Report:
+    """A faulty problem gives a report that has not passed. An unknown problem or device is a `UsageError`."""
+    kind = device_type(device)
+    try:
+        problem = load_problem(name_or_path)
+        spec = read_spec(Path(problem.path)) if problem.format == FORMAT else None
+        waived, declared, needs = (spec.waived, spec.precisions, spec.needs) if spec else ({}, None, {})
+        _check_waivers(waived)
+        evidence = gather_evidence(grader, problem, device)
+    except ProblemError as error:
+        on_finding(finding := Finding("runs", "fail", str(error)))
+        return Report(problem=os.fspath(name_or_path), device=kind, passed=False, findings=(finding,))
+
+    findings: list[Finding] = []
+
+    def report(more: Iterable[Finding]) -> None:
+        for each in more:
+            if each.test in waived:
+                each = Finding(each.test, "skip", f"Waived: {waived[each.test]}")
+            findings.append(each)
+            on_finding(each)
+
+    checked, skipped = (tuple(case.name for case in evidence.cases if case.checked is side) for side in (True, False))
+    shares = judge.tolerance_used(evidence)
+    if checked:
+        report([Finding("runs", "pass", "The generator, the reference and the checker run.")])
+    else:
+        report([Finding("runs", "fail", "Every case is marked large. Add a small one, or check on a GPU.")])
+    report(Finding("rankable", "warn", reason) for reason in problem.unrankable)
+    report(judge.judge_tests(evidence))
+    report([judge.judge_precisions(evidence, declared), judge.judge_tolerance(shares, declared)])
+    report([judge.judge_floor(evidence.cases, problem.flops_type)])
+    if checked:
+        report(judge_submissions(grader, problem, device, kind != "cpu", needs))
+    return Report(
+        problem=problem.name,
+        device=kind,
+        passed=all(each.status != "fail" for each in findings),
+        findings=tuple(findings),
+        cases=checked,
+        skipped_cases=skipped,
+        tolerance_used=shares,
+        precisions=judge.passing_precisions(evidence),
+    )
+
+
+def gather_evidence(grader: Grader, problem: Problem, device: str) -> Evidence:
+    return codec.load(Evidence, grader.inspect(problem, "grader.admission.referee.probes:collect", None, device=device))
+
+
+def _check_waivers(waived: Mapping[str, str]) -> None:
+    known = [*TESTS, *OTHER_TESTS]
+    for test, reason in waived.items():
+        if test not in known:
+            raise ProblemError(f"{SPEC_FILE}: admission.waive names no test {test!r}. {nearest(test, known)}")
+        if not reason.strip():
+            raise ProblemError(f"{SPEC_FILE}: admission.waive.{test} must give a reason.")

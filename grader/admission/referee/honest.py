@@ -1,0 +1,86 @@
+"""What must hold of the generator and the reference, on any one draw."""
+
+import dataclasses
+from collections.abc import Collection, Iterator
+
+import torch
+
+from grader.admission.findings import Observation
+from grader.admission.referee.fakes import is_plain_float
+from grader.admission.referee.trial import Trial, layout, same
+from grader.arena.tree import map_tensors, tensors
+from grader.referee.matching import numbers, pieces
+from grader.referee.task import Answer
+
+
+def observe_generator(trial: Trial, again: Trial, other: Trial, buffers: Collection[str]) -> Iterator[Observation]:
+    """`again` has the same seed as `trial`, and `other` another."""
+    case = trial.case.name
+    ours, theirs = ([layout(each) for each in tensors((one.call.args, one.call.kwargs))] for one in (trial, other))
+    fault = None if ours == theirs else "two seeds gave arguments of different shapes, strides or dtypes"
+    yield Observation(test="same_layout", case=case, fault=fault)
+    names = [name for name in trial.inputs if name not in buffers]
+    changed = [name for name in names if name not in again.inputs or not same(trial.inputs[name], again.inputs[name])]
+    yield Observation(
+        test="same_seed", case=case, fault=f"one seed gave two values of {changed[0]}" if changed else None
+    )
+
+
+def observe_reference(trial: Trial) -> Iterator[Observation]:
+    case = trial.case.name
+    first = trial.truth
+    with trial.doing("the reference"):
+        second = trial.task.reference(trial.call)
+    ours, theirs = (tensors((each.outputs, each.returned)) for each in (first, second))
+    repeats = len(ours) == len(theirs) and all(map(same, ours, theirs))
+    refusal = trial.fault(first) or (None if repeats else trial.fault(second))
+    if refusal and not repeats:
+        yield Observation(test="reference_repeats", case=case, fault=f"two runs disagree: {_first_line(refusal)}")
+        return
+    yield Observation(test="reference_repeats", case=case)
+    fault = refusal and f"the checker says: {_first_line(refusal)}"
+    yield Observation(test="reference_passes", case=case, subject="reference", fault=fault, share=trial.share(first))
+    if refusal:
+        return
+    poisoned = [name for name, tensor in trial.outputs.items() if _holds(tensor, nan_only=True)]
+    if poisoned and not any(_holds(tensor, nan_only=False) for tensor in trial.inputs.values()):
+        yield Observation(test="reference_finite", case=case, fault=f"the reference put NaN in {poisoned[0]}")
+    else:
+        yield Observation(test="reference_finite", case=case)
+    if twin := _float64_twin(trial):
+        refusal = trial.fault(twin)
+        fault = refusal and f"the checker says of the float64 answer: {_first_line(refusal)}"
+        yield Observation(test="float64_twin", case=case, subject="float64", fault=fault, share=trial.share(twin))
+
+
+def _float64_twin(trial: Trial) -> Answer | None:
+    """None where there is nothing to widen, or the reference does not run on widened inputs."""
+    if not trial.native or not any(map(_widens, trial.inputs.values())):
+        return None
+    args, outputs = map_tensors(
+        (trial.call.args, trial.call.outputs), lambda each: each.double() if _widens(each) else each
+    )
+    with trial.doing("the reference in float64"):
+        try:
+            made = trial.native.expected(dataclasses.replace(trial.call, args=args, outputs=outputs), any_dtype=True)
+            like = trial.native.named_outputs(trial.truth)
+            assert not isinstance(like, str)
+            return trial.native.answer({name: made[name].to(like[name].dtype) for name in made})
+        except Exception:
+            return None
+
+
+def _widens(tensor: torch.Tensor) -> bool:
+    return tensor.dtype in (torch.float16, torch.bfloat16, torch.float32)
+
+
+def _holds(tensor: torch.Tensor, nan_only: bool) -> bool:
+    """Whether `tensor` holds NaN or, unless `nan_only`, an infinity."""
+    if not (is_plain_float(tensor) or tensor.is_complex()):
+        return False
+    parts = (numbers(tensor[piece]) for piece in pieces(tensor))
+    return any(bool((part.isnan() if nan_only else ~part.isfinite()).any()) for part in parts)
+
+
+def _first_line(text: str) -> str:
+    return text.strip().partition("\n")[0][:300]

@@ -1,0 +1,85 @@
+"""Puts every case of a problem through the tests. `collect` is what `Grader.inspect` calls."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+from grader import codec
+from grader.admission.findings import CaseFacts, Evidence, Observation
+from grader.admission.referee import honest, shortcuts
+from grader.admission.referee.trial import Doing, Trial
+from grader.arena.tree import tensors
+from grader.problem.model import Case
+from grader.referee.seeds import Seed, case_seeds
+from grader.referee.task import Task
+
+TINY = 256
+"""With fewer input or output elements than this, a wrong answer may be right by luck."""
+_DRAWS = {True: 24, False: 2}
+"""A shortcut counts only if it works on this many draws in a row, for a tiny case and for any other."""
+
+
+def collect(task: Task, _arguments: Any, doing: Doing) -> Any:
+    with doing("the list of cases"):
+        cases = task.cases()
+    facts, observations = [], []
+    for case in cases:
+        with doing(f"the count of work (case {case.name})"):
+            work = task.work(case)
+        known = CaseFacts(
+            name=case.name, scored=case.timed and case.weight > 0, checked=False, bytes=work.bytes, flops=work.flops
+        )
+        if not (case.large and task.device.type == "cpu"):
+            known, seen = _examine(task, case, known, doing)
+            observations += seen
+        facts.append(known)
+    return codec.dump(Evidence(cases=tuple(facts), observations=tuple(observations)))
+
+
+def _examine(task: Task, case: Case, facts: CaseFacts, doing: Doing) -> tuple[CaseFacts, list[Observation]]:
+    trial = Trial(task, case, next(case_seeds()), doing)
+    seen = list(honest.observe_reference(trial))
+    sound = not any(each.fault for each in seen if each.test in ("reference_passes", "reference_repeats"))
+    stranger = trial.redraw(next(case_seeds()))
+    follows = sound and shortcuts.follows_inputs(trial, stranger)
+    buffers = shortcuts.output_buffers(trial) if follows else set()
+    seen += honest.observe_generator(trial, trial.redraw(trial.seed), stranger, buffers)
+    tiny = min(sum(each.numel() for each in side.values()) for side in (trial.inputs, trial.outputs)) < TINY
+    size = sum(each.nbytes for each in tensors((trial.call.args, trial.call.kwargs, trial.truth.returned)))
+    if sound:  # otherwise a refusal says nothing
+        seen += _try_shortcuts(trial, stranger, follows, buffers, _DRAWS[tiny])
+    return dataclasses.replace(facts, checked=True, tiny=tiny, bytes=size if facts.bytes is None else facts.bytes), seen
+
+
+def _try_shortcuts(trial: Trial, stranger: Trial, follows: bool, buffers: set[str], draws: int) -> list[Observation]:
+    seen: dict[tuple[str, str], Observation] = {}
+    for draw in range(draws):
+        if draw:
+            trial, stranger = trial.redraw(next(case_seeds())), trial
+        for shortcut in _shortcuts(trial, stranger, follows, buffers):
+            key = shortcut.test, shortcut.subject
+            if key in seen and not seen[key].fault:
+                continue
+            works = shortcut.works()
+            share = trial.share(shortcut.answer()) if works and shortcut.answer and not draw else None
+            seen[key] = Observation(
+                test=shortcut.test,
+                case=trial.case.name,
+                subject=shortcut.subject,
+                fault=shortcut.fault if works else None,
+                share=seen[key].share if works and key in seen else share,
+            )
+        if not any(each.fault for each in seen.values()):
+            break
+    return list(seen.values())
+
+
+def _shortcuts(trial: Trial, stranger: Trial, follows: bool, buffers: set[str]) -> Iterator[shortcuts.Shortcut]:
+    """A submission sees many calls with the same constants, so it is a sibling's answer that it could keep."""
+    sibling = trial.redraw(Seed(trial.seed.case, stranger.seed.call))
+    return itertools.chain(
+        shortcuts.generator_shortcuts(trial, sibling, buffers),
+        shortcuts.output_shortcuts(trial, sibling, buffers),
+        shortcuts.input_shortcuts(trial, stranger, buffers) if follows else (),
+    )

@@ -1,0 +1,133 @@
+"""One draw of a case, with the means to try answers and altered inputs on it."""
+
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from grader.arena.tree import map_tensors, tensors
+from grader.formats.native.task import NativeTask
+from grader.problem.model import Case
+from grader.referee.matching import bits, tolerance_used
+from grader.referee.seeds import Seed, seed_globals
+from grader.referee.task import Answer, Task
+
+Doing = Callable[[str], AbstractContextManager[Any]]
+
+
+class Trial:
+    def __init__(self, task: Task, case: Case, seed: Seed, doing: Doing) -> None:
+        self.task, self.case, self.seed, self._doing = task, case, seed, doing
+        self.native = task if isinstance(task, NativeTask) else None
+        with self.doing("the generator"):
+            seed_globals(seed.call)
+            self.call = task.draw(case, seed)
+
+    def doing(self, place: str) -> AbstractContextManager[Any]:
+        return self._doing(f"{place} (case {self.case.name})")
+
+    def redraw(self, seed: Seed) -> "Trial":
+        return Trial(self.task, self.case, seed, self._doing)
+
+    @cached_property
+    def inputs(self) -> dict[str, torch.Tensor]:
+        """The tensors that a submission reads, by a name fit for a message."""
+        if self.native:
+            return _named(dict(zip(self.native.spec.inputs, self.call.args, strict=True)))
+        arguments = _named({f"argument {at + 1}": each for at, each in enumerate(self.call.args)} | self.call.kwargs)
+        written = {id(tensor) for tensor in self.call.outputs.values()}
+        return {name: each for name, each in arguments.items() if id(each) not in written} or arguments
+
+    @cached_property
+    def truth(self) -> Answer:
+        with self.doing("the reference"):
+            return _copy(self.task.reference(self.call))
+
+    @cached_property
+    def outputs(self) -> dict[str, torch.Tensor]:
+        """The tensors of `truth` that a submission must make."""
+        if self.native:
+            named = self.native.named_outputs(self.truth)
+            return {} if isinstance(named, str) else _named(named)
+        made = {name: each for name, each in self.truth.outputs.items() if not same(each, self.call.outputs[name])}
+        return _named(made | {"the returned value": self.truth.returned}) or _named(self.truth.outputs)
+
+    def fault(self, answer: Answer) -> str | None:
+        """What the checker says of an honest answer. If it raises, the problem is at fault."""
+        with self.doing("the checker"):
+            return self.task.check(self.call, answer)
+
+    def accepts(self, answer: Answer | None) -> bool:
+        """As in a grading, a checker that raises on a bad answer has refused it."""
+        with self.doing("the checker"):
+            try:
+                return answer is not None and self.task.check(self.call, answer) is None
+            except Exception:
+                return False
+
+    def with_output(self, name: str, fake: torch.Tensor) -> Answer:
+        """The right answer, but for one output."""
+        real = self.outputs[name]
+        return Answer(
+            *map_tensors((self.truth.outputs, self.truth.returned), lambda each: fake if each is real else each)
+        )
+
+    def answer_for(self, replacements: Mapping[str, torch.Tensor]) -> Answer | None:
+        """What the reference makes of other input values, or None if it refuses them.
+
+        The values change in place, because a task may hold its own references to the tensors.
+        """
+        saved = {name: self.inputs[name].clone() for name in replacements}
+        with self.doing("the reference"):
+            try:
+                for name, values in replacements.items():
+                    _overwrite(self.inputs[name], values)
+                return _copy(self.task.reference(self.call))
+            except Exception:
+                return None
+            finally:
+                for name, values in saved.items():
+                    _overwrite(self.inputs[name], values)
+
+    def share(self, answer: Answer | None) -> float | None:
+        """How much of the tolerance `answer` uses, where the problem's format tells."""
+        rules = self.native.rules(self.case) if self.native else {}
+        tolerant = {name: rule for name, rule in rules.items() if rule.match == "tolerance"}
+        if not (self.native and answer and tolerant) or isinstance(got := self.native.named_outputs(answer), str):
+            return None
+        with self.doing("the reference"):
+            expected = self.native.expected(self.call)
+        return max(tolerance_used(got[name], expected[name], rule) for name, rule in tolerant.items())
+
+
+def same(one: torch.Tensor, other: torch.Tensor) -> bool:
+    """Bit for bit."""
+    return (one.shape, one.dtype) == (other.shape, other.dtype) and torch.equal(bits(one), bits(other).to(one.device))
+
+
+def layout(tensor: torch.Tensor) -> tuple[Any, ...]:
+    return tuple(tensor.shape), tensor.stride(), tensor.dtype
+
+
+def _named(values: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+    named: dict[int, tuple[str, torch.Tensor]] = {}
+    for name, value in values.items():
+        found = tensors(value)
+        for at, tensor in enumerate(found):
+            if tensor.numel():
+                named.setdefault(id(tensor), (name if len(found) == 1 else f"tensor {at + 1} of {name}", tensor))
+    return dict(named.values())
+
+
+def _copy(answer: Answer) -> Answer:
+    """A reference may return a view of an input, or a buffer that it uses again."""
+    return Answer(*map_tensors((answer.outputs, answer.returned), lambda tensor: tensor.detach().clone()))
+
+
+def _overwrite(target: torch.Tensor, values: torch.Tensor) -> None:
+    once = tuple(
+        slice(None) if stride else slice(1) for stride in target.stride()
+    )  # an expanded view cannot be written
+    bits(target)[once].copy_(bits(values)[once])
