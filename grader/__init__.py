@@ -1,0 +1,60 @@
+"""A sandboxed grader for GPU kernel competitions. The names below are the public API; all else may change.
+
+They load on first use, so that the command line starts quickly. None of them imports torch.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from grader.version import __version__
+
+if TYPE_CHECKING:
+    from grader.api import assert_accepted, grade
+    from grader.clerk.service import Grader
+    from grader.clerk.submission import Submission
+    from grader.errors import Cancelled, GraderError, ProblemError, UsageError, VerificationError
+    from grader.options import Options
+    from grader.problem.find import load_problem
+    from grader.problem.model import Problem
+    from grader.records.record import verify_record
+    from grader.result import CaseResult, Progress, Result, Verdict
+
+__all__ = [
+    "Cancelled",
+    "CaseResult",
+    "Grader",
+    "GraderError",
+    "Options",
+    "Problem",
+    "ProblemError",
+    "Progress",
+    "Result",
+    "Submission",
+    "UsageError",
+    "Verdict",
+    "VerificationError",
+    "__version__",
+    "assert_accepted",
+    "grade",
+    "load_problem",
+    "verify_record",
+]
+
+_HOMES = {
+    "api": "assert_accepted grade",
+    "clerk.service": "Grader",
+    "clerk.submission": "Submission",
+    "errors": "Cancelled GraderError ProblemError UsageError VerificationError",
+    "options": "Options",
+    "problem.find": "load_problem",
+    "problem.model": "Problem",
+    "records.record": "verify_record",
+    "result": "CaseResult Progress Result Verdict",
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names.split():
+            return getattr(importlib.import_module(f"grader.{module}"), name)
+    raise AttributeError(f"module 'grader' has no attribute {name!r}")

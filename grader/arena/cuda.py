@@ -77,6 +77,10 @@ class Kernel:
     def __init__(self, module: Any, name: str) -> None:
         self._function = ok(cu.cuModuleGetFunction(module, name.encode()))
 
+    @classmethod
+    def from_ptx(cls, ptx: bytes, name: str) -> "Kernel":
+        return cls(ok(cu.cuModuleLoadData(ptx)), name)
+
     def launch(self, blocks: int, threads: int, *values: int) -> None:
         parameters = (values, (ctypes.c_uint64,) * len(values)) if values else 0
         ok(cu.cuLaunchKernel(self._function, blocks, 1, 1, threads, 1, 1, 0, 0, parameters, 0))
@@ -84,7 +88,7 @@ class Kernel:
 
 def empty_kernel() -> Kernel:
     """Launched once already: a kernel's first launch can block behind a closed gate."""
-    kernel = Kernel(ok(cu.cuModuleLoadData(_EMPTY_PTX)), "empty")
+    kernel = Kernel.from_ptx(_EMPTY_PTX, "empty")
     kernel.launch(1, 32)
     synchronize()
     return kernel

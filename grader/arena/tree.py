@@ -10,6 +10,9 @@ from typing import Any
 import numpy
 import torch
 
+_ATOMS: dict[str, Any] = {"int": int, "float": float, "complex": complex, "device": torch.device}
+_SEQUENCES: dict[str, Any] = {"Size": torch.Size, "tuple": tuple, "list": list}
+
 
 def _fields(value: Any) -> dict[str, Any] | None:
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
@@ -58,23 +61,19 @@ def encode(tree: Any, describe: Callable[[torch.Tensor], Any]) -> Any:
         return ["tensor", describe(tree)]
     if isinstance(tree, torch.dtype):
         return ["dtype", dtype_name(tree)]
-    for kind in (int, float, complex, torch.device):  # as text: JSON has no NaN and no long integers
+    for name, kind in _ATOMS.items():  # as text: JSON has no NaN and no long integers
         if isinstance(tree, kind):
-            return [kind.__name__, str(kind(tree))]
+            return [name, str(kind(tree))]
     if isinstance(tree, dict):
         return ["dict", [[encode(key, describe), encode(value, describe)] for key, value in tree.items()]]
     if isinstance(tree, tuple) and hasattr(tree, "_asdict"):
         return ["namedtuple", encode(tree._asdict(), describe)]
-    for sequence in (torch.Size, tuple, list):
-        if isinstance(tree, sequence):
-            return [sequence.__name__, [encode(item, describe) for item in tree]]
+    for name, kind in _SEQUENCES.items():
+        if isinstance(tree, kind):
+            return [name, [encode(item, describe) for item in tree]]
     if (fields := _fields(tree)) is not None:
         return ["dataclass", [type(tree).__module__, type(tree).__name__, encode(fields, describe)]]
     raise TypeError(f"a {type(tree).__name__} cannot be passed between processes")
-
-
-_ATOMS: dict[str, Callable[[str], Any]] = {"int": int, "float": float, "complex": complex, "device": torch.device}
-_SEQUENCES: dict[str, Callable[[Any], Any]] = {"Size": torch.Size, "tuple": tuple, "list": list}
 
 
 def decode(node: Any, make: Callable[[Any], Any]) -> Any:

@@ -1,9 +1,12 @@
 """The one problem model that every format maps onto. It crosses to the referee as JSON."""
 
+import fnmatch
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
+
+from grader.errors import UsageError
 
 Ranking = Literal["geomean", "mean", "last"]
 
@@ -84,3 +87,15 @@ def digest_files(files: Iterable[tuple[str, bytes]]) -> str:
     """SHA-256 of a set of named files: the hash of their `sha256sum` listing, sorted by name."""
     listing = "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in sorted(files))
     return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def select_cases(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:
+    """The cases that match any pattern, in order; all of them if there is none. Each pattern must match."""
+
+    def matches(case: Case, pattern: str) -> bool:
+        return case.name == pattern or fnmatch.fnmatchcase(case.name, pattern)
+
+    for pattern in patterns:
+        if not any(matches(case, pattern) for case in cases):
+            raise UsageError(f"No case matches {pattern!r}. The cases are: {', '.join(case.name for case in cases)}.")
+    return [case for case in cases if not patterns or any(matches(case, pattern) for pattern in patterns)]

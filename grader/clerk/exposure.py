@@ -1,0 +1,86 @@
+"""What of the host a submission gets to see: Python, the toolchains, one GPU, and a few settings."""
+
+import glob
+import os
+import shutil
+import site
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+from grader.errors import UsageError
+from grader.gpus import Gpu
+from grader.problem.model import Limits
+
+_TOOLCHAIN_FOLDERS = (
+    *("CUDA_HOME", "CUDA_PATH", "CUTLASS_PATH", "MATHDX_HOME", "TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH"),
+    *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
+)
+_SETTINGS = ("CC", "CXX", "TORCH_CUDA_ARCH_LIST", "OMP_NUM_THREADS", "MAX_JOBS", "OPENBLAS_CORETYPE")
+_UNDER_A_PREFIX = "bin sbin lib lib32 lib64 libexec include share nvvm targets *-conda-linux-gnu pyvenv.cfg"
+_SYSTEM = (
+    "/bin /sbin /lib /lib64 /usr/local/cuda* /usr/local/nvidia /nix/store "
+    "/etc/ld.so.* /etc/alternatives /etc/localtime /etc/os-release /etc/python3* "
+    "/sys/devices /sys/bus/pci /sys/class /sys/module /sys/kernel/mm"
+)
+_GPU_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
+
+
+def _entries(variable: str) -> list[str]:
+    return [entry for entry in os.environ.get(variable, "").split(os.pathsep) if os.path.isabs(entry)]
+
+
+def _package_folders() -> list[str]:
+    """Of PYTHONPATH, only what an installer filled: the rest is the user's own code."""
+    return [entry for entry in _entries("PYTHONPATH") if any(Path(entry).glob("*.dist-info"))]
+
+
+def _environment() -> dict[str, str]:
+    """By a list of what to keep, since any other variable may be a secret."""
+    return {name: os.environ[name] for name in (*_TOOLCHAIN_FOLDERS, *_SETTINGS) if name in os.environ} | {
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), *(_entries("PATH") or [os.defpath])]),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "LANG": "C.UTF-8",
+        "OMP_WAIT_POLICY": "PASSIVE",  # or threaded calls on a CPU vary fivefold
+    }
+
+
+def launcher_environment() -> dict[str, str]:
+    """A player can read this, though it starts with less."""
+    own = {name: os.environ[name] for name in ("TMPDIR", "SANDBOX_CGROUP") if name in os.environ}
+    paths = os.pathsep.join(_entries("PYTHONPATH"))
+    return _environment() | own | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
+
+
+def readable() -> list[str]:
+    prefixes = {"/usr", "/usr/local", sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix}
+    patterns = [f"{glob.escape(prefix)}/{name}" for prefix in prefixes for name in _UNDER_A_PREFIX.split()]
+    paths = {path for pattern in (*patterns, *_SYSTEM.split()) for path in glob.glob(pattern)}
+    paths |= {sys.executable, *site.getsitepackages(), *_package_folders()}
+    paths |= {site.getusersitepackages()} if site.ENABLE_USER_SITE else set()
+    paths |= {entry for variable in _TOOLCHAIN_FOLDERS for entry in _entries(variable)}
+    paths |= {str(Path(nvcc).resolve().parent.parent)} - prefixes if (nvcc := shutil.which("nvcc")) else set()
+    home = Path.home().resolve()
+    return sorted(path for path in paths if not home.is_relative_to(Path(path).resolve()))
+
+
+def require_hidden(secrets: Iterable[tuple[str, Path]], exposed: Iterable[str]) -> None:
+    folders = [Path(path).resolve() for path in exposed]
+    for what, path in secrets:
+        if folder := next((folder for folder in folders if path.resolve().is_relative_to(folder)), None):
+            raise UsageError(f"The {what} {path} lies in {folder}, which submissions can read. Keep it elsewhere.")
+
+
+def policy(limits: Limits, memory_mib: int | None, gpu: Gpu | None) -> dict[str, Any]:
+    """A `sandbox.Policy`, as JSON."""
+    own = {"CUDA_VISIBLE_DEVICES": gpu.uuid if gpu else "", "PYTHONPATH": os.pathsep.join(_package_folders())}
+    return {
+        "readable": readable(),
+        "devices": [*_GPU_NODES, gpu.node] if gpu else [],
+        "environment": _environment() | own,
+        "memory_bytes": (memory_mib or limits.memory_mib) << 20,
+        "processes": limits.processes,
+        "scratch_bytes": limits.scratch_mib << 20,
+        "log_bytes": limits.log_kib << 10,
+    }

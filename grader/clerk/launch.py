@@ -1,0 +1,78 @@
+"""The clerk's hold on the launcher process."""
+
+import fcntl
+import os
+import socket
+import subprocess
+import sys
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from grader.channel import Channel, Closed
+from grader.clerk.exposure import launcher_environment
+from grader.errors import GraderError
+
+# Our own packages go first, so that a `sandbox` in the user's folder or on PYTHONPATH cannot stand in for ours.
+_BOOT = """import sys
+sys.path.insert(0, sys.argv[1]); import grader, sandbox; del sys.path[0]
+from grader.launcher import main; main(int(sys.argv[2]))"""
+
+
+def tail(fd: int, size: int = 4000) -> str:
+    return os.pread(fd, size, max(os.fstat(fd).st_size - size, 0)).decode(errors="replace").strip()
+
+
+class Launcher:
+    """Starts on first use, and again if it dies. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def start(self) -> None:
+        """Returns at once; the launcher takes seconds to import torch."""
+        with self._lock:
+            if self._process and self._process.poll() is None:
+                return
+            self.close()
+            ours, theirs = socket.socketpair()
+            lifeline, self._lifeline = os.pipe()
+            self._channel, self._log = Channel(ours), os.memfd_create("launcher-log")
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", _BOOT, str(Path(__file__).parents[2]), str(theirs.fileno())],
+                    stdin=lifeline,
+                    stdout=self._log,
+                    stderr=self._log,
+                    pass_fds=[theirs.fileno()],
+                    env=launcher_environment(),
+                    cwd="/",
+                    start_new_session=True,
+                )
+            # When our end closes, however we die, the kernel sends SIGIO, which kills it even in mid-import.
+            fcntl.fcntl(lifeline, fcntl.F_SETOWN, self._process.pid)
+            fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+            os.close(lifeline)
+
+    def fork_referee(self, fds: Sequence[int]) -> None:
+        with self._lock:
+            self.start()
+            try:
+                self._channel.send_fds(fds)
+            except Closed:
+                raise GraderError(f"The launcher died: {self.last_words()}") from None
+
+    def last_words(self) -> str:
+        with self._lock:
+            return tail(self._log) if self._process else ""
+
+    def close(self) -> None:
+        with self._lock:
+            if self._process:
+                self._process.kill()
+                self._process.wait()
+                self._channel.socket.close()
+                os.close(self._lifeline)
+                os.close(self._log)
+                self._process = None

@@ -1,0 +1,45 @@
+"""Imports torch once, then forks a referee for each request.
+
+Players descend from this process, so it must stay clean: no secret, no submission, no problem, no CUDA context, and
+no torch operation, after which forked children would hang in the thread pool.
+"""
+
+import contextlib
+import gc
+import os
+import signal
+import socket
+from functools import partial
+
+import grader.formats.native.task
+import grader.referee.cuda_rig  # noqa: F401  (imported here once, and not in every referee)
+from grader.channel import Channel, Closed
+from grader.referee.main import serve
+from sandbox import linux
+
+
+def main(fd: int) -> None:
+    clerk = Channel(socket.socket(fileno=fd))
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+    gc.freeze()  # a collection in a child would copy every page of torch's objects
+    with contextlib.suppress(Closed):
+        while True:
+            fds = clerk.receive_fds(5)
+            linux.fork(partial(_become_referee, *fds))
+            for each in fds:
+                os.close(each)
+    os._exit(0)
+
+
+def _become_referee(link_fd: int, status_fd: int, log_fd: int, *player_fds: int) -> None:
+    os.setsid()
+    linux.die_with_parent()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), log_fd, log_fd)):
+        os.dup2(source, fd)
+    linux.close_all_but((link_fd, status_fd, *player_fds))
+    for fd in (link_fd, status_fd):
+        os.set_inheritable(fd, False)
+    with contextlib.suppress(Closed):
+        serve(Channel(socket.socket(fileno=link_fd)), status_fd, list(player_fds))

@@ -1,0 +1,137 @@
+"""Gets what a call returns into the arena: allocated there if torch can be made to, copied there if not.
+
+The untimed calls of a case settle where each returned tensor lies. The referee then poisons and freezes exactly
+those places, so later calls must deliver to them.
+"""
+
+import contextlib
+import ctypes
+from collections.abc import Callable
+from dataclasses import asdict
+from typing import Any
+
+import torch
+from cuda.bindings import driver as cu
+
+from grader.arena import tree
+from grader.arena.memory import ALIGNMENT, HEAP, Arena, View, round_up, segment_bytes
+from grader.player.loading import Complaint
+
+
+class BadReturn(Complaint):
+    cause = "output"
+
+
+class Heap:
+    """First fit over a range of the arena."""
+
+    def __init__(self, start: int, size: int) -> None:
+        self._start, self._end = start, start + size
+        self._used: dict[int, int] = {}
+
+    def take(self, size: int) -> int | None:
+        size, at = round_up(max(size, 1), ALIGNMENT), self._start
+        for start, length in sorted(self._used.items()):
+            if start - at >= size:
+                break
+            at = start + length
+        if at + size > self._end:
+            return None
+        self._used[at] = size
+        return at
+
+    def give_back(self, at: int) -> bool:
+        return self._used.pop(at, None) is not None
+
+
+class Returns:
+    def __init__(self, arena: Arena, heap_bytes: int) -> None:
+        self._arena, self._heap = arena, Heap(HEAP, heap_bytes)
+        self._places: list[torch.Tensor] = []
+        self._spares: list[int] = []
+        self._segments: set[int] = set()
+        self._pool: Any = None
+        self._pool_ids = {(0, 0)}
+        self._hooks = (
+            ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)(self._allocate),
+            ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)(self._free),
+        )
+
+    def begin_case(self) -> None:
+        self._pool, self._segments = None, set()
+
+    def call(self, function: Callable[[], Any], gated: bool, settle: bool) -> dict[str, Any]:
+        """`settle` comes after the calls that build caches and workspaces, which should stay out of the arena."""
+        if not gated:
+            while self._spares:
+                self._heap.give_back(self._spares.pop())
+            if settle and self._pool is None and self._segments and self._arena.bytes.is_cuda:
+                self._pool = self._make_pool()
+        with torch.cuda.use_mem_pool(self._pool) if self._pool else contextlib.nullcontext():
+            value = function()
+        found = tree.tensors(value)
+        reply = {}
+        if not gated:
+            self._places = [self._place_for(tensor) for tensor in found]
+            reply["returned"] = self._describe(value)
+        return reply | {"copied": self._deliver(found)}
+
+    def _offset(self, tensor: torch.Tensor) -> int | None:
+        offset = tensor.data_ptr() - self._arena.address
+        return offset if tensor.device == self._arena.bytes.device and 0 <= offset < self._arena.size else None
+
+    def _place_for(self, tensor: torch.Tensor) -> torch.Tensor:
+        view, offset = View.of(tensor, 0), self._offset(tensor)
+        if offset is None:
+            view = View.of(torch.empty_like(tensor, device="meta"), 0)
+            if (offset := self._heap.take(view.extent())) is None:
+                raise BadReturn(f"The call returned {view.extent()} bytes in one tensor, far more than the reference.")
+            self._spares.append(offset)
+            self._segments.add(segment_bytes(tensor.untyped_storage().nbytes()))
+        return view.over(self._arena.storage(offset, view.extent()))
+
+    def _describe(self, value: Any) -> Any:
+        places = iter(self._places)
+
+        def describe(_: torch.Tensor) -> Any:
+            place = next(places)
+            return [self._offset(place) or HEAP, asdict(View.of(place))]
+
+        try:
+            return tree.encode(value, describe)
+        except TypeError as error:
+            raise BadReturn(f"The call must return tensors, and {error}.") from None
+
+    def _deliver(self, found: list[torch.Tensor]) -> bool:
+        if [(each.shape, each.dtype) for each in found] != [(each.shape, each.dtype) for each in self._places]:
+            raise BadReturn("The call returned other shapes or dtypes than the first calls of this case did.")
+        # A tensor elsewhere in the arena may lie where another must go.
+        moves = [
+            (place, tensor.detach() if self._offset(tensor) is None else tensor.detach().clone())
+            for place, tensor in zip(self._places, found, strict=True)
+            if tensor.numel() and (place.data_ptr(), place.stride()) != (tensor.data_ptr(), tensor.stride())
+        ]
+        for place, tensor in moves:
+            place.copy_(tensor)
+        return bool(moves)
+
+    def _make_pool(self) -> Any:
+        """None for a submission with pools of its own, as CUDA graphs have: the two do not mix."""
+        if any(tuple(each["segment_pool_id"]) not in self._pool_ids for each in torch.cuda.memory_snapshot()):
+            return None
+        hooks = (ctypes.cast(hook, ctypes.c_void_p).value for hook in self._hooks)
+        self._allocator = getattr(self, "_allocator", None) or torch._C._cuda_customAllocator(*hooks)  # type: ignore
+        pool = torch.cuda.MemPool(self._allocator)
+        self._pool_ids.add(tuple(pool.id))  # type: ignore[arg-type]
+        return pool
+
+    def _allocate(self, size: int, _device: int, _stream: int | None) -> int:
+        """Only a segment of the size that a returned tensor needs is worth a place in the arena."""
+        if size in self._segments and (offset := self._heap.take(size)) is not None:
+            return self._arena.address + offset
+        status, address = cu.cuMemAlloc(size)
+        return int(address) if status == 0 else 0
+
+    def _free(self, address: int, _size: int, _device: int, _stream: int | None) -> None:
+        if not self._heap.give_back(address - self._arena.address):
+            cu.cuMemFree(address)

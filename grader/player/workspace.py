@@ -1,0 +1,62 @@
+"""The player's private folders: the submission's files, the compile cache, and settings that compilers read."""
+
+import contextlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import os
+import sys
+import tempfile
+import types
+from collections.abc import Sequence
+from pathlib import Path
+
+from grader import archive
+
+
+def prepare(*, interpret_triton: bool) -> None:
+    """The process was forked from one with other folders, which Python still remembers."""
+    tempfile.tempdir = None
+    sys.argv = ["submission.py"]
+    sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if os.access(entry, os.R_OK))]
+    sys.path_importer_cache.clear()
+    for name in [name for name in sys.modules if name.partition(".")[0] == "sandbox"]:
+        del sys.modules[name]  # the name is common enough for a submission to have its own
+    sys.stdout, sys.stderr = (open(fd, "w", 1, errors="backslashreplace", closefd=False) for fd in (1, 2))  # noqa: SIM115
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{Path.home()}/.cache/inductor"
+    try:
+        tempfile.TemporaryFile(dir="/dev/shm").close()
+    except OSError:  # without a mount namespace there is no private /dev/shm, which process pools need
+        os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
+    if interpret_triton:
+        os.environ["TRITON_INTERPRET"] = "1"
+        sys.meta_path.insert(0, _UntimedAutotuner())
+
+
+def unpack(files_fd: int, cache_fd: int | None) -> None:
+    archive.extract(files_fd, Path.cwd())
+    os.close(files_fd)
+    if cache_fd is not None:
+        with contextlib.suppress(Exception):  # a spoilt cache only costs a rebuild
+            archive.extract(cache_fd, Path.home())
+
+
+def save_cache(cache_fd: int) -> None:
+    archive.write_folder(cache_fd, Path.home())
+
+
+class _UntimedAutotuner(importlib.abc.MetaPathFinder):
+    """Triton's autotuner times kernels on a GPU. Under the interpreter, let it take the first configuration."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
+    ) -> importlib.machinery.ModuleSpec | None:
+        if name != "triton.runtime.autotuner" or not (spec := importlib.machinery.PathFinder.find_spec(name, path)):
+            return None
+
+        class Loader(importlib.machinery.SourceFileLoader):
+            def exec_module(self, module: types.ModuleType) -> None:
+                super().exec_module(module)
+                module.Autotuner._bench = lambda *_, **__: [1.0, 1.0, 1.0]
+
+        return importlib.util.spec_from_file_location(name, spec.origin, loader=Loader(name, str(spec.origin)))

@@ -1,0 +1,35 @@
+"""Facts about the host that a record states."""
+
+import os
+import platform
+
+import torch
+
+from grader.gpus import Gpu, driver_version, model_of
+from grader.referee.stop import Stop
+from grader.result import Host, Isolation, Verdict
+from sandbox import Confinement
+
+
+def describe(gpu: Gpu | None, other_processes: int = 0) -> Host:
+    return Host(
+        device=gpu.name if gpu else "cpu",
+        device_type=model_of(gpu.name) if gpu else "cpu",
+        driver=driver_version() if gpu else None,
+        cuda=torch.version.cuda if gpu else None,
+        torch=str(torch.__version__),
+        python=platform.python_version(),
+        kernel=os.uname().release,
+        other_gpu_processes=other_processes,
+    )
+
+
+def isolation(confinement: Confinement, *, required: bool) -> Isolation:
+    if confinement.gaps and required:
+        reasons = "; ".join(f"{layer}: {why}" for layer, why in confinement.missing.items() if layer != "cgroup")
+        raise Stop(
+            Verdict.GRADER_ERROR,
+            f"This host cannot protect its {', '.join(confinement.gaps)} from a submission ({reasons}). "
+            "Run `grade doctor`, or pass --allow-weak-isolation, which the record will show.",
+        )
+    return Isolation(layers=confinement.layers, missing=confinement.missing, gaps=confinement.gaps)

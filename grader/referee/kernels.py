@@ -1,0 +1,53 @@
+"""Compiles kernels.cu for the current card with NVRTC, which torch's CUDA builds bring along."""
+
+from pathlib import Path
+
+import torch
+from cuda.bindings import driver as cu
+from cuda.bindings import nvrtc
+
+from grader.arena.cuda import CudaError, Kernel, empty_kernel, ok
+
+_THREADS, _LINE, _COPY_BLOCK = 256, 128, 16384
+
+
+def compile_cubin(source: bytes, architecture: str) -> bytes:
+    program = ok(nvrtc.nvrtcCreateProgram(source, b"kernels.cu", 0, [], []))
+    if nvrtc.nvrtcCompileProgram(program, 1, [f"--gpu-architecture={architecture}".encode()])[0] != 0:
+        log = bytearray(ok(nvrtc.nvrtcGetProgramLogSize(program)))
+        nvrtc.nvrtcGetProgramLog(program, log)
+        raise CudaError(f"NVRTC failed for {architecture}: {log.decode(errors='replace')}")
+    cubin = bytearray(ok(nvrtc.nvrtcGetCUBINSize(program)))
+    ok(nvrtc.nvrtcGetCUBIN(program, cubin))
+    return bytes(cubin)
+
+
+class Kernels:
+    def __init__(self) -> None:
+        major, minor = torch.cuda.get_device_capability()
+        source = Path(__file__).with_suffix(".cu").read_bytes()
+        module = ok(cu.cuModuleLoadData(compile_cubin(source, f"sm_{major}{minor}")))
+        self._kernels = {name: Kernel(module, name) for name in ("copy", "overwrite", "discard", "unpin")}
+        for kernel, parameters in zip(self._kernels.values(), (3, 3, 2, 2), strict=True):
+            kernel.launch(1, _THREADS, *[0] * parameters)  # a first launch can block behind a closed gate
+        self._empty = empty_kernel()
+
+    def _launch(self, name: str, items: int, each_block: int, *values: int) -> None:
+        if items:
+            self._kernels[name].launch(-(-items // each_block), _THREADS, *values)
+
+    def empty(self) -> None:
+        self._empty.launch(1, 32)
+
+    def copy(self, to: int, source: int, size: int) -> None:
+        self._launch("copy", size, _COPY_BLOCK, to, source, size)
+
+    def overwrite(self, address: int, size: int, salt: int) -> None:
+        self._launch("overwrite", size // 16, _THREADS, address, size // 16, salt)
+
+    def discard(self, address: int, size: int) -> None:
+        self._launch("discard", size // _LINE, _THREADS, address, size // _LINE)
+
+    def unpin(self, address: int, size: int) -> None:
+        lines = -(-size // _LINE)
+        self._launch("unpin", lines, _THREADS, address, lines)

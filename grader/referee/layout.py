@@ -1,0 +1,90 @@
+"""Gives each storage among a call's arguments a slot in the arena."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from grader.arena import tree
+from grader.arena.memory import ALIGNMENT, HEAP, MIB, View, raw_bytes, round_up, segment_bytes
+from grader.errors import ProblemError
+from grader.referee.task import Call
+
+MAX_FRESH_STORAGES = 256
+"""A whole round must fit in the GPU's launch queue."""
+MAX_PUBLIC_BYTES = 16 * MIB
+
+
+@dataclass(frozen=True)
+class Span:
+    """Bytes of the referee's own, and their place in the arena."""
+
+    at: int
+    data: torch.Tensor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Layout:
+    order: dict[str, Any]
+    """What the player needs to make its views. It holds nothing secret."""
+    constants: list[Span]
+    fresh: list[Span]
+    outputs: dict[str, tuple[Span, View]]
+    end: int
+
+
+def heap_bytes(returned: Any, device: torch.device) -> int:
+    """Room for what a call returns: a copy, even in a wider type, and torch's own allocations for it."""
+    sizes = [each.numel() * each.element_size() for each in tree.tensors(returned)]
+    needed = sum(segment_bytes(size) if device.type == "cuda" else size + ALIGNMENT for size in sizes)
+    return round_up(4 * needed if needed < 1024 * MIB else 3 * needed, 2 * MIB) + 2 * MIB
+
+
+def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
+    """Constants come first, so that they stay where they are if the other shapes vary."""
+    numbers: dict[int, int] = {}
+    slots: list[Any] = []
+    spans: dict[int, Span] = {}
+    end = HEAP + heap
+
+    def describe(tensor: torch.Tensor) -> Any:
+        nonlocal end
+        storage = tensor.untyped_storage()
+        if storage._cdata not in numbers:
+            numbers[storage._cdata] = len(slots)
+            if tensor.device.type == device.type:
+                spans[len(slots)] = Span(end, raw_bytes(storage))
+                slots.append([end, storage.nbytes()])
+                end = round_up(end + storage.nbytes() + 1, ALIGNMENT)
+            elif storage.nbytes() <= MAX_PUBLIC_BYTES:
+                slots.append(raw_bytes(storage).numpy().tobytes().hex())
+            else:
+                raise ProblemError(f"An argument of over {MAX_PUBLIC_BYTES // MIB} MiB is not on the device, {device}.")
+        return [numbers[storage._cdata], vars(View.of(tensor))]
+
+    for tensor in call.constants:
+        describe(tensor)
+    constant_slots = len(slots)
+    try:
+        arguments = tree.encode((call.args, call.kwargs), describe)
+    except TypeError as error:
+        raise ProblemError(f"The generator made an argument that cannot reach the submission: {error}.") from None
+    outputs = {}
+    for name, tensor in call.outputs.items():
+        number = numbers.get(tensor.untyped_storage()._cdata, -1)
+        if number not in spans or number < constant_slots:
+            raise ProblemError(f"The output {name} must be an argument, on the device {device}, and no constant.")
+        outputs[name] = (spans[number], View.of(tensor))
+    fresh = [span for number, span in spans.items() if number >= constant_slots]
+    if len(fresh) > MAX_FRESH_STORAGES:
+        raise ProblemError(
+            f"A call has {len(fresh)} tensors that are not constants; the limit is {MAX_FRESH_STORAGES}."
+        )
+    described = tree.encode(call.outputs, describe)
+    return Layout(
+        order={"slots": slots, "arguments": arguments, "outputs": described, "returns": call.returns},
+        constants=[span for number, span in spans.items() if number < constant_slots],
+        fresh=fresh,
+        outputs=outputs,
+        end=end,
+    )

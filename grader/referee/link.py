@@ -1,0 +1,146 @@
+"""The referee's only view of a player: orders go out, small checked replies come back, and the waits are charged.
+
+A reply can end a wait, add a note, or choose among the verdicts that blame the submission. It never gives a time.
+"""
+
+import math
+import signal
+import time
+from dataclasses import dataclass
+from typing import Any, Literal, NoReturn
+
+from grader import codec
+from grader.channel import Channel, Closed, Malformed
+from grader.referee.stop import Stop, WrongAnswer
+from grader.result import Verdict
+from sandbox import Box, Facts, Policy
+
+MESSAGE_LIMIT = 64 << 10
+MAX_TEXT = 10_000
+HARNESS_SECONDS = 120.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reply:
+    type: Literal["queued", "idle", "failed"]
+    cause: Literal["error", "memory", "scratch", "output", "unsupported"] = "error"
+    text: str = ""
+    returned: Any = None
+    copied: bool = False
+    interpreted: bool = False
+    data: Any = None
+
+
+@dataclass
+class Budget:
+    """Seconds that the referee may spend waiting for the player."""
+
+    purpose: str
+    seconds: float
+    spent: float = 0.0
+
+
+class Unsupported(Stop):
+    """A tool in the sandbox says that it cannot do what was asked."""
+
+
+def read_reply(message: dict[str, Any]) -> Reply:
+    try:
+        return codec.load(Reply, message)
+    except codec.CodecError as error:
+        raise Malformed(f"a malformed message ({error})") from None
+
+
+class Link:
+    def __init__(self, box: Box, channel: Channel, policy: Policy) -> None:
+        self.box, self.channel, self._policy = box, channel, policy
+        self.budget = Budget("starting the sandbox", HARNESS_SECONDS)
+        self.crash = Verdict.GRADER_ERROR
+        """What a failure means now. It is the grader's fault only until the submission is about to load."""
+
+    @property
+    def deadline(self) -> float:
+        return time.monotonic() + self.budget.seconds - self.budget.spent
+
+    def order(self, order: str, *, fd: int | None = None, **details: Any) -> None:
+        start = time.monotonic()
+        try:
+            self.channel.send({"order": order, **details}, self.deadline)
+            if fd is not None:
+                self.channel.send_fds([fd])
+        except TimeoutError:
+            self.out_of_time()
+        except Closed:
+            self._died()
+        self.budget.spent += time.monotonic() - start
+
+    def ask(self, order: str, *, limit: int = MESSAGE_LIMIT, **details: Any) -> Reply:
+        self.order(order, **details)
+        return self.expect("idle", limit)
+
+    def expect(self, kind: str, limit: int = MESSAGE_LIMIT) -> Reply:
+        return self.expect_within(kind, math.inf, limit) or self.out_of_time()
+
+    def expect_within(self, kind: str, seconds: float, limit: int = MESSAGE_LIMIT) -> Reply | None:
+        if self.budget.spent > self.budget.seconds:
+            self.out_of_time()
+        start = time.monotonic()
+        try:
+            message = self.channel.receive(min(self.deadline, start + seconds), limit)
+            self.budget.spent += time.monotonic() - start
+            reply = None if message is None else read_reply(message)
+            if reply and reply.type not in (kind, "failed"):
+                raise Malformed(f"'{reply.type}' out of turn")
+        except Malformed as error:
+            self._stop(Verdict.RULE_VIOLATION, f"The submission's process sent the referee {error}.")
+        except Closed:
+            self._died()
+        if reply and reply.type == "failed":
+            self._failed(reply)
+        return reply
+
+    def out_of_time(self) -> NoReturn:
+        self._stop(Verdict.TIME_LIMIT, f"Over the limit of {self.budget.seconds:g} s for {self.budget.purpose}.")
+
+    def finish(self) -> Facts:
+        """Kill the player. Raises `Stop` if it broke a limit on the way."""
+        facts = self.box.stop()
+        if facts.limit:
+            raise self._over(facts.limit)
+        return facts
+
+    def _stop(self, verdict: Verdict, message: str) -> NoReturn:
+        self.finish()
+        if self.crash is Verdict.GRADER_ERROR:
+            raise Stop(self.crash, f"The sandbox failed with no submission loaded: {message}")
+        raise Stop(verdict, message)
+
+    def _over(self, limit: str) -> Stop:
+        policy = self._policy
+        if limit == "memory":
+            return Stop(Verdict.MEMORY_LIMIT, f"Over the memory limit of {policy.memory_bytes >> 20} MiB.")
+        if limit == "processes":
+            return Stop(Verdict.RULE_VIOLATION, f"Over the limit of {policy.processes} processes at once.")
+        return Stop(Verdict.RULE_VIOLATION, f"Over the limit of {policy.scratch_bytes >> 20} MiB of scratch space.")
+
+    def _failed(self, reply: Reply) -> NoReturn:
+        text = reply.text[:MAX_TEXT] or "The submission failed, and did not say why."
+        if self.crash is not Verdict.GRADER_ERROR and not self.box.stop().limit:
+            if reply.cause == "scratch":
+                raise self._over("scratch")
+            if reply.cause == "output":
+                raise WrongAnswer(text)
+            if reply.cause == "unsupported":
+                raise Unsupported(self.crash, text)
+        self._stop(Verdict.MEMORY_LIMIT if reply.cause == "memory" else self.crash, text)
+
+    def _died(self) -> NoReturn:
+        facts = self.box.stop(grace=2.0)
+        if facts.signal is not None:
+            name = {each.value: each.name for each in signal.Signals}.get(facts.signal, f"signal {facts.signal}")
+            how = f"was killed by {name} ({signal.strsignal(facts.signal)})"
+        elif facts.exit_code is not None:
+            how = f"exited with code {facts.exit_code} before the grading was over"
+        else:
+            how = "closed its connection to the referee"
+        self._stop(self.crash, f"The submission's process {how}.")

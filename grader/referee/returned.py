@@ -1,0 +1,90 @@
+"""Reads the player's account of what a call returned, and believes nothing in it until it is checked."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from grader.arena.memory import HEAP, View
+from grader.referee.stop import Stop, WrongAnswer
+from grader.result import Verdict
+
+MAX_TENSORS, MAX_DEPTH, MAX_DIMENSIONS = 64, 8, 16
+_DTYPES = {str(each)[6:] for each in vars(torch).values() if isinstance(each, torch.dtype)}
+_DTYPES -= {name for name in _DTYPES if name.startswith(("q", "bits"))}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where one returned tensor lies in the arena."""
+
+    at: int
+    view: View
+
+
+@dataclass(frozen=True)
+class Returned:
+    shape: Any
+    """The returned value, with an index into `places` for each tensor."""
+    places: tuple[Place, ...]
+
+    def fill(self, tensors: list[torch.Tensor]) -> Any:
+        def build(node: Any) -> Any:
+            if isinstance(node, dict):
+                return {key: build(value) for key, value in node.items()}
+            if isinstance(node, tuple | list):
+                return type(node)(map(build, node))
+            return None if node is None else tensors[node]
+
+        return build(self.shape)
+
+
+def read_returned(description: Any, arena_bytes: int, most_bytes: int) -> Returned:
+    """`most_bytes` bounds all the tensors together, both as they lie and as the checker would see them."""
+    places: list[Place] = []
+
+    def read(node: Any, depth: int) -> Any:
+        match node:
+            case None:
+                return None
+            case _ if depth > MAX_DEPTH or len(places) >= MAX_TENSORS:
+                raise WrongAnswer(f"The call may return at most {MAX_TENSORS} tensors, nested {MAX_DEPTH} deep.")
+            case ["tensor", body]:
+                places.append(_place(body, arena_bytes))
+                return len(places) - 1
+            case ["tuple" | "list" as kind, [*items]]:
+                return (tuple if kind == "tuple" else list)(read(item, depth + 1) for item in items)
+            case ["namedtuple", ["dict", [*pairs]]] if all(map(_is_named, pairs)):
+                return tuple(read(value, depth + 1) for _, value in pairs)
+            case ["dict", [*pairs]] if all(map(_is_named, pairs)):
+                return {key: read(value, depth + 1) for key, value in pairs}
+        raise WrongAnswer("The call must return tensors: alone, or in tuples, lists and dicts with text keys.")
+
+    shape = read(description, 0)
+    size = sum(max(each.view.extent(), _dense_bytes(each.view)) for each in places)
+    if size > most_bytes:
+        raise WrongAnswer(f"The call returned {size} bytes, far more than the reference does.")
+    return Returned(shape, tuple(places))
+
+
+def _is_named(pair: Any) -> bool:
+    return isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str)
+
+
+def _dense_bytes(view: View) -> int:
+    """An empty dimension counts as one, so that it cannot excuse huge others."""
+    return int(math.prod(max(size, 1) for size in view.shape) * getattr(torch, view.dtype).itemsize)
+
+
+def _place(body: Any, arena_bytes: int) -> Place:
+    match body:
+        case [at, {"dtype": str(dtype), "shape": [*shape], "stride": [*stride]}] if (
+            dtype in _DTYPES
+            and len(shape) == len(stride) <= MAX_DIMENSIONS
+            and all(type(number) is int and 0 <= number < 1 << 48 for number in (at, *shape, *stride))
+        ):
+            view = View(dtype, tuple(shape), tuple(stride))
+            if HEAP <= at <= arena_bytes - view.extent():
+                return Place(at, view)
+    raise Stop(Verdict.RULE_VIOLATION, "The submission's process gave a false account of where its output lies.")

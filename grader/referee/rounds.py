@@ -1,0 +1,142 @@
+"""The rounds of one case. Every call gets new secret values, and every call is checked."""
+
+import time
+
+import torch
+
+from grader.arena.memory import HEAP
+from grader.errors import ProblemError
+from grader.problem.model import Case
+from grader.referee.layout import Layout, Span, lay_out
+from grader.referee.link import Link, Reply
+from grader.referee.returned import Returned, read_returned
+from grader.referee.rig import Reading, Rig, Script
+from grader.referee.seeds import Seed, case_seeds, seed_globals
+from grader.referee.stop import Stop, WrongAnswer
+from grader.referee.task import Answer, Call, Task, poison
+from grader.referee.watch import Watch
+from grader.result import Verdict
+
+
+def draw(task: Task, watch: Watch, case: Case, seed: Seed) -> Call:
+    with watch.doing(f"the generator, in case {case.name},"):
+        seed_globals(seed.call)
+        return task.draw(case, seed)
+
+
+def own_answer(task: Task, watch: Watch, case: Case, call: Call) -> Answer:
+    """The reference's answer. If the checker refuses even that, the problem is at fault."""
+    with watch.doing(f"the reference, in case {case.name},"):
+        answer = task.reference(call)
+    with watch.doing(f"the checker, in case {case.name},"):
+        if (complaint := task.check(call, answer)) is not None:
+            raise ProblemError(f"In case {case.name}, the reference's own answer fails the check: {complaint}")
+    return answer
+
+
+class Rounds:
+    def __init__(self, task: Task, case: Case, rig: Rig, link: Link, watch: Watch, heap: int, replay: str | None):
+        self._task, self._case, self._rig, self._link, self._watch, self._heap = task, case, rig, link, watch, heap
+        self._seeds = case_seeds(replay)
+        self._arranged: object = None
+        self._returned = Returned(None, ())
+        self.calls = 0
+        self.returns = self.copied = self.interpreted = False
+
+    def untimed(self, *, settle: bool = False) -> float:
+        """A call with no gate, free to compile and to load kernels. Returns how many seconds it took."""
+        seed, call, layout = self._prepare()
+        self._rig.write(layout.fresh)
+        start = time.monotonic()
+        reply = self._link.ask("call", settle=settle)
+        seconds = time.monotonic() - start
+        if call.returns:
+            self._returned = read_returned(reply.returned, self._rig.arena.size, self._heap)
+        outputs, returned = self._frozen_copies(layout)
+        self._rig.read([*outputs.values(), *returned])
+        self._check(seed, call, self._answer(layout, outputs, returned), reply)
+        return seconds
+
+    def timed(self, *, early: bool, grace: float) -> Reading:
+        seed, call, layout = self._prepare()
+        outputs, returned = self._frozen_copies(layout)
+        # What a call returned last time is overwritten, unless it is an argument, which is written anyway.
+        stale = [span for span in returned if span.at + len(span.data) <= HEAP + self._heap]
+        for number, span in enumerate(stale):
+            poison(span.data, seed.generator(self._rig.device, f"returned {number}"))
+        script = Script(
+            order="call",
+            writes=[*stale, *layout.fresh],
+            reads=[*outputs.values(), *returned],
+            used=layout.end,
+            early=early,
+            grace=grace,
+        )
+        reading, reply = self._rig.run(self._link, script)
+        self._check(seed, call, self._answer(layout, outputs, returned), reply)
+        return reading
+
+    def control(self) -> Reading:
+        """An empty round with the submission loaded."""
+        return self._rig.run(self._link, Script(order="empty", early=True))[0]
+
+    def _prepare(self) -> tuple[Seed, Call, Layout]:
+        """Until the gate opens, the arena holds the last call's inputs: valid values that say nothing of these."""
+        seed = next(self._seeds)
+        call = draw(self._task, self._watch, self._case, seed)
+        layout = lay_out(call, self._rig.device, self._heap)
+        if layout.end > self._rig.arena.size:
+            raise ProblemError(f"In case {self._case.name}, the size of the inputs varies too much between calls.")
+        if self._arranged is None:
+            self.returns = call.returns
+            self._rig.write(layout.constants)
+            self._link.ask("begin", setup=call.setup)
+        if layout.order != self._arranged:
+            self._link.ask("arrange", **layout.order)
+            self._arranged = layout.order
+        return seed, call, layout
+
+    def _frozen_copies(self, layout: Layout) -> tuple[dict[int, Span], list[Span]]:
+        """Room in the referee's memory for the passed outputs, by their place, and for the returned ones."""
+        device = self._rig.device
+        outputs = {span.at: Span(span.at, torch.empty_like(span.data)) for span, _ in layout.outputs.values()}
+        returned = [
+            Span(place.at, torch.empty(place.view.extent(), dtype=torch.uint8, device=device))
+            for place in self._returned.places
+        ]
+        return outputs, returned
+
+    def _answer(self, layout: Layout, outputs: dict[int, Span], returned: list[Span]) -> Answer:
+        passed = {
+            name: view.over(outputs[span.at].data.untyped_storage()) for name, (span, view) in layout.outputs.items()
+        }
+        pairs = zip(self._returned.places, returned, strict=True)
+        return Answer(
+            passed, self._returned.fill([place.view.over(span.data.untyped_storage()) for place, span in pairs])
+        )
+
+    def _check(self, seed: Seed, call: Call, answer: Answer, reply: Reply) -> None:
+        self.calls += 1
+        self.copied, self.interpreted = reply.copied, reply.interpreted
+        try:
+            with self._watch.doing("the checker, on the submission's output,", Verdict.WRONG_ANSWER):
+                complaint = self._task.check(call, answer)
+        except ProblemError as error:
+            if isinstance(error.__cause__, torch.OutOfMemoryError):
+                raise Stop(Verdict.MEMORY_LIMIT, "The submission left the checker no GPU memory.") from None
+            complaint = str(error)
+        if complaint is None:
+            return
+        del answer
+        if _device_works():  # an output such as a wild index can break the device for the whole process
+            own_answer(self._task, self._watch, self._case, call)
+        raise WrongAnswer(complaint, str(seed))
+
+
+def _device_works() -> bool:
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.current_stream().synchronize()
+    except RuntimeError:
+        return False
+    return True

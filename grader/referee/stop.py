@@ -1,0 +1,26 @@
+"""How a grading ends before its last case."""
+
+from grader.result import Verdict
+
+
+class Stop(Exception):
+    def __init__(self, verdict: Verdict, message: str) -> None:
+        super().__init__(message)
+        self.verdict, self.message = verdict, message
+
+
+class WrongAnswer(Stop):
+    def __init__(self, message: str, seed: str | None = None) -> None:
+        super().__init__(Verdict.WRONG_ANSWER, message)
+        self.seed = seed
+
+
+class Disturbed(Stop):
+    """Something ran when nothing should have. It is the submission's doing unless another program has the GPU."""
+
+    def __init__(self, evidence: str) -> None:
+        super().__init__(
+            Verdict.RULE_VIOLATION,
+            f"The submission kept running outside its calls: {evidence}. All its work must end with each call.",
+        )
+        self.evidence = evidence
