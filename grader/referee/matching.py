@@ -11,6 +11,7 @@ import torch
 SHOWN = 5
 _GPU_CHUNK = 1 << 26
 _CPU_CHUNK = 1 << 20
+_REPORT_CHUNK = 1 << 22
 _WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _E2M1 = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
 _INTEGERS = (*_WORDS.values(), torch.int8, torch.uint16, torch.uint32, torch.uint64)
@@ -175,7 +176,7 @@ def _differences(
 ) -> str | None:
     count = untouched = 0
     lines: list[str] = []
-    for piece in pieces(got, 1 << 22):
+    for piece in pieces(got, _REPORT_CHUNK):
         ours, theirs = got[piece], expected[piece]
         wrong = _wrong(ours, theirs, rule)
         if not (found := int(wrong.count_nonzero())):

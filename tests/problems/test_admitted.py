@@ -1,0 +1,16 @@
+import pytest
+
+from grader.admission.check import check_problem
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
+@pytest.mark.parametrize("name", ["nvfp4_swizzle", "relu", "top_k", "matmul", "causal_conv1d"])
+def test_a_bundled_problem_passes_its_check(warm, name, device):
+    report = check_problem(warm, name, device)
+    assert report.passed, [each for each in report.findings if each.status == "fail"]
+    assert {each.test for each in report.findings if each.status == "warn"} <= {"clock_floor"}
+    graded = [each.message for each in report.findings if (each.test, each.status) == ("submissions", "pass")]
+    assert all(any(f"got {verdict}" in message for message in graded) for verdict in ("accepted", "wrong_answer"))
+    assert device == "cpu" or not report.skipped_cases
+    if name == "matmul":
+        assert [each for each, passes in report.precisions.items() if passes] == ["tf32", "tf32_truncated", "fp16"]
