@@ -1,0 +1,16 @@
+"""A durable queue of grading jobs, on SQLite or PostgreSQL. It needs the `queue` extra.
+
+DBOS hands each job to one worker at a time. The job and its one record live in our own tables, in the same database.
+"""
+
+from importlib.util import find_spec
+
+from grader.errors import UsageError
+
+if find_spec("dbos") is None:
+    raise UsageError("The queue needs the grader's queue extra. In a clone of it, run: pip install '.[queue]'")
+
+from grader.queue.client import JobStatus, Queue
+from grader.queue.database import Unreachable
+
+__all__ = ["JobStatus", "Queue", "Unreachable"]

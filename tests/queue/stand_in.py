@@ -1,0 +1,96 @@
+"""The `grade` command with a scripted grader and a short lease, for faults that the real one cannot show on demand.
+
+Usage: stand_in.py FOLDER ARGUMENT...  A submission is a comment that lists what its first, second, ... grading does;
+the last word repeats. Every call is logged in FOLDER/calls. The device is unfit while FOLDER/unfit exists.
+"""
+
+import json
+import os
+import signal
+import sys
+import time
+from pathlib import Path
+
+import grader
+from grader.errors import Cancelled, ProblemError, UsageError
+from grader.records.keys import load_private_key
+from grader.records.record import sign_record
+from grader.result import Host, ProblemInfo, Result, SubmissionInfo, Verdict
+
+FOLDER = Path(sys.argv.pop(1))
+
+
+def note(**call):
+    with open(FOLDER / "calls", "a+") as calls:
+        print(json.dumps({"pid": os.getpid(), **call}), file=calls)
+        calls.seek(0)
+        return [json.loads(line) for line in calls if line.endswith("\n")]
+
+
+class StandIn:
+    def __init__(self, key):
+        self.key = load_private_key(key)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *exception):
+        note(call="close")
+
+    def grade(self, submission, problem, options, *, record, cancel):
+        if options.job is None:
+            note(call="check")
+            word = "grader_error" if (FOLDER / "unfit").exists() else "accepted"
+        else:
+            earlier = sum(call.get("job") == options.job for call in note(call="grade", job=options.job)) - 1
+            script = submission.source.split()[1:]
+            word = script[min(earlier, len(script) - 1)]
+        result = Result(
+            verdict=self.act(word, cancel),
+            message=word,
+            submission=SubmissionInfo(name=submission.name, sha256=submission.sha256),
+            problem=ProblemInfo(name=problem.name, sha256="1" * 64, format="native", ranking="geomean"),
+            options=options,
+            host=Host(device_type=os.environ.get("STAND_IN_TYPE", "cpu")),
+            grader_version="0",
+            date="2026-01-01T00:00:00+00:00",
+        )
+        Path(record).write_bytes(sign_record(result, self.key))
+        return result
+
+    def act(self, word, cancel):
+        match word:
+            case "die":
+                os.kill(os.getpid(), signal.SIGKILL)
+            case "raise":
+                raise ZeroDivisionError("a bug")
+            case "bad_problem":
+                raise ProblemError("The reference is broken.")
+            case "break_device":
+                (FOLDER / "unfit").touch()
+                return Verdict.GRADER_ERROR
+            case "fill_disk":
+                (FOLDER / "unfit").touch()
+                raise UsageError("Cannot write the record.")
+            case "die_of_the_stop":
+                cancel.wait()
+                return Verdict.RUNTIME_ERROR
+            case "slow":
+                time.sleep(0.3)
+            case "hold":
+                while not (FOLDER / "release").exists():
+                    if cancel.wait(0.02):
+                        raise Cancelled("Cancelled.")
+            case _:
+                return Verdict(word)
+        return Verdict.ACCEPTED
+
+
+if __name__ == "__main__":
+    grader.Grader = StandIn
+    from grader.cli.main import main
+    from grader.queue import attendant, worker
+
+    worker.LEASE_SECONDS = 1.5
+    attendant.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", attendant.MAX_LOSSES))
+    main()

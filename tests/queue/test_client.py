@@ -1,0 +1,71 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from grader.clerk.submission import Submission
+from grader.errors import UsageError
+from grader.options import Options
+from grader.queue import Queue
+
+SOURCE = Submission.from_source("x = 1\n")
+
+
+def workflows(site):
+    return site.sql(f"SELECT count(*) FROM {'' if site.url.startswith('sqlite') else 'dbos.'}workflow_status")[0][0]
+
+
+def test_the_same_id_is_one_job_and_another_request_under_it_is_refused(site):
+    job = " '; DROP TABLE grader_jobs; -- é "
+    assert site.submit(job, "accepted", user="ada") == job
+    renamed = Submission.from_source("# accepted\n", "other.py")
+    assert site.queue.submit(renamed, "relu", Options(job=job, user="ada"), device_type="CPU") == job
+    for what, change in {
+        "submission": {"script": "other"},
+        "problem": {"problem": "matmul"},
+        "device type": {"device_type": "H100"},
+        "mode and user": {"user": "bob", "mode": "test"},
+    }.items():
+        with pytest.raises(UsageError, match=f"exists already, with a different {what}\\."):
+            site.submit(job, **{"script": "accepted", "user": "ada", **change})
+    assert workflows(site) == 1
+    assert site.submit(None, "accepted") != site.submit(None, "accepted")
+    assert workflows(site) == 3
+    assert site.queue.wait(job, 0.05).state == "waiting"
+
+
+def test_submitters_may_race_to_make_the_queue_and_the_job(url, request):
+    start = threading.Barrier(4)
+
+    def submit(_):
+        start.wait()
+        with Queue(url) as queue:
+            return queue.submit(SOURCE, "relu", Options(job="one"), device_type="cpu")
+
+    with ThreadPoolExecutor(start.parties) as pool:
+        assert set(pool.map(submit, range(start.parties))) == {"one"}
+    assert workflows(request.getfixturevalue("site")) == 1
+
+
+def test_a_job_is_stored_only_if_it_is_enqueued_too(site, monkeypatch):
+    def fail(*args):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("dbos.DBOSClient.enqueue_in_transaction", fail)
+    with pytest.raises(KeyboardInterrupt):
+        site.submit("job", "accepted")
+    with pytest.raises(UsageError, match="has no job 'job'"):
+        site.queue.status("job")
+
+
+def test_another_schema_version_is_refused(site):
+    site.sql("UPDATE grader_schema SET version = 2")
+    with pytest.raises(UsageError, match=r"has schema version 2, but .* uses 1"):
+        Queue(site.url)
+
+
+def test_reading_makes_no_queue(url, tmp_path):
+    for _ in range(2):
+        with pytest.raises(UsageError, match="There is no queue at"):
+            Queue(url, create=False)
+    assert not list(tmp_path.iterdir())
