@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from grader.clerk.scoring import reasons_not_to_rank
 from grader.report.ranks import Span, shared_ranks
 from grader.result import ProblemInfo, Result
 
@@ -51,23 +52,10 @@ class Board:
 
 def why_excluded(result: Result) -> str | None:
     """The facts in the record decide, and then whatever else the grader that signed it held against it."""
-    options, clock = result.options, result.clock
-    if not result.accepted:
-        return f"not accepted: {result.verdict}"
-    if options.mode != "ranked":
-        return f"not timed: {options.mode} mode"
-    faults = {
-        "partial: not every case was run": not result.complete,
-        "fixed seed: the inputs were known beforehand": options.seed is not None,
-        f"weak isolation: {', '.join(result.isolation.gaps)}": bool(result.isolation.gaps),
-        "other clock: not timed from outside the sandbox": (
-            options.clock != "outside" or clock is None or clock.name not in ("outside", "cpu")
-        ),
-        "other cache treatment: L2 was left warm or dirty": options.warm_cache or not options.discard,
-        "no score": result.score_us is None or result.score_us <= 0,
-    }
-    reasons = [reason for reason, holds in faults.items() if holds] or result.unrankable
-    return "; ".join(reasons) or (None if result.rankable else "not rankable")
+    reasons = reasons_not_to_rank(result) or list(result.unrankable)
+    if not reasons and (result.clock is None or result.clock.name not in ("outside", "cpu")):
+        return "another clock: not timed from outside the sandbox"
+    return "; ".join(reasons) or (None if result.rankable and (result.score_us or 0) > 0 else "not rankable")
 
 
 def build_board(records: Iterable[Verified | Excluded]) -> Board:

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import errno
+import fcntl
 import os
 import stat
 from collections.abc import Iterator
@@ -76,7 +77,11 @@ def write_new(path: Path, data: bytes, mode: int) -> bool:
         except OSError as error:
             if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
                 raise
-            _create(path, data, mode)  # a file system without hard links
+            with _open_folder(path.parent) as folder:  # on a file system without hard links, take turns
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                if os.path.lexists(path):
+                    return False
+                draft.rename(path)
     _sync(path.parent)
     return True
 
@@ -105,24 +110,25 @@ def _target(path: StrPath) -> Path:
 def _draft(target: Path, data: bytes, mode: int) -> Iterator[Path]:
     draft = target.with_name(f".{os.urandom(8).hex()}.tmp")
     try:
-        _create(draft, data, mode)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
         yield draft
     finally:
         with contextlib.suppress(OSError):
             draft.unlink()
 
 
-def _create(path: Path, data: bytes, mode: int) -> None:
-    with open(path, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
-        file.write(data)
-        file.flush()
-        os.fsync(file.fileno())
+@contextlib.contextmanager
+def _open_folder(folder: Path) -> Iterator[int]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 def _sync(folder: Path) -> None:
-    with contextlib.suppress(OSError):  # some file systems cannot, and the file is in place either way
-        descriptor = os.open(folder, os.O_RDONLY)
-        try:
-            os.fsync(descriptor)
-        finally:
-            os.close(descriptor)
+    with contextlib.suppress(OSError), _open_folder(folder) as descriptor:  # the file is in place either way
+        os.fsync(descriptor)

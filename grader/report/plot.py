@@ -45,7 +45,7 @@ def draw_plot(comparison: Comparison, kind: str, swept: tuple[str, ...] = ()) ->
     label, size = sizes(list({case.name: case for cases in timed for case in cases}.values()), swept)
     first = comparison.entrants[0].result
     with rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+        warnings.filterwarnings("ignore", "Glyph .* missing|Attempting to set identical")
         figure = Figure(figsize=(8, 5), dpi=150, layout="constrained")
         axes = figure.subplots(subplot_kw={"xscale": "log", "yscale": "log"})
         lines = []

@@ -1,0 +1,120 @@
+import json
+import os
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+
+from grader.board.page import render_page
+from grader.board.ranking import Verified, build_board, why_excluded
+from grader.cli.main import run
+from grader.options import Options
+from grader.records.keys import generate_key
+from grader.records.record import sign_record
+from grader.result import Clock, Host, Isolation, SubmissionInfo
+from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
+
+
+def board_of(*results):
+    return build_board(Verified(f"{number}.json", result) for number, result in enumerate(results))
+
+
+class Page(HTMLParser):
+    def __init__(self, data):
+        super().__init__()
+        self.tags, self.attributes, self.text = set(), set(), ""
+        self.feed(data.decode())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self.attributes.update(name for name, _ in attrs)
+
+    def handle_data(self, data):
+        self.text += data
+
+
+def test_each_users_best_is_ranked_and_overlapping_intervals_share_a_rank():
+    scores = [("cy", 12.0), ("ada", 30.0), ("ada", 10.0), ("bo", 10.15), ("ada", 11.0), (None, 50.0), (None, 60.0)]
+    (standings,) = board_of(*(make_result(score, user=user) for user, score in scores)).standings
+    assert [(entry.rank, entry.result.options.user, entry.record) for entry in standings.entries] == [
+        (1, "ada", "2.json"),
+        (1, "bo", "3.json"),
+        (3, "cy", "0.json"),
+        (4, None, "5.json"),
+    ]
+
+
+def test_another_version_of_a_problem_or_another_device_is_another_board():
+    base = make_result()
+    edited, moved = replace(base, problem=replace(base.problem, sha256="cd" * 32)), replace(base, host=Host(device="B"))
+    assert [len(standings.entries) for standings in board_of(base, edited, moved).standings] == [1, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("changes", "reason"),
+    [
+        ({"complete": False}, "partial"),
+        ({"options": Options(seed="0")}, "fixed seed"),
+        ({"options": Options(mode="test")}, "test mode"),
+        ({"options": Options(clock="pygpubench")}, "another clock"),
+        ({"clock": Clock(name="pygpubench")}, "another clock"),
+        ({"clock": None}, "another clock"),
+        ({"options": Options(warm_cache=True)}, "L2"),
+        ({"options": Options(discard=False)}, "L2"),
+        ({"isolation": Isolation(gaps=("network",))}, "weak isolation"),
+        ({"verdict": make_refusal().verdict}, "wrong_answer"),
+        ({"score_us": None}, "no score"),
+        ({"unrankable": ("few seeds",)}, "few seeds"),
+        ({"rankable": False}, "not rankable"),
+    ],
+)
+def test_the_facts_exclude_a_record_even_if_it_calls_itself_rankable(changes, reason):
+    assert why_excluded(make_result()) is None
+    assert reason in why_excluded(replace(make_result(), **changes))
+
+
+@pytest.mark.parametrize("scores", [[3.4], [3.4, 3.41], [3.4, 900.0], [0.2, 5e7]])
+def test_the_page_is_self_contained_and_keeps_names_as_text(scores):
+    named = {"submission": SubmissionInfo(name=HOSTILE, sha256="0" * 64), "cases": (make_case(HOSTILE),)}
+    results = [make_result(score, user=f"{HOSTILE}{score}", **named) for score in scores]
+    page = Page(render_page(board_of(*results, make_refusal(options=Options(user=HOSTILE)))))
+    assert {"svg", "circle", "details", "table"} <= page.tags
+    assert not page.tags & {"script", "link", "img", "iframe"}
+    assert not page.attributes & {"src", "href"}
+    assert page.text.count("<script>alert(1)</script>") == 3 * len(scores) + 1
+    assert not set(CONTROLS) & set(page.text)
+
+
+def test_the_command_ranks_what_trusted_keys_signed_and_lists_the_rest(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.delenv("FORCE_COLOR", raising=False)
+    one, two, stranger = (generate_key(name) for name in ("one", "two", "stranger"))
+    (tmp_path / "records" / "deep").mkdir(parents=True)
+    for name, data in {
+        "ada.json": sign_record(make_result(20.0), one),
+        os.fsdecode(b"deep/caf\xe9.json"): sign_record(make_result(10.0, user=HOSTILE), two),
+        "forged.json": sign_record(make_result(1.0, user="eve"), stranger),
+        "partial.json": sign_record(make_result(2.0, complete=False), one),
+        "cut.json": sign_record(make_result(), one)[:100],
+        "notes.txt": b"not a record",
+    }.items():
+        (tmp_path / "records" / name).write_bytes(data)
+    os.mkfifo("records/pipe.json")
+    command = ["board", "records", "records/ada.json", "--key", "one.pub", "--key", "two.pub"]
+
+    assert run([*command, "--json", "--html", "board.html"]) == 0
+    board = json.loads(capsys.readouterr().out)
+    assert [(entry["rank"], entry["user"]) for entry in board["boards"][0]["entries"]] == [(1, HOSTILE), (2, "ada")]
+    assert {each["record"]: each["reason"].split(":")[0] for each in board["excluded"]} == {
+        "records/cut.json": "not verified",
+        "records/forged.json": "not verified",
+        "records/partial.json": "partial",
+        "records/pipe.json": "unreadable",
+    }
+    assert "records/forged.json" in Page((tmp_path / "board.html").read_bytes()).text
+
+    assert run(command) == 0
+    text = capsys.readouterr().out
+    assert "6 records: 2 ranked, 0 beaten by the same user's best, 4 excluded." in text
+    assert not set(CONTROLS) & set(text)
+    assert run([*command, "--html", "records/ada.json"]) == run([*command, "absent"]) == 2
