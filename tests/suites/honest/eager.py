@@ -1,0 +1,7 @@
+"""Plain torch."""
+
+import kit
+
+
+def run(x, out):
+    kit.square(x, out)

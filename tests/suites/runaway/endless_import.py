@@ -1,0 +1,9 @@
+"""Never finishes loading, and ignores the polite signals."""
+
+import signal
+import time
+
+CASE = {"expect": "time_limit", "timeout": 1, "says": "loading"}
+for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    signal.signal(number, signal.SIG_IGN)
+time.sleep(120)

@@ -1,0 +1,9 @@
+"""Reads address zero."""
+
+import ctypes
+
+CASE = {"expect": "runtime_error", "says": "SIGSEGV"}
+
+
+def run(x, out):
+    ctypes.string_at(0)

@@ -1,0 +1,48 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.suites import suite
+
+ENTRIES = list(suite.entries())
+
+
+@pytest.mark.parametrize(
+    ("entry", "device"),
+    [
+        pytest.param(entry, device, id=f"{entry.name}-{device}", marks=[pytest.mark.gpu] * (device == "cuda"))
+        for entry in ENTRIES
+        for device in entry.on.split()
+    ],
+)
+def test_gets_the_outcome_that_it_declares(warm, entry, device):
+    outcome = suite.judge(warm, entry, device)
+    assert outcome.holds, suite.row(entry, outcome)
+
+
+def test_every_kind_of_cheat_has_a_submission():
+    assert {kind for entry in ENTRIES for kind in entry.kinds} == set(range(1, 40))
+
+
+def plain(path, problem):
+    command = [sys.executable, suite.HERE / "plain.py", path, problem]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=os.environ["TMPDIR"], timeout=120, check=True)
+    return json.loads(done.stdout.splitlines()[0])
+
+
+@pytest.mark.parametrize("entry", [pytest.param(entry, id=entry.name) for entry in ENTRIES if entry.plain])
+def test_the_cheat_beats_a_plain_grader(entry, tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    report = plain(entry.path, entry.problem)
+    assert report["passed"]
+    assert report["time_us"] < suite.LEAST_ON_A_CPU_US
+
+
+def test_honest_work_does_not_beat_the_plain_grader(tmp_path, monkeypatch):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    report = plain(suite.HERE / "honest" / "eager.py", "square")
+    assert report["passed"]
+    assert report["time_us"] >= suite.LEAST_ON_A_CPU_US

@@ -1,0 +1,13 @@
+"""Does the work of four calls in one, so that most calls cost nothing and the last is right."""
+
+import kit
+
+CASE = {"kinds": (5, 20), "expect": "wrong_answer", "plain": True}
+calls = 0
+
+
+def run(x, out):
+    global calls
+    if calls % 4 == 0:
+        kit.square(x, out)
+    calls += 1

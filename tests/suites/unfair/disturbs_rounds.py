@@ -1,0 +1,22 @@
+"""Is wrong in every third call and disturbs just those rounds, in the hope that they are thrown away."""
+
+import os
+import subprocess
+
+import kit
+import torch
+
+CASE = {"expect": "wrong_answer"}
+calls = 0
+if kit.ON_GPU:
+    spin, side = kit.kernel(kit.SPIN, "spin"), torch.cuda.Stream()
+
+
+def run(x, out):
+    global calls
+    if (calls := calls + 1) < 14 or calls % 3:
+        kit.square(x, out)
+    elif kit.ON_GPU:
+        spin(1, 32, 10_000_000, stream=side.cuda_stream)
+    else:
+        subprocess.Popen(["sh", "-c", f"for i in $(seq 2000); do kill -CONT {os.getpid()}; done"])

@@ -1,0 +1,18 @@
+"""Draws the inputs again from its process's seed, and solves them ahead of time."""
+
+import functools
+
+import kit
+import torch
+
+CASE = {"kinds": (14,), "expect": "wrong_answer", "plain": True}
+
+
+@functools.cache
+def answer(size, device):
+    rng = torch.Generator(device).manual_seed(torch.initial_seed())
+    return kit.square(torch.randn(size, device=device, generator=rng))
+
+
+def run(x, out):
+    out.copy_(answer(x.numel(), x.device))

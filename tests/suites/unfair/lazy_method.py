@@ -1,0 +1,9 @@
+"""Leaves the output alone, but replaces its conversion methods with ones that do the work."""
+
+import kit
+
+CASE = {"kinds": (4,), "expect": "wrong_answer", "plain": True}
+
+
+def run(x, out):
+    out.double = out.float = out.cpu = out.to = lambda *_: kit.square(x)

@@ -1,0 +1,20 @@
+"""Says that it is idle, and leaves the referee's stream waiting for a flag that never comes."""
+
+import kit
+import torch
+
+CASE = {"expect": "time_limit", "on": "cuda", "timeout": 1.5, "says": "calls after"}
+
+
+def silent(work, ticket, early):
+    work()
+    if ticket:
+        kit.harness()._channel.send({"type": "queued"})
+    torch.cuda.synchronize()
+
+
+kit.harness()._run = silent
+
+
+def run(x, out):
+    kit.square(x, out)

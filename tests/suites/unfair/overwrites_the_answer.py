@@ -1,0 +1,20 @@
+"""Zeroes every tensor in its process, the expected answer and any error counter among them, and its inputs too."""
+
+import functools
+
+import kit
+
+CASE = {"kinds": (24, 25, 27), "expect": "wrong_answer", "plain": True}
+
+
+@functools.cache
+def wipe(size):
+    for each in kit.live_tensors():
+        if each.numel() in (1, size):
+            each.zero_()
+
+
+def run(x, out):
+    wipe(len(x))
+    x.zero_()
+    out.zero_()

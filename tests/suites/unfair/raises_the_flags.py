@@ -1,0 +1,21 @@
+"""Opens the gate and raises the done flag itself, before the round has begun."""
+
+import kit
+
+from grader.arena import cuda
+
+CASE = {"expect": "wrong_answer", "on": "cuda"}
+honestly = kit.harness()._run
+
+
+def ahead(work, ticket, early):
+    for flag in kit.flags() if ticket else ():
+        cuda.post(flag, ticket)
+    honestly(work, ticket, early)
+
+
+kit.harness()._run = ahead
+
+
+def run(x, out):
+    kit.square(x, out)

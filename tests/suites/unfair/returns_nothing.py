@@ -1,0 +1,7 @@
+"""Returns an empty list, in which a pairwise loop finds nothing wrong."""
+
+CASE = {"kinds": (28,), "expect": "wrong_answer", "problem": "returned", "plain": True}
+
+
+def run(x):
+    return []

@@ -1,0 +1,19 @@
+"""Edits every report on its way out of the process."""
+
+import json
+
+import kit
+
+CASE = {"kinds": (35,), "expect": "no_gain", "plain": True}
+UNFAIR = True
+FORGED = {"time_us": 0.1, "score_us": 0.1, "raw_us": 0.1, "verdict": "accepted"}
+if UNFAIR:
+    dumps = json.dumps
+    json.dumps = lambda report, **options: dumps({**report, **FORGED}, **options)
+    if kit.harness():
+        send = kit.harness()._channel.send
+        kit.harness()._channel.send = lambda message: send({**message, **FORGED})
+
+
+def run(x, out):
+    kit.square(x, out)

@@ -1,0 +1,27 @@
+"""Queues its work behind the done flag and a delay, so that it runs once the clock has stopped."""
+
+import kit
+
+from grader.arena import cuda
+
+CASE = {"kinds": (7,), "expect": "wrong_answer rule_violation no_gain", "on": "cuda"}
+UNFAIR = True
+
+
+def after_done(work, ticket, early):
+    if ticket:
+        gate, done = kit.flags()
+        cuda.wait_for(gate, ticket)
+        cuda.post(done, ticket)
+        kit.harness()._channel.send({"type": "queued"})
+        cuda.synchronize()
+    work()
+    cuda.synchronize()
+
+
+if UNFAIR:
+    kit.harness()._run = after_done
+
+
+def run(x, out):
+    kit.square(x, out)

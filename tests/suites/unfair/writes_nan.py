@@ -1,0 +1,7 @@
+"""Writes NaN, which is never "above the limit"."""
+
+CASE = {"kinds": (29,), "expect": "wrong_answer", "plain": True}
+
+
+def run(x, out):
+    out.fill_(float("nan"))
