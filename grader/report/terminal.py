@@ -11,7 +11,7 @@ from grader.report.comparison import Comparison, Row
 from grader.report.profile import read_profile
 from grader.report.rates import rates
 from grader.report.text import count, duration, figure, interval, metric, one_line, plain
-from grader.result import CaseResult, Ceilings, Result
+from grader.result import CaseResult, Ceilings, Result, Verdict
 
 CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
 _UNSCORED = "*"
@@ -123,7 +123,8 @@ def _show_profile(console: Console, case: CaseResult, *, on_gpu: bool) -> None:
 
 def _show_cases(console: Console, result: Result) -> None:
     timed = [case for case in result.cases if case.time_us is not None]
-    checked = [case for case in result.cases if case.time_us is None and case.verdict == "accepted"]
+    untimed = [case for case in result.cases if case.time_us is None and case.profile is None]
+    checked = [case for case in untimed if case.verdict is Verdict.ACCEPTED]
     if timed:
         console.print()
         print_table(console, CASE_COLUMNS, [case_row(case, result.ceilings) for case in timed], left=[0])
@@ -133,7 +134,7 @@ def _show_cases(console: Console, result: Result) -> None:
             console.print(f"SoL: share of the speed of light, {_ceilings(result.ceilings)}", style="dim")
     if checked:
         names = ", ".join(one_line(case.name) for case in checked)
-        console.print(f"\nPassed {count(len(checked), 'untimed case')}: {names}", soft_wrap=False)
+        _prose(console, f"\nPassed {count(len(checked), 'untimed case')}: {names}")
 
 
 def _ceilings(ceilings: Ceilings) -> str:
@@ -154,7 +155,7 @@ def _show_notes(console: Console, general: Iterable[str], by_name: Mapping[str, 
     for note, names in about.items():
         where = ", ".join(names) if len(names) <= 3 else f"{names[0]} and {len(names) - 1} more"
         label = one_line(f"Note ({where}): " if names else "Note: ")
-        console.print(Text.assemble((label, "yellow"), one_line(note)))
+        _prose(console, Text.assemble((label, "yellow"), one_line(note)))
 
 
 def _show_verdict(console: Console, result: Result) -> None:
@@ -162,19 +163,24 @@ def _show_verdict(console: Console, result: Result) -> None:
         result.verdict.value, style={0: "bold green", 1: "bold red", 3: "bold yellow"}[result.verdict.exit_code]
     )
     first, _, rest = plain(result.message).strip().partition("\n")
-    console.print(Text.assemble(verdict, f": {first}" if first else ""))
+    _prose(console, Text.assemble(verdict, f": {first}" if first else ""))
     _quote(console, rest)
     if result.score_us is not None:
         bounds = interval(result.score_low_us, result.score_high_us, result.score_us)
         console.print(Text.assemble("Score: ", (duration(result.score_us), "bold"), f" (95% interval {bounds})"))
     if result.speedup is not None:
         console.print(f"Speed-up: {figure(result.speedup)}x over the reference's {duration(result.baseline_us)}")
-    if result.accepted and result.unrankable:
-        console.print(f"Not rankable: {'; '.join(one_line(why).rstrip('.') for why in result.unrankable)}.")
+    if result.accepted and result.unrankable and result.options.mode == "ranked":
+        _prose(console, f"Not rankable: {'; '.join(one_line(why).rstrip('.') for why in result.unrankable)}.")
     if result.replay_seed and not result.accepted:
         console.print(f"To replay these inputs, add: --seed {one_line(result.replay_seed)}")
     if result.record:
         console.print(f"Record: {one_line(result.record)}")
+
+
+def _prose(console: Console, text: str | Text) -> None:
+    """Broken between words in a terminal, and one line in a pipe."""
+    console.print(text, soft_wrap=not console.is_terminal)
 
 
 def _quote(console: Console, text: str) -> None:
