@@ -25,7 +25,8 @@ TESTS = {
     ),
     "same_layout": Test(
         "Every call of a case has the same shapes, strides and dtypes.",
-        "Take sizes from the case's parameters, and pad what is ragged to its largest size.",
+        "Shapes are public before the clock starts, and varying ones blur the median: take them from the case.",
+        advice=True,
     ),
     "fresh_inputs": Test(
         "Another seed changes every input.",

@@ -119,14 +119,14 @@ def follows_inputs(trial: Trial, stranger: Trial) -> bool:
 
 
 def output_buffers(trial: Trial) -> set[str]:
-    """Some formats pass room for the answer among the inputs, unmarked. It has the answer's shape, and no effect."""
+    """Some formats pass room for the answer among the inputs, unmarked. It has the answer's size, and no effect."""
     if trial.native:
         return set()
-    shapes = {(each.shape, each.dtype) for each in tensors(trial.truth.returned)}
+    sizes = {(each.numel(), each.dtype) for each in tensors(trial.truth.returned)}
     idle = {
         name
         for name, tensor in trial.inputs.items()
-        if (tensor.shape, tensor.dtype) in shapes
+        if (tensor.numel(), tensor.dtype) in sizes
         and all(trial.accepts(trial.answer_for({name: fill(tensor)})) for fill in (fakes.zeros, _ones))
     }
     return idle if len(idle) < len(trial.inputs) else set()

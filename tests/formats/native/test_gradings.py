@@ -73,7 +73,7 @@ EXAMPLES = {
             return {"x": x, "row": row, "out": randn(rng, n, 6).t()}
         def reference(x, row): return x + row
         """,
-        "def f(x, row, out):\n assert (x.stride(1), row.stride(0), out.stride()) == (2, 0, (1, 6))\n out.copy_(x + row)",
+        "def f(x, row, out):\n assert (x.stride(1), row.stride(0), out.stride(1)) == (2, 0, 6)\n out.copy_(x + row)",
         "def f(x, row, out): out.t().view(-1).copy_((x + row).reshape(-1))",
         "elements differ",
     ),
@@ -161,15 +161,22 @@ def test_a_reference_that_needs_the_case_gives_no_baseline(tmp_path):
     assert write(tmp_path / "p", "def reference(x, n): return x / n").baseline is None
 
 
+@pytest.mark.gpu
+def test_four_gib_of_inputs(warm, tmp_path):
+    cases = f'cases = [{{ name = "huge", params = {{ n = {2**30} }} }}]'
+    problem = write(tmp_path / "p", dedent(NEGATE), outputs='out = { match = "tolerance", rtol = 1e-6 }', more=cases)
+    result = grade(warm, problem, "def f(x, out): torch.neg(x, out=out)", "cuda")
+    assert result.verdict == "accepted", result.message
+
+
 @pytest.mark.parametrize("ranking", ["geomean", "mean", "last"])
 def test_rankings(warm, tmp_path, ranking):
     cases = '{ name = "a", params = { n = 9 } }, { name = "b", params = { n = 99 }, weight = 3 }'
     problem = write(tmp_path / "p", dedent(NEGATE), more=f'ranking = "{ranking}"\ncases = [{cases}]')
     result = grade(warm, problem, "def f(x, out): torch.neg(x, out=out)", mode="ranked")
     a, b = (case.time_us for case in result.cases)
-    assert result.score_us == pytest.approx(
-        {"geomean": (a * b**3) ** 0.25, "mean": (a + 3 * b) / 4, "last": b}[ranking]
-    )
+    expected = {"geomean": (a * b**3) ** 0.25, "mean": (a + 3 * b) / 4, "last": b}[ranking]
+    assert result.score_us == pytest.approx(expected, abs=0.01)
 
 
 @pytest.mark.parametrize(

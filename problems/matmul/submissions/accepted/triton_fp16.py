@@ -14,16 +14,16 @@ def narrow_kernel(source, target, rows, columns, padded_columns, ROWS: tl.conste
 
 
 @triton.jit(do_not_specialize=["m"])
-def product_kernel(a, b, out, m, n, padded_n, padded_k, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
+def product_kernel(a, b, out, m, n, padded_n, DEPTH: tl.constexpr, M: tl.constexpr, N: tl.constexpr, K: tl.constexpr):
     # Programs that run together cover 8 rows of tiles, so that they share their operands in L2.
     band, within = tl.program_id(0) // (8 * (padded_n // N)), tl.program_id(0) % (8 * (padded_n // N))
     height = tl.minimum(tl.cdiv(m, M) - band * 8, 8)
     row = (band * 8 + within % height) * M + tl.arange(0, M)[:, None]
     column = within // height * N + tl.arange(0, N)[None, :]
-    a += row * padded_k + tl.arange(0, K)[None, :]
+    a += row * DEPTH + tl.arange(0, K)[None, :]
     b += tl.arange(0, K)[:, None] * padded_n + column
     total = tl.zeros((M, N), tl.float32)
-    for _ in range(0, padded_k, K):
+    for _ in range(0, DEPTH, K):
         total = tl.dot(tl.load(a), tl.load(b), total)
         a += K
         b += K * padded_n
