@@ -38,6 +38,8 @@ ZEROS = """
 import torch
 from reference import ref_kernel
 
+torch.use_deterministic_algorithms = lambda mode: None  # Its first use takes seconds.
+
 def custom_kernel(data):
     right = ref_kernel(data)
     return torch.zeros_like(right) if isinstance(right, torch.Tensor) else tuple(map(torch.zeros_like, right))

@@ -58,6 +58,7 @@ def test_nothing_stays_replaced():
         "torch.backends.cudnn.conv.fp32_precision = 'ieee'",
         "torch.set_float32_matmul_precision('medium')",
         "torch.set_default_dtype(torch.float64)",
+        "torch.use_deterministic_algorithms(True, warn_only=True)",
         "torch.set_grad_enabled(False)",
     ],
 )

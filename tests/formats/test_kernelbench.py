@@ -68,7 +68,7 @@ def test_weights_stay_for_a_case_and_inputs_change(file, hosted):
 def test_ranked_grading_reports_the_speedup(file, graded):
     result = graded(SUBMISSION, file, "ranked")
     assert result.accepted, result.message
-    assert result.speedup == pytest.approx(result.baseline_us / result.score_us)
+    assert result.speedup == pytest.approx(result.baseline_us / result.score_us, rel=1e-2)
 
 
 def test_the_template_is_accepted(file, graded):

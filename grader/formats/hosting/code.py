@@ -67,6 +67,12 @@ class Code:
         self._importer = _Importer(sources, origins)
         self._device = device
         self._seeding = Seeding(device)
+        self._replacements = [
+            *self._seeding.replacements,
+            (torch, "use_deterministic_algorithms", flags.use_deterministic_algorithms),
+        ]
+        if device.type == "cpu":
+            self._replacements.append((torch.cuda, "synchronize", lambda device=None: None))
         with torch.enable_grad():
             self._flags = flags.snapshot()
 
@@ -81,13 +87,8 @@ class Code:
     def running(self, secret: int | None = None) -> Iterator[None]:
         """Around any call of the problem's code. Flags that it flips are put back, and a CPU stands in for CUDA."""
         self._seeding.secret = secret
-        with contextlib.ExitStack() as stack:
-            stack.enter_context(self._importer.installed())
-            stack.enter_context(flags.set_to(self._flags))
-            stack.enter_context(replaced(self._seeding.replacements))
-            if self._device.type == "cpu":
-                stack.enter_context(replaced([(torch.cuda, "synchronize", lambda device=None: None)]))
-                stack.enter_context(OnCpu())
+        devices = OnCpu() if self._device.type == "cpu" else contextlib.nullcontext()
+        with self._importer.installed(), flags.set_to(self._flags), replaced(self._replacements), devices:
             yield
 
     @contextlib.contextmanager

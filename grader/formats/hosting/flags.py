@@ -18,13 +18,18 @@ def _determinism() -> tuple[bool, bool]:
     return torch.are_deterministic_algorithms_enabled(), torch.is_deterministic_algorithms_warn_only_enabled()
 
 
+def use_deterministic_algorithms(mode: bool, *, warn_only: bool = False) -> None:
+    """torch's own also imports its compiler, which would add seconds to every grading."""
+    torch._C._set_deterministic_algorithms(mode, warn_only=warn_only)
+
+
 _cudnn: Any = torch.backends.cudnn
 _matmul = torch.backends.cuda.matmul
 # The older TF32 switches come first: setting one also sets its newer `fp32_precision`.
 _SWITCHES: tuple[_Switch, ...] = (
     (torch.is_grad_enabled, torch.set_grad_enabled),
     (torch.get_default_dtype, torch.set_default_dtype),
-    (_determinism, lambda state: torch.use_deterministic_algorithms(state[0], warn_only=state[1])),
+    (_determinism, lambda state: use_deterministic_algorithms(state[0], warn_only=state[1])),
     (torch.get_float32_matmul_precision, torch.set_float32_matmul_precision),
     *(_attribute(_cudnn, name) for name in ("enabled", "benchmark", "deterministic", "allow_tf32")),
     *(_attribute(_matmul, f"allow_{kind}_reduced_precision_reduction") for kind in ("fp16", "bf16")),

@@ -11,7 +11,7 @@ from grader.errors import ProblemError
 from grader.formats.hosting.code import Code
 from grader.formats.pygpubench.describe import MODULE
 from grader.problem.model import Case, Problem
-from grader.referee.matching import Rule, compare
+from grader.referee.matching import Rule, bits, compare
 from grader.referee.seeds import Seed, derive
 from grader.referee.task import Answer, Call, Task, poison
 
@@ -52,12 +52,12 @@ class PygpubenchTask(Task):
             inspect.signature(self._generate).bind(**params)
         except TypeError as error:
             raise ProblemError(f"generate_test_case: {error}. Pass each as --case-arg KEY=VALUE.") from None
-        with self._code.drawing(seed):
+        with self._code.drawing(seed) as blanks:
             args, expected = _unpack(self._generate(**params))
         output = args[0]
         # Uninitialised memory is poison already. Other starting values are part of the problem, unless they are
         # the answer, which a generator leaves behind when it runs its reference on the output.
-        if expected.fault(output) is None and output.reshape(-1).view(torch.uint8).any():
+        if not blanks.among(output) and expected.fault(output) is None and bits(output).any():
             poison(output, seed.generator(output.device, "poison"))
         return Call(args=args, outputs={"output": output}, private=expected)
 
