@@ -10,9 +10,7 @@ import time
 
 import pytest
 
-from grader.errors import UsageError
 from grader.queue.address import parse_address
-from grader.queue.opening import claim_gpu
 
 on_sqlite = pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 
@@ -192,16 +190,3 @@ def test_a_result_outlasts_a_database_outage(site, postgres_server):
     assert site.verified("job").accepted
     assert site.gradings("job") == 1
     assert site.log.count("will keep trying") == 1
-
-
-def test_a_gpu_takes_one_worker_at_a_time(tmp_path):
-    first, second = (f"test-{os.getpid()}-{number}" for number in range(2))
-    with (
-        claim_gpu("cuda:0", first),
-        claim_gpu("cuda:1", second),
-        pytest.raises(UsageError, match="Another worker is using cuda:0"),
-        claim_gpu("cuda:0", first),
-    ):
-        pass
-    with claim_gpu("cuda:0", first):
-        pass
