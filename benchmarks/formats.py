@@ -31,7 +31,7 @@ SECTIONS = ("gpu-mode-test", "gpu-mode-ranked", "hf", "pygpubench", "kernelbench
 GPU_MODE_SETS = ("pmpp_v2", "pmpp", "bioml", "helion", "linalg", "princeton")
 """The sets whose problems run on one NVIDIA GPU older than Blackwell."""
 GPU_MODE_RANKED = ("vectorsum_v2", "histogram_v2", "fp8_quant", "causal_conv1d", "matmul")
-KERNELBENCH = {1: (12, 10, 88, 40, 13, 14, 15, 1), 2: (6, 96, 79, 89, 23, 24, 92, 85), 3: (4, 19, 8, 9, 50, 3)}
+KERNELBENCH = {1: (12, 10, 88, 40, 13, 14, 15, 1), 2: (6, 96, 79, 89, 74, 24, 92, 85), 3: (4, 19, 8, 9, 50, 3)}
 """By level, problems with small inputs and no dropout."""
 
 ZEROS = """
@@ -56,7 +56,8 @@ class Trial:
     clock: str = "outside"
     expect: str = "accepted"
     first: int | None = None
-    """How many of the cases that suit the mode to run. None is all the problem's cases."""
+    """How many of the cases that suit the mode to run. None is all that `cases` matches."""
+    cases: tuple[str, ...] = ()
 
 
 def gpu_mode_test(root: Path, first: int | None, starters: bool) -> Iterator[Trial]:
@@ -93,16 +94,16 @@ def pygpubench(root: Path) -> Iterator[Trial]:
     yield Trial(f"grayscale {kernel}", choose, root / "test/submission.py")
 
 
-def clocks(first: int | None) -> Iterator[Trial]:
+def clocks(cases: tuple[str, ...]) -> Iterator[Trial]:
     source = "import torch\nZERO = torch.tensor(0.0)\ndef relu(x, out):\n    torch.fmax(x, ZERO, out=out)\n"
     for clock in ("outside", "pygpubench"):
-        yield Trial(f"relu {clock}", functools.partial(load_problem, "relu"), source, clock=clock, first=first)
+        yield Trial(f"relu {clock}", functools.partial(load_problem, "relu"), source, clock=clock, cases=cases)
 
 
 def grade(grader: Grader, trial: Trial, device: str, seconds: float) -> Result:
     problem = trial.problem()
     suited = [case.name for case in problem.cases if case.timed == (trial.mode == "ranked")]
-    cases = tuple(suited[: trial.first]) if trial.first else ()
+    cases = tuple(suited[: trial.first]) if trial.first else trial.cases
     source = trial.submission or problem.baseline
     submission = Submission.from_source(source) if isinstance(source, str) else source
     options = Options(mode=trial.mode, device=device, clock=trial.clock, cases=cases)
@@ -133,7 +134,8 @@ _PATH = click.Path(exists=True, path_type=Path)
 @click.option("--section", "sections", type=click.Choice(SECTIONS), multiple=True, help="Only these, in this order.")
 @click.option("--only", multiple=True, metavar="GLOB", help="Only gradings whose label matches.")
 @click.option("--first-tests", type=click.IntRange(1), help="In test mode, only this many of a problem's tests.")
-@click.option("--first-timed", type=click.IntRange(1), help="In ranked mode, only this many timed cases, and no tests.")
+@click.option("--first-timed", type=click.IntRange(1), help="For GPU MODE in ranked mode, only this many timed cases.")
+@click.option("--relu-case", "relu_cases", multiple=True, metavar="GLOB", help="Compare the clocks on only these.")
 @click.option("--starters", is_flag=True, help="Test GPU MODE's starter submissions, not its references.")
 @click.option("--device", default="auto")
 @click.option("--timeout", default=300.0, help="Seconds for one grading.")
@@ -147,6 +149,7 @@ def main(
     only: tuple[str, ...],
     first_tests: int | None,
     first_timed: int | None,
+    relu_cases: tuple[str, ...],
     starters: bool,
     device: str,
     timeout: float,
@@ -159,7 +162,7 @@ def main(
         "hf": hf_file and hf_relu(hf_file),
         "pygpubench": pygpubench_root and pygpubench(pygpubench_root),
         "kernelbench": kernelbench_root and kernelbench(kernelbench_root),
-        "clocks": clocks(first_timed),
+        "clocks": clocks(relu_cases),
     }
     if missing := [section for section in sections if not plans[section]]:
         raise click.UsageError(f"The section {missing[0]} needs the path of its checkout.")

@@ -21,7 +21,7 @@ def describe(path: Path, case_args: tuple[str, ...] = (), kernel: str | None = N
     """The problem at `path`, or None if it is in no format that we know. Runs none of its code."""
     path = path.resolve()
     folder = path.parent if path.name == "task.yml" else path
-    source = sources.read(path) if path.suffix == ".py" and os.path.isfile(path) else None
+    source = sources.read(path) if path.suffix.lower() == ".py" and os.path.isfile(path) else None
     if source and pygpubench.recognises(source):
         return pygpubench.describe(source, _parse_case_args(case_args), kernel)
     if source and kernelbench.recognises(source):

@@ -46,7 +46,7 @@ def few_seeds(files: Iterable[Source], *, keeps_seed: bool = False) -> tuple[str
     return tuple(
         f"{source.path.name}, line {node.lineno}, gives {called_name(node)} a fixed seed, so inputs can be predicted"
         for source in files
-        if source.path.suffix == ".py"
+        if source.path.suffix.lower() == ".py"
         for node in ast.walk(source.tree)
         if isinstance(node, ast.Call) and called_name(node) in _UNMIXED
         for seed in [*node.args, *(keyword.value for keyword in node.keywords)][:1]

@@ -29,7 +29,7 @@ class Source:
             with warnings.catch_warnings(action="ignore"):
                 return ast.parse(self.text)
         except SyntaxError as error:
-            raise ProblemError(f"{self.path}, line {error.lineno}: {error.msg}.") from None
+            raise ProblemError(f"{self.path}{f', line {error.lineno}' if error.lineno else ''}: {error.msg}.") from None
         except (ValueError, RecursionError, MemoryError):
             raise ProblemError(f"{self.path} is not valid Python, or is nested too deeply.") from None
 

@@ -56,6 +56,15 @@ def test_names_and_directories_are_found_in_the_named_checkout(gpu_mode, tmp_pat
         chosen(None, "#!POPCORN leaderboard scale_v3")
 
 
+def test_a_header_may_name_the_folder_unless_two_problems_share_that_name(gpu_mode, write, tmp_path):
+    folder, header = gpu_mode(), "#!POPCORN leaderboard scale_py"
+    assert chosen(tmp_path / "checkout", header).name == "scale_v2"
+    write("checkout/problems/old.yaml", "problems: [{name: scale, directory: old/scale_py}]")
+    assert chosen(folder, header).name == "scale_v2"
+    with pytest.raises(UsageError, match="no leaderboard 'scale_py'"):
+        chosen(tmp_path / "checkout", header)
+
+
 def test_what_cannot_be_resolved(gpu_mode, tmp_path):
     folder = gpu_mode()
     with pytest.raises(UsageError, match="names the leaderboard 'other', not scale_v2"):

@@ -68,7 +68,10 @@ def nearby() -> list[Listing]:
 
 
 def find(name: str, among: list[Listing]) -> Path | None:
-    return next((listing.folder for listing in among if name in (listing.name, listing.directory)), None)
+    """By name or directory, or else by the folder's own name, as some starters' headers do, if only one has it."""
+    folders = {listing.folder for listing in among if name == listing.folder.name}
+    by_folder = folders.pop() if len(folders) == 1 else None
+    return next((listing.folder for listing in among if name in (listing.name, listing.directory)), by_folder)
 
 
 def require(name: str, among: list[Listing]) -> Path:

@@ -67,7 +67,7 @@ class Code:
         self._importer = _Importer(sources, origins)
         self._device = device
         self._seeding = Seeding(device)
-        self._replacements = [
+        self._replacements: list[tuple[Any, str, Any]] = [
             *self._seeding.replacements,
             (torch, "use_deterministic_algorithms", flags.use_deterministic_algorithms),
         ]
