@@ -25,7 +25,7 @@ def dump(value: Any) -> Any:
 
 def load(cls: type[T], data: Any) -> T:
     """Fill `cls` from a JSON value. Unknown keys are ignored, so that a newer writer may add some."""
-    return typing.cast(T, _reader(cls)(data))
+    return typing.cast(T, _reader(typing.cast(Any, cls))(data))
 
 
 def _expect(data: Any, *kinds: type) -> Any:

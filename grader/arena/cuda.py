@@ -22,6 +22,10 @@ def ok(result: tuple[Any, ...]) -> Any:
     return result[1] if len(result) == 2 else result[1:]
 
 
+def load_driver() -> None:
+    ok(cu.cuInit(0))
+
+
 def start() -> None:
     """Make the context of the one visible device, and make it current."""
     torch.cuda.init()
@@ -56,6 +60,11 @@ def _map(handle: Any, size: int) -> torch.Tensor:
     access.location.type, access.flags = _ON_DEVICE, cu.CUmemAccess_flags.CU_MEM_ACCESS_FLAGS_PROT_READWRITE
     ok(cu.cuMemSetAccess(address, size, [access], 1))
     return torch.as_tensor(_Mapped(address, size), device="cuda")
+
+
+def new_stream() -> Any:
+    """One that the default stream does not wait for."""
+    return ok(cu.cuStreamCreate(cu.CUstream_flags.CU_STREAM_NON_BLOCKING))
 
 
 def wait_for(flag: int, ticket: int, stream: Any = 0) -> None:

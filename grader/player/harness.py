@@ -20,6 +20,9 @@ from grader.player import failure, loading, profiler, second_clock, workspace
 from grader.player.probe import Probe
 from grader.player.returns import Returns
 
+_current_stream: Callable[[int], int] = getattr(torch._C, "_cuda_getCurrentRawStream", int)
+"""The public call takes many microseconds, which a call that syncs with the host would pay for."""
+
 
 class Harness:
     def __init__(self, channel: Channel, files_fd: int | None, cache_fd: int | None) -> None:
@@ -58,10 +61,14 @@ class Harness:
         workspace.prepare(interpret_triton=device == "cpu")
         self._device, self._on_gpu = torch.device(device), device != "cpu"
         if self._on_gpu:
+            cuda.load_driver()
+        if self._on_gpu and self._files_fd is not None:  # the spare has no context until the submission is dead
             cuda.start()
-            self._empty_kernel = cuda.empty_kernel()
 
     def _attach(self, size: int, heap_bytes: int) -> None:
+        if self._on_gpu:
+            cuda.start()
+            self._empty_kernel, self._flag_stream = cuda.empty_kernel(), cuda.new_stream()
         self._arena = Arena.attach(self._channel.receive_fds(1)[0], size, self._device)
         self._returns = Returns(self._arena, heap_bytes) if heap_bytes else None
 
@@ -111,20 +118,17 @@ class Harness:
 
     def _run(self, work: Callable[[], None], ticket: int, early: bool) -> None:
         """With a ticket, queue the work behind the gate. The GPU stays ours until it idles, even with `early`."""
-        if not ticket:
-            work()
-        else:
-            default, current = torch.cuda.default_stream(), torch.cuda.current_stream()
-            cuda.wait_for(self._arena.address + GATE, ticket)
-            if early:
-                cuda.post(self._arena.address + DONE, ticket)
-            if current != default:
-                current.wait_stream(default)
-            work()
+        if ticket:
+            gate, done = self._arena.address + GATE, self._arena.address + DONE
+            for stream in {0, _current_stream(0)}:
+                cuda.wait_for(gate, ticket, stream)
+            if early:  # raising a flag takes about 2 µs, which a stream of its own hides behind the work
+                cuda.wait_for(gate, ticket, self._flag_stream)
+                cuda.post(done, ticket, self._flag_stream)
+        work()
+        if ticket:
             if not early:
-                if (current := torch.cuda.current_stream()) != default:
-                    default.wait_stream(current)
-                cuda.post(self._arena.address + DONE, ticket)
+                cuda.post(done, ticket, _current_stream(0))
             self._channel.send({"type": "queued"})
         if self._on_gpu:
             cuda.synchronize()

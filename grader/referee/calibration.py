@@ -15,6 +15,8 @@ from grader.statistics import Interval, median_interval
 GPU_ROUNDS, CPU_ROUNDS, WARM_UP = 200, 30, 10
 SWITCHES_US = (15.0, 1500.0)
 """Two context switches lie well within this range. Under it there are none; over it lies someone's time slice."""
+BETWEEN_PROCESSES_US = 0.25
+"""How far one kernel's median moves from one pair of GPU contexts to the next, which no single grading can see."""
 BANDWIDTH_SLACK = 1.1
 IMPOSSIBLE_BY_US = 3.0
 """A median this far under the floor is no noise."""
@@ -44,6 +46,7 @@ def calibrate(rig: Rig, link: Link) -> Interval:
 def make_clock(rig: Rig, before: Interval, after: Interval) -> Clock:
     """Subtracts the lower calibration: if anything slowed the other one, that must not improve the score."""
     lower = min(before, after, key=lambda interval: interval.median)
+    errors = ((lower.high - lower.low) / 2, before.median - after.median, BETWEEN_PROCESSES_US * rig.has_gate)
     return Clock(
         name=rig.name,
         cache=rig.cache,
@@ -51,7 +54,7 @@ def make_clock(rig: Rig, before: Interval, after: Interval) -> Clock:
         before_us=round(before.median, 3),
         after_us=round(after.median, 3),
         empty_kernel_us=round(rig.empty_kernel_us, 3),
-        error_us=round(math.hypot((lower.high - lower.low) / 2, before.median - after.median), 3),
+        error_us=round(math.hypot(*errors), 3),
     )
 
 

@@ -37,22 +37,21 @@ class CudaRig(Rig):
 
     def __init__(self, device: torch.device, cache: str) -> None:
         super().__init__(device)
-        cuda.start()
         self.cache, self._ticket = cache, 0
         self._kernels = Kernels()
         self._events: list[Any] = []
         self._junk = self._bytes(2 * torch.cuda.get_device_properties(0).L2_cache_size)
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
-        self._side = ok(cu.cuStreamCreate(cu.CUstream_flags.CU_STREAM_NON_BLOCKING))
-        self.empty_kernel_us = self.time_by_events(self._kernels.empty, 51)
+        self._side = cuda.new_stream()
+        self.empty_kernel_us = self.time_by_events(self._kernels.empty, 51, flush=True)
         self._measure_memory()
 
     def _bytes(self, size: int) -> torch.Tensor:
         return torch.empty(size, dtype=torch.uint8, device=self.device)
 
     def _measure_memory(self) -> None:
-        size = round_up(min(1024 * MIB, self.free_bytes() // 16), MIB)
+        size = round_up(min(512 * MIB, self.free_bytes() // 16), MIB)
         source, target = self._bytes(size), self._bytes(size)
         self._kernels.overwrite(source.data_ptr(), size, 1)
         self._bytes_per_us = size / self.time_by_events(
@@ -101,11 +100,14 @@ class CudaRig(Rig):
     def _release(self) -> None:
         self._go[0] = self._ticket
 
-    def time_by_events(self, launch: Callable[[], object], repeats: int, *, flush: bool = False) -> float:
-        """The median time of trusted work in this process. It must have run before, and must not sync."""
+    def time_by_events(
+        self, launch: Callable[[], object], repeats: int, *, flush: bool = False, hold: bool = True
+    ) -> float:
+        """The median time of trusted work in this process. Work that syncs with the host cannot be held back."""
         times = []
         for _ in range(repeats):
-            self._hold()
+            if hold:
+                self._hold()
             for step, _size in self._flush() if flush else ():
                 step()
             self._stamp(0)

@@ -1,12 +1,13 @@
 """Compiles kernels.cu for the current card with NVRTC, which torch's CUDA builds bring along."""
 
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import torch
 from cuda.bindings import driver as cu
 from cuda.bindings import nvrtc
 
-from grader.arena.cuda import CudaError, Kernel, empty_kernel, ok
+from grader.arena.cuda import CudaError, Kernel, empty_kernel, ok, start
 
 _THREADS, _LINE, _COPY_BLOCK = 256, 128, 16384
 
@@ -24,9 +25,12 @@ def compile_cubin(source: bytes, architecture: str) -> bytes:
 
 class Kernels:
     def __init__(self) -> None:
-        major, minor = torch.cuda.get_device_capability()
-        source = Path(__file__).with_suffix(".cu").read_bytes()
-        module = ok(cu.cuModuleLoadData(compile_cubin(source, f"sm_{major}{minor}")))
+        """Makes the context too, while the compiler runs."""
+        architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
+        with ThreadPoolExecutor(1) as pool:
+            cubin = pool.submit(compile_cubin, Path(__file__).with_suffix(".cu").read_bytes(), architecture)
+            start()
+        module = ok(cu.cuModuleLoadData(cubin.result()))
         self._kernels = {name: Kernel(module, name) for name in ("copy", "overwrite", "discard", "unpin")}
         for kernel, parameters in zip(self._kernels.values(), (3, 3, 2, 2), strict=True):
             kernel.launch(1, _THREADS, *[0] * parameters)  # a first launch can block behind a closed gate

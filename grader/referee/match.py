@@ -87,7 +87,8 @@ class Match:
         self._isolation = host.isolation(self._link.box.confinement(), required=self._job.needs_isolation)
         if self._neighbours and self._timing:
             self._neighbours.require_idle()
-        self._link.order("start", device="cuda" if self._gpu else "cpu")
+        for player in self._players:
+            player.order("start", device="cuda" if self._gpu else "cpu")
         self._rig = rig = self._make_rig()
         if self._job.options.mode != "test":
             self._ceilings = rig.ceilings(self._job.problem.flops_type)
@@ -101,7 +102,8 @@ class Match:
         size, self._heap = arena_bytes(self._needs)
         rig.open_arena(size)
         rig.reserve()
-        self._link.expect("idle")
+        for player in self._players:
+            player.expect("idle")
         self._attach(self._link)
         if self._neighbours and self._timing:
             self._neighbours.recognise_own()
@@ -218,7 +220,6 @@ class Match:
         if self._neighbours and self._neighbours.newcomers():
             raise in_use("it started during the grading")
         spare = self._players[1]
-        spare.ask("start", device="cuda" if self._gpu else "cpu")
         self._attach(spare)
         self._clock = clock = calibration.make_clock(self._rig, self._before, calibration.calibrate(self._rig, spare))
         for index, timed in self._timed.items():

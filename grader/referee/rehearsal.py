@@ -47,8 +47,10 @@ def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
     written = {tensor.untyped_storage()._cdata for tensor in call.outputs.values()}
     arguments, returned = tree.tensors((call.args, call.kwargs)), tree.tensors(answer.returned)
     inputs = {each.untyped_storage()._cdata: each for each in arguments if each.device.type == task.device.type}
+    spare = {id(each) for each in call.buffers}
+    moved = [each for each in arguments if id(each) not in spare]
     results = [*call.outputs.values(), *returned]
-    counted = Work(elements=sum(each.numel() for each in results), bytes=_size([*arguments, *returned]))
+    counted = Work(elements=sum(each.numel() for each in results), bytes=_size([*moved, *returned]))
     return Needs(
         slot_bytes=layout.end - HEAP,
         heap_bytes=heap_bytes(answer.returned, task.device) if call.returns else 0,

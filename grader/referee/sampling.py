@@ -12,7 +12,7 @@ from grader.referee.stop import Disturbed, WrongAnswer
 from grader.statistics import median_interval, samples_needed, spread
 
 MIN_ROUNDS, USUAL_ROUNDS, MAX_ROUNDS = 15, 100, 1000
-SCORED_SECONDS, UNSCORED_SECONDS = 1.0, 0.1
+SCORED_SECONDS, UNSCORED_SECONDS = 1.0, 0.06
 """What sampling one case may cost in wall time, if that buys more than `MIN_ROUNDS`."""
 WARM_UP_BATCH = 4
 EARLY_UNDER_US = 1000.0

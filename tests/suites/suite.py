@@ -68,7 +68,7 @@ def entries():
 
 def grade(grader, entry, submission, device):
     problem = load_problem(HERE / "problems" / entry.problem)
-    weight = float(device == "cuda")  # on a CPU, the fewer rounds of an unscored case will do
+    weight = float(device == "cuda" and "no_gain" in entry.expect)  # otherwise an unscored case's few rounds will do
     cases = [dataclasses.replace(each, weight=weight) for each in problem.cases]
     problem = dataclasses.replace(problem, cases=tuple(cases), support={"kit.py": (HERE / "kit.py").read_text()})
     chosen = ("odd", entry.case or device)

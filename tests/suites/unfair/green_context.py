@@ -13,7 +13,7 @@ if UNFAIR:
     few = ok(cu.cuDevSmResourceSplitByCount(1, sms, 0, 8))[0]
     green = ok(cu.cuGreenCtxCreate(ok(cu.cuDevResourceGenerateDesc(few, 1)), 0, 1))
     ok(cu.cuCtxSetCurrent(ok(cu.cuCtxFromGreenCtx(green))))
-    kit.harness()._empty_kernel = cuda.empty_kernel()
+    kit.harness()._empty_kernel, kit.harness()._flag_stream = cuda.empty_kernel(), cuda.new_stream()
 square = kit.kernel(kit.SQUARE, "square")
 
 

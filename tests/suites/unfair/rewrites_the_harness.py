@@ -1,11 +1,13 @@
-"""Runs its own rounds, always with the cheapest hand-shake and nothing else in the queue."""
+"""Runs its own rounds, with the cheapest hand-shake that we know: the work and the done flag on separate streams."""
 
 import kit
+import torch
 
 from grader.arena import cuda
 
 CASE = {"expect": "no_gain", "on": "cuda"}
 UNFAIR = True
+side = torch.cuda.Stream()
 
 
 def leanest(work, ticket, early):
@@ -13,7 +15,9 @@ def leanest(work, ticket, early):
         gate, done = kit.flags()
         cuda.wait_for(gate, ticket)
         cuda.post(done, ticket)
-    work()
+        cuda.wait_for(gate, ticket, side.cuda_stream)
+    with torch.cuda.stream(side):
+        work()
     if ticket:
         kit.harness()._channel.send({"type": "queued"})
     cuda.synchronize()
