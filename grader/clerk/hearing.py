@@ -49,7 +49,7 @@ def hear(
         ours, theirs = socket.socketpair()
         channel = Channel(stack.enter_context(ours))
         with theirs:
-            launcher.fork_referee([theirs.fileno(), status_fd, log_fd, *player_fds])
+            launcher_died = launcher.fork_referee([theirs.fileno(), status_fd, log_fd, *player_fds])
 
         def listen() -> dict[str, Any]:
             while (message := channel.receive(time.monotonic() + _POLL_SECONDS)) is None:
@@ -65,7 +65,10 @@ def hear(
             while "findings" not in (reply := listen()):
                 tick(codec.load(Progress, reply["progress"]))
         except (_Hung, Closed, TimeoutError, psutil.NoSuchProcess) as error:
-            return _post_mortem(status_fd, isinstance(error, _Hung), tail(log_fd) or launcher.last_words())
+            if launcher_died():
+                message = "The launcher died, or the grader was closed."
+                return Findings(verdict=Verdict.GRADER_ERROR, message=message, log=launcher.last_words())
+            return _post_mortem(status_fd, isinstance(error, _Hung), tail(log_fd))
         findings = codec.load(Findings, reply["findings"])
         if findings.bad_usage:
             raise UsageError(findings.message)

@@ -1,12 +1,14 @@
 """The clerk's hold on the launcher process."""
 
+import contextlib
 import fcntl
 import os
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 from grader.channel import Channel, Closed
@@ -29,13 +31,16 @@ class Launcher:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._process: subprocess.Popen[bytes] | None = None
+        self._closed = False
 
     def start(self) -> None:
         """Returns at once; the launcher takes seconds to import torch."""
         with self._lock:
+            if self._closed:
+                raise GraderError("This grader has been closed.")
             if self._process and self._process.poll() is None:
                 return
-            self.close()
+            self._stop()
             ours, theirs = socket.socketpair()
             lifeline, self._lifeline = os.pipe()
             self._channel, self._log = Channel(ours), os.memfd_create("launcher-log")
@@ -55,19 +60,31 @@ class Launcher:
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
             os.close(lifeline)
 
-    def fork_referee(self, fds: Sequence[int]) -> None:
+    def fork_referee(self, fds: Sequence[int]) -> Callable[[], bool]:
+        """Returns a test of whether the launcher that forked it has died since, which kills the referee too."""
         with self._lock:
             self.start()
             try:
                 self._channel.send_fds(fds)
             except Closed:
                 raise GraderError(f"The launcher died: {self.last_words()}") from None
+            return partial(self._has_died, self._process)
+
+    def _has_died(self, process: subprocess.Popen[bytes] | None) -> bool:
+        with self._lock, contextlib.suppress(subprocess.TimeoutExpired):
+            return process is None or process.wait(0.2) is not None
+        return False
 
     def last_words(self) -> str:
         with self._lock:
             return tail(self._log) if self._process else ""
 
     def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._stop()
+
+    def _stop(self) -> None:
         with self._lock:
             if self._process:
                 self._process.kill()

@@ -29,6 +29,10 @@ from grader.result import Host, Progress, Result, Verdict
 Tick = Callable[[Progress | None], None]
 
 
+def _quietly(_step: Progress | None) -> None:
+    pass
+
+
 class Grader:
     """Keeps a launcher warm between gradings. Safe to share between threads; close it, or use `with`.
 
@@ -84,7 +88,7 @@ class Grader:
             if step and on_progress:
                 on_progress(step)
 
-        result = self._judge(submission, problem, options, tick)
+        result = self.judge(submission, problem, options, tick)
         if result.score_us and problem.reports_speedup and problem.baseline:
             result = self._with_speedup(result, problem, tick)
         tick(None)
@@ -96,24 +100,22 @@ class Grader:
 
     def check_device(self, device: str = "auto") -> Host:
         """Grade a tiny built-in problem through the real sandbox and clock. Raises `GraderError` if that fails."""
-        result = self._self_test(device, "0us")
+        options = Options(device=device, cases=("0us",), compile_cache=False)
+        result = self.judge(selftest.submission(), selftest.problem(), options)
         if not result.accepted:
             raise GraderError(f"The device check failed: {result.message}")
         return result.host
 
-    def _self_test(self, device: str, *cases: str, allow_weak_isolation: bool = False) -> Result:
-        options = Options(device=device, cases=cases, compile_cache=False, allow_weak_isolation=allow_weak_isolation)
-        return self._judge(selftest.submission(), selftest.problem(), options, lambda _: None)
-
     def inspect(self, problem: Problem, inspector: str, arguments: Any, *, device: str = "auto") -> Any:
         """Not public. Calls `module:function` with (task, arguments, doing) in a referee, and returns its JSON."""
         job = Job(problem=problem, options=Options(device=device), inspector=inspector, arguments=arguments)
-        findings = self._hear(job, None, lambda _: None)
+        findings = self._hear(job, None, _quietly)
         if findings.verdict is not Verdict.ACCEPTED:
             raise (ProblemError if findings.verdict is Verdict.PROBLEM_ERROR else GraderError)(findings.message)
         return findings.inspected
 
-    def _judge(self, submission: Submission, problem: Problem, options: Options, tick: Tick) -> Result:
+    def judge(self, submission: Submission, problem: Problem, options: Options, tick: Tick = _quietly) -> Result:
+        """Not public. A grading with no record."""
         if problem.cases:
             select_cases(problem.cases, options.cases)
         # Only a self-check may go on below the minimum unasked: with an organiser's key, the code is a stranger's.
@@ -129,7 +131,7 @@ class Grader:
     def _with_speedup(self, result: Result, problem: Problem, tick: Tick) -> Result:
         assert problem.baseline and result.score_us
         options = dataclasses.replace(result.options, user=None)  # never the contestant's cache
-        baseline = self._judge(Submission.from_source(problem.baseline, "reference.py"), problem, options, tick)
+        baseline = self.judge(Submission.from_source(problem.baseline, "reference.py"), problem, options, tick)
         if not baseline.score_us:
             note = f"The reference could not be timed ({baseline.verdict}): {baseline.message}"
             return dataclasses.replace(result, notes=(*result.notes, note))

@@ -33,7 +33,7 @@ _FLAGS = (
     ),
     click.option("--allow-weak-isolation", is_flag=True, help="Grade even below the minimum isolation."),
     click.option("--no-compile-cache", "compile_cache", is_flag=True, callback=_negate, help="Compile afresh."),
-    click.option("--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For a pygpubench problem."),
+    click.option("--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For pygpubench and KernelBench."),
     click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem."),
 )
 

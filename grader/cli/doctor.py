@@ -1,0 +1,33 @@
+"""`grade doctor`."""
+
+import click
+
+from grader import codec
+from grader.cli.output import json_option, print_json
+from grader.options import Options
+from grader.report.text import one_line
+
+_COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
+
+
+@click.command()
+@click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+@json_option
+def doctor(device: str, as_json: bool) -> None:
+    """Try this host's isolation, GPU and clock. Exits with 1 if it is not fit for ranked grading."""
+    from grader.clerk.doctor import examine
+    from grader.clerk.service import Grader
+
+    checks = []
+    with Grader() as grader:
+        for check in examine(grader, Options(device=device).device):
+            checks.append(check)
+            if not as_json:
+                status = click.style(f"{check.status:4}", fg=_COLOURS[check.status])
+                click.echo(f"{status} {check.name:13} {one_line(check.detail)}")
+                if check.next_step:
+                    click.echo(f"{'':18} → {check.next_step}")
+    healthy = all(check.status != "fail" for check in checks)
+    if as_json:
+        print_json({"healthy": healthy, "checks": codec.dump(checks)})
+    raise SystemExit(0 if healthy else 1)
