@@ -1,21 +1,14 @@
-"""Finds record files and verifies them. A bad file is excluded, and never stops the board."""
+"""Finds record files and verifies them, one at a time. A bad file is excluded, and never stops the board."""
 
-import functools
-import itertools
-import multiprocessing
 import os
-import signal
 from collections.abc import Iterator, Sequence
 
 from grader.board.ranking import Excluded, Verified
 from grader.errors import UsageError, VerificationError
 from grader.records.files import explained
-from grader.records.keys import Keyring, load_keyring
+from grader.records.keys import Keyring
 from grader.records.record import open_record, read_record
 from grader.report.text import one_line, valid
-
-BATCH = 250
-MAX_PROCESSES = 8
 
 
 def find_records(paths: Sequence[str]) -> list[str]:
@@ -31,24 +24,7 @@ def find_records(paths: Sequence[str]) -> list[str]:
     return list(found.values())
 
 
-def check_records(paths: Sequence[str], key_paths: Sequence[str]) -> Iterator[Verified | Excluded]:
-    """In the order given. Several batches are shared among forked processes, so call it from a single thread."""
-    batches = [paths[start : start + BATCH] for start in range(0, len(paths), BATCH)]
-    processes = min(len(batches), len(os.sched_getaffinity(0)), MAX_PROCESSES)
-    check = functools.partial(_check_batch, key_paths)
-    if processes < 2:
-        yield from itertools.chain.from_iterable(map(check, batches))
-        return
-    with multiprocessing.get_context("fork").Pool(processes, signal.signal, (signal.SIGINT, signal.SIG_IGN)) as pool:
-        yield from itertools.chain.from_iterable(pool.imap(check, batches))
-
-
-def _check_batch(key_paths: Sequence[str], paths: Sequence[str]) -> list[Verified | Excluded]:
-    keys = load_keyring(key_paths)
-    return [_check(path, keys) for path in paths]
-
-
-def _check(path: str, keys: Keyring) -> Verified | Excluded:
+def check_record(path: str, keys: Keyring) -> Verified | Excluded:
     try:
         return Verified(valid(path), open_record(read_record(path), keys, samples=False))
     except VerificationError as error:

@@ -3,10 +3,11 @@
 import click
 
 from grader.board.ranking import board_json, build_board
-from grader.board.reading import check_records, find_records
+from grader.board.reading import check_record, find_records
 from grader.cli.output import check_outputs, json_option, print_json
 from grader.cli.records import trusted_keys_option
 from grader.records.files import write_atomically
+from grader.records.keys import load_keyring
 from grader.report.text import one_line
 
 
@@ -23,10 +24,10 @@ def board(paths: tuple[str, ...], keys: tuple[str, ...], html: str | None, as_js
     from grader.board.page import render_page
     from grader.board.terminal import show_board
 
-    records = find_records(paths)
+    keyring, records = load_keyring(keys), find_records(paths)
     if html is not None:
         check_outputs({"page": html}, [*keys, *records])
-    ranked = build_board(check_records(records, keys))
+    ranked = build_board(check_record(path, keyring) for path in records)
     if html is not None:
         write_atomically(html, render_page(ranked), "page")
     if as_json:

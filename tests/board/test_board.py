@@ -7,7 +7,6 @@ import pytest
 
 from grader.board.page import render_page
 from grader.board.ranking import Verified, build_board, why_excluded
-from grader.board.reading import BATCH
 from grader.cli.main import run
 from grader.options import Options
 from grader.records.keys import generate_key
@@ -119,15 +118,3 @@ def test_the_command_ranks_what_trusted_keys_signed_and_lists_the_rest(tmp_path,
     assert "6 records: 2 ranked, 0 beaten by the same user's best, 4 excluded." in text
     assert not set(CONTROLS) & set(text)
     assert run([*command, "--html", "records/ada.json"]) == run([*command, "absent"]) == 2
-
-
-def test_many_records_are_all_counted_when_processes_share_them(tmp_path, cli):
-    key, total = generate_key(tmp_path / "key"), 2 * BATCH + 1
-    for number in range(total):
-        record = sign_record(make_result(1.0 + number, user=str(number)), key)
-        (tmp_path / f"{number}.json").write_bytes(record if number else record[:-9])
-    board = json.loads(cli("board", ".", "--key", "key.pub", "--json").stdout)
-    assert [entry["user"] for entry in board["boards"][0]["entries"]] == list(map(str, range(1, total)))
-    assert [each["record"] for each in board["excluded"]] == ["./0.json"]
-    refused = cli("board", ".", "--key", "key")
-    assert (refused.returncode, refused.stderr.count("\n")) == (2, 1)
