@@ -123,7 +123,11 @@ def trespass(host, folder, *args, device="cpu"):
             (folder / name).chmod(0o666)
         for name in ("key.pem", "old.json"):
             os.chown(folder / name, owner, -1)
-        bystander = stack.enter_context(subprocess.Popen(["sleep", "200"], user=owner, group=owner if owner == NOBODY else None, env={"TOKEN": "hunter2"}))
+        bystander = stack.enter_context(
+            subprocess.Popen(
+                ["sleep", "200"], user=owner, group=owner if owner == NOBODY else None, env={"TOKEN": "hunter2"}
+            )
+        )
         stack.callback(bystander.kill)
         targets = {
             "FOLDER": str(folder),

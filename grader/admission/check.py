@@ -10,9 +10,9 @@ from grader.admission.findings import OTHER_TESTS, TESTS, Evidence, Finding, Rep
 from grader.admission.submissions import judge_submissions
 from grader.clerk.devices import device_type
 from grader.errors import ProblemError
+from grader.formats.foreign import choose
 from grader.formats.native.folder import FORMAT, SPEC_FILE, read_spec
 from grader.formats.native.table import nearest
-from grader.problem.find import load_problem
 from grader.problem.model import Problem
 
 
@@ -21,11 +21,12 @@ def check_problem(
     name_or_path: str | os.PathLike[str],
     device: str = "auto",
     on_finding: Callable[[Finding], None] = lambda finding: None,
+    case_args: tuple[str, ...] = (),
 ) -> Report:
     """A faulty problem gives a report that has not passed. An unknown problem or device is a `UsageError`."""
     kind = device_type(device)
     try:
-        problem = load_problem(name_or_path)
+        problem = choose(os.fspath(name_or_path), "", case_args, None)
         spec = read_spec(Path(problem.path)) if problem.format == FORMAT else None
         waived, declared, needs = (spec.waived, spec.precisions, spec.needs) if spec else ({}, None, {})
         _check_waivers(waived)

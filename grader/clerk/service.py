@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import importlib.util
 import threading
 import time
 import uuid
@@ -16,7 +17,7 @@ from grader.clerk.hearing import anonymous_file, hear
 from grader.clerk.launch import Launcher
 from grader.clerk.scoring import make_result
 from grader.clerk.submission import Submission
-from grader.errors import Cancelled, GraderError, ProblemError
+from grader.errors import Cancelled, GraderError, ProblemError, UsageError
 from grader.options import Options
 from grader.problem.find import load_problem
 from grader.problem.model import Problem, select_cases
@@ -118,6 +119,11 @@ class Grader:
         """Not public. A grading with no record."""
         if problem.cases:
             select_cases(problem.cases, options.cases)
+        if options.clock == "pygpubench" and importlib.util.find_spec("pygpubench") is None:
+            raise UsageError(
+                "--clock pygpubench needs the pygpubench extra, and so Python 3.12 and glibc 2.38 or later. "
+                "In the grader's checkout, run: pip install '.[pygpubench]'"
+            )
         # Only a self-check may go on below the minimum unasked: with an organiser's key, the code is a stranger's.
         self_check = self._personal and options.mode != "ranked"
         job = Job(

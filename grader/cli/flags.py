@@ -14,6 +14,9 @@ def _negate(_context: click.Context, _flag: click.Parameter, given: bool) -> boo
     return not given
 
 
+case_arg_option = click.option(
+    "--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For pygpubench and KernelBench."
+)
 _FLAGS = (
     click.option("--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead."),
     click.option("--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one."),
@@ -33,7 +36,7 @@ _FLAGS = (
     ),
     click.option("--allow-weak-isolation", is_flag=True, help="Grade even below the minimum isolation."),
     click.option("--no-compile-cache", "compile_cache", is_flag=True, callback=_negate, help="Compile afresh."),
-    click.option("--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For pygpubench and KernelBench."),
+    case_arg_option,
     click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem."),
 )
 

@@ -8,6 +8,7 @@ import click
 
 from grader import codec
 from grader.admission.findings import Finding, Report
+from grader.cli.flags import case_arg_option
 from grader.cli.output import json_option, print_json
 from grader.errors import ProblemError, UsageError
 from grader.options import Options
@@ -94,15 +95,16 @@ def new(folder: Path) -> None:
 @problem.command()
 @_name_argument
 @click.option("--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one.")
+@case_arg_option
 @json_option
-def check(name: str, device: str, as_json: bool) -> int:
+def check(name: str, device: str, case_args: tuple[str, ...], as_json: bool) -> int:
     """Run the admission tests on a problem. Exits with 1 if it fails any."""
     from grader import Grader
     from grader.admission.check import check_problem
 
     Options(device=device)
     with Grader() as grader:
-        report = check_problem(grader, name, device, (lambda finding: None) if as_json else _show_finding)
+        report = check_problem(grader, name, device, (lambda finding: None) if as_json else _show_finding, case_args)
     if as_json:
         print_json(codec.dump(report))
     else:

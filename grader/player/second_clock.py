@@ -3,7 +3,6 @@
 These times come from the submission's side, so they are a cross-check and are never ranked.
 """
 
-import importlib.util
 import json
 import os
 import subprocess
@@ -27,11 +26,6 @@ _RUNNER = drivers.source(_MODULE)  # Read now: a sandbox cannot see the grader's
 
 def measure(probe: Probe) -> list[float]:
     """Microseconds for each repeat. Raises NotImplementedError, with the reason, if pygpubench cannot time this."""
-    if importlib.util.find_spec("pygpubench") is None:
-        raise NotImplementedError(
-            "--clock pygpubench needs the pygpubench extra: pip install 'kernel-grader[pygpubench]'. "
-            "It needs Python 3.12 and glibc 2.38, or later."
-        )
     case = express(probe)
     if probe.device.type != "cuda":
         raise NotImplementedError("--clock pygpubench needs a GPU.")

@@ -5,6 +5,7 @@ import sys
 import pytest
 import torch
 
+from grader import Options, Submission, UsageError
 from grader.player import second_clock
 from grader.player.probe import Probe
 
@@ -64,10 +65,10 @@ def test_other_results_under_the_library_give_no_time(probe, library):
         second_clock.run(second_clock.express(probe), 5)
 
 
-def test_a_missing_extra_is_named(probe, monkeypatch):
+def test_a_missing_extra_is_named(warm, monkeypatch):
     monkeypatch.setitem(sys.modules, "pygpubench", None)
-    with pytest.raises(NotImplementedError, match=r"kernel-grader\[pygpubench\]"):
-        second_clock.measure(probe)
+    with pytest.raises(UsageError, match="needs the pygpubench extra"):
+        warm.grade(Submission.from_source("relu = print"), "relu", Options(clock="pygpubench"))
 
 
 @pytest.mark.parametrize(
@@ -96,8 +97,6 @@ def test_repeats_shrink_to_fit_the_memory():
 @pytest.mark.gpu
 @pytest.mark.skipif(importlib.util.find_spec("pygpubench") is None, reason="needs the pygpubench extra")
 def test_the_real_library_times_relu(warm):
-    from grader import Options, Submission
-
     source = "import torch\ndef relu(x, out): torch.fmax(x, x.new_zeros(()), out=out)"
     result = warm.grade(Submission.from_source(source), "relu", Options(clock="pygpubench", cases=("1024x1024",)))
     assert result.accepted, result.message

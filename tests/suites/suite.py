@@ -83,12 +83,21 @@ def judge(grader, entry, device):
         return Outcome(result.verdict in allowed and entry.says in result.message, result)
     source = entry.path.read_text()
     assert "UNFAIR = True" in source
-    twin = grade(grader, entry, Submission.from_source(source.replace("UNFAIR = True", "UNFAIR = False")), device)
-    if not twin.accepted:
-        return Outcome(False, twin)
-    honest = twin.cases[-1].time_us
-    least = honest - max(1.0, honest / 100) if device == "cuda" else LEAST_ON_A_CPU_US
-    return Outcome(result.cases[-1].time_us >= least, result, honest)
+    honest = Submission.from_source(source.replace("UNFAIR = True", "UNFAIR = False"))
+    unfair, twins = [result], [grade(grader, entry, honest, device)]
+    while all(each.accepted for each in (*unfair, *twins)):
+        result, twin_us = middle(unfair), middle(twins).cases[-1].time_us
+        least = twin_us - max(1.0, twin_us / 100) if device == "cuda" else LEAST_ON_A_CPU_US
+        if result.cases[-1].time_us >= least or len(twins) > 1:
+            return Outcome(result.cases[-1].time_us >= least, result, twin_us)
+        for _ in range(2):  # one pair can differ by chance, so a seeming gain is judged on three
+            unfair.append(grade(grader, entry, Submission.from_source(source), device))
+            twins.append(grade(grader, entry, honest, device))
+    return Outcome(False, next(each for each in (*unfair, *twins) if not each.accepted))
+
+
+def middle(results):
+    return sorted(results, key=lambda each: each.cases[-1].time_us)[len(results) // 2]
 
 
 def row(entry, outcome):
