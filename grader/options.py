@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from types import NoneType
 from typing import Literal, get_args
 
 from grader.errors import UsageError
@@ -11,6 +12,13 @@ ClockName = Literal["outside", "pygpubench"]
 MAX_LABEL = 200
 MAX_TIMEOUT = 7 * 24 * 3600
 MAX_MEMORY_MIB = 1 << 30
+_TYPES: dict[str, tuple[type, ...]] = {
+    "device": (str,),
+    "timeout": (float, int, NoneType),
+    "memory_limit": (int, NoneType),
+    **dict.fromkeys(("user", "job"), (str, NoneType)),
+    **dict.fromkeys(("warm_cache", "discard", "allow_weak_isolation", "compile_cache"), (bool,)),
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,12 +42,15 @@ class Options:
     clock: ClockName = "outside"
     allow_weak_isolation: bool = False
     compile_cache: bool = True
-    """Keep compiled kernels for `user`'s next grading or, with no user, for the next grading of the same bytes."""
+    """Keep compiled kernels for the next grading of the same bytes or, under the personal key, by the same `user`."""
     user: str | None = None
     job: str | None = None
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, str) else tuple(self.cases))
+        for name, kinds in _TYPES.items():
+            if type(value := getattr(self, name)) not in kinds:
+                raise UsageError(f"The option {name} must be of type {kinds[0].__name__}, not {value!r:.40}.")
         for name, choices in (("mode", get_args(Mode)), ("clock", get_args(ClockName))):
             if getattr(self, name) not in choices:
                 raise UsageError(f"The {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")

@@ -8,6 +8,7 @@ import time
 import psutil
 
 _LISTS_CHILDREN = os.path.exists("/proc/thread-self/children")
+_PATIENCE_SECONDS = 0.1
 
 
 def read(path: str) -> bytes:
@@ -68,8 +69,12 @@ class Freezer:
 
     def freeze(self, deadline: float) -> float:
         """Returns the `time.perf_counter` at which all were seen to be stopped. Raises TimeoutError."""
-        pids = self._held
+        pids, patience = self._held, time.monotonic() + _PATIENCE_SECONDS
         while True:
+            if time.monotonic() > patience:  # a parent in vfork cannot stop until its child has run on
+                send(pids, signal.SIGCONT)
+                time.sleep(0.001)
+                patience = time.monotonic() + _PATIENCE_SECONDS
             send(pids, signal.SIGSTOP)
             os.sched_yield()
             still = all(map(_is_still, pids))

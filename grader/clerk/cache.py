@@ -22,9 +22,11 @@ def path_for(user: str | None, sha256: str, device: str) -> Path:
     return paths.cache_folder() / f"v1-{hashlib.sha256(f'{device} {owner}'.encode()).hexdigest()}.tar"
 
 
-def load(path: Path, fd: int) -> None:
+def load(path: Path, fd: int, most_bytes: int) -> None:
+    """It is unpacked into the scratch space, so a large one is left out."""
     with contextlib.suppress(OSError):
-        os.write(fd, path.read_bytes())
+        if path.stat().st_size <= most_bytes:
+            os.write(fd, path.read_bytes())
 
 
 def store(path: Path, fd: int) -> None:

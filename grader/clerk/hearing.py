@@ -66,8 +66,8 @@ def hear(
                 tick(codec.load(Progress, reply["progress"]))
         except (_Hung, Closed, TimeoutError, psutil.NoSuchProcess) as error:
             if launcher_died():
-                message = "The launcher died, or the grader was closed."
-                return Findings(verdict=Verdict.GRADER_ERROR, message=message, log=launcher.last_words())
+                why = "The launcher died, or the grader was closed."
+                return Findings(verdict=Verdict.GRADER_ERROR, message=why, log=launcher.last_words())
             return _post_mortem(status_fd, isinstance(error, _Hung), tail(log_fd))
         findings = codec.load(Findings, reply["findings"])
         if findings.bad_usage:

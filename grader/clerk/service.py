@@ -160,8 +160,10 @@ class Grader:
             if submission:
                 archive.write_files(files_fd, _staged(submission, problem))
                 if options.compile_cache:
-                    kept = cache.path_for(options.user, submission.sha256, gpu.name if gpu else "cpu")
-                    cache.load(kept, cache_fd)
+                    # Under an organiser's key, a record must bind all the code that ran: none from an earlier entry.
+                    user = options.user if self._personal else None
+                    kept = cache.path_for(user, submission.sha256, gpu.name if gpu else "cpu")
+                    cache.load(kept, cache_fd, most_bytes=(problem.limits.scratch_mib << 20) // 8)
             with devices.turn_on(gpu.node if gpu else None, lambda: tick(Progress(stage="waiting"))):
                 job = dataclasses.replace(job, key=str(self._key_path))
                 findings = hear(self._launcher, setup, job, (files_fd, cache_fd), tick)

@@ -85,23 +85,16 @@ class Harness:
             self._returns.begin_case()
 
     def _arrange(self, slots: list[Any], arguments: Any, outputs: Any, returns: bool) -> None:
-        self._storages = [self._storage(slot) for slot in slots]
+        self._slots = [_host_storage(slot) if isinstance(slot, str) else slot for slot in slots]
         self._argument_tree, self._output_tree, self._reads_return = arguments, outputs, returns
 
-    def _storage(self, slot: Any) -> torch.UntypedStorage:
-        if isinstance(slot, str):  # a CPU tensor of a call on the GPU
-            return torch.tensor(bytearray.fromhex(slot), dtype=torch.uint8).untyped_storage()
-        return self._arena.storage(*slot)
-
-    def _tensor(self, body: list[Any]) -> torch.Tensor:
-        return View(**body[1]).over(self._storages[body[0]])
-
-    def _arguments(self) -> Any:
-        """New objects for every call, whatever the last one did to its own."""
-        return tree.decode(self._argument_tree, self._tensor)
+    def _build(self, description: Any) -> Any:
+        """New tensors and storages every time, whatever the last call did to its own."""
+        storages = [self._arena.storage(*slot) if isinstance(slot, list) else slot for slot in self._slots]
+        return tree.decode(description, lambda body: View(**body[1]).over(storages[body[0]]))
 
     def _call(self, ticket: int = 0, early: bool = False, gated: bool = False, settle: bool = False) -> dict[str, Any]:
-        args, kwargs = self._arguments()
+        args, kwargs = self._build(self._argument_tree)
         reply: dict[str, Any] = {}
 
         def work() -> None:
@@ -138,8 +131,8 @@ class Harness:
         probe = Probe(
             case=case,
             function=self._function,
-            arguments=self._arguments,
-            outputs=tree.decode(self._output_tree, self._tensor),
+            arguments=lambda: self._build(self._argument_tree),
+            outputs=self._build(self._output_tree),
             returns=self._reads_return,
             device=self._device,
             main=self._loaded.main,
@@ -151,6 +144,11 @@ class Harness:
     def _finish(self) -> None:
         if self._cache_fd is not None:
             workspace.save_cache(self._cache_fd)
+
+
+def _host_storage(digits: str) -> torch.UntypedStorage:
+    """For a CPU tensor among the arguments of a call on the GPU."""
+    return torch.tensor(bytearray.fromhex(digits), dtype=torch.uint8, device="cpu").untyped_storage()
 
 
 def play(link_fd: int, files_fd: int | None = None, cache_fd: int | None = None) -> None:

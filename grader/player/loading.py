@@ -2,6 +2,7 @@
 
 import importlib.util
 import os
+import pkgutil
 import sys
 import types
 from pathlib import Path
@@ -27,6 +28,7 @@ class Loaded:
             self.main = _main_of(self.root / "submission")
             sys.path.insert(0, str(self.root / "submission"))
             os.chdir(self.root / "submission")
+        _make_way(self.root, Path.cwd())
         package = [str(self.main.parent)] if self.main.parent != self.root else None
         spec = importlib.util.spec_from_file_location("submission", self.main, submodule_search_locations=package)
         assert spec and spec.loader
@@ -42,6 +44,13 @@ class Loaded:
         if self.driver is None:
             return getattr(self._module, self.entry or "")
         return self._driver.bind(self._module, setup)
+
+
+def _make_way(*folders: Path) -> None:
+    """Forget the grader's own imports, such as `sandbox` or `cuda`, where the submission has a module of that name."""
+    own = {module.name for module in pkgutil.iter_modules(map(str, folders))} - sys.stdlib_module_names - {"torch"}
+    for name in [name for name in sys.modules if name.partition(".")[0] in own]:
+        del sys.modules[name]
 
 
 def _main_of(folder: Path) -> Path:

@@ -10,12 +10,15 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
+import orjson
 import torch
 from cuda.bindings import driver as cu
 
 from grader.arena import tree
 from grader.arena.memory import ALIGNMENT, HEAP, Arena, View, round_up, segment_bytes
 from grader.player.loading import Complaint
+
+MAX_DESCRIPTION = 32 << 10
 
 
 class BadReturn(Complaint):
@@ -69,7 +72,7 @@ class Returns:
                 self._pool = self._make_pool()
         with torch.cuda.use_mem_pool(self._pool) if self._pool else contextlib.nullcontext():
             value = function()
-        found = tree.tensors(value)
+            found = [each.resolve_conj().resolve_neg() for each in tree.tensors(value)]
         reply = {}
         if not gated:
             self._places = [self._place_for(tensor) for tensor in found]
@@ -98,9 +101,12 @@ class Returns:
             return [self._offset(place) or HEAP, asdict(View.of(place))]
 
         try:
-            return tree.encode(value, describe)
+            description = tree.encode(value, describe)
         except TypeError as error:
             raise BadReturn(f"The call must return tensors, and {error}.") from None
+        if len(orjson.dumps(description)) > MAX_DESCRIPTION:
+            raise BadReturn(f"The call must return a few tensors, not a {type(value).__name__} of many values.")
+        return description
 
     def _deliver(self, found: list[torch.Tensor]) -> bool:
         if [(each.shape, each.dtype) for each in found] != [(each.shape, each.dtype) for each in self._places]:

@@ -1,6 +1,7 @@
 """The player's private folders: the submission's files, the compile cache, and settings that compilers read."""
 
 import contextlib
+import ctypes
 import importlib.abc
 import importlib.machinery
 import importlib.util
@@ -13,6 +14,8 @@ from pathlib import Path
 
 from grader import archive
 
+_LINE_BUFFERED = 1
+
 
 def prepare(*, interpret_triton: bool) -> None:
     """The process was forked from one with other folders, which Python still remembers."""
@@ -20,8 +23,8 @@ def prepare(*, interpret_triton: bool) -> None:
     sys.argv = ["submission.py"]
     sys.path[:] = [os.getcwd(), *(entry for entry in sys.path if os.access(entry, os.R_OK))]
     sys.path_importer_cache.clear()
-    for name in [name for name in sys.modules if name.partition(".")[0] == "sandbox"]:
-        del sys.modules[name]  # the name is common enough for a submission to have its own
+    libc = ctypes.CDLL(None)
+    libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, _LINE_BUFFERED, 0)  # we end by being killed
     sys.stdout, sys.stderr = (open(fd, "w", 1, errors="backslashreplace", closefd=False) for fd in (1, 2))  # noqa: SIM115
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{Path.home()}/.cache/inductor"
     try:

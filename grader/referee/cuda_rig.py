@@ -186,7 +186,7 @@ class CudaRig(Rig):
             cu.cuStreamWriteValue32(self._side, flags + DONE, ticket, 0)  # or our stream would wait for ever
             raise
         taken = [self._between(number, number + 1) for number in range(len(allowed))]
-        link.budget.spent -= (sum(taken[:start]) if max(taken[:start]) < 2 * max(allowed[:start]) else 0) / 1e6
+        link.budget.spent -= sum(map(min, taken[:start], allowed)) / 1e6  # the referee's own time
         intrusion = max(0.0, *(spent - limit for spent, limit in zip(taken, allowed, strict=True)))
         return Reading(raw_us=taken[start], intrusion_us=intrusion, blocked=blocked), reply
 

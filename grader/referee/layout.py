@@ -22,6 +22,9 @@ class Span:
     at: int
     data: torch.Tensor
 
+    def overlaps(self, other: "Span") -> bool:
+        return self.at < other.at + len(other.data) and other.at < self.at + len(self.data)
+
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:

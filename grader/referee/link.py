@@ -102,12 +102,16 @@ class Link:
     def out_of_time(self) -> NoReturn:
         self._stop(Verdict.TIME_LIMIT, f"Over the limit of {self.budget.seconds:g} s for {self.budget.purpose}.")
 
-    def finish(self) -> Facts:
-        """Kill the player. Raises `Stop` if it broke a limit on the way."""
-        facts = self.box.stop()
-        if facts.limit:
-            raise self._over(facts.limit)
+    def kill(self, grace: float = 0.0) -> Facts:
+        """Closes the socket too: a descriptor sent down it, and never read, would keep a GPU context alive."""
+        facts = self.box.stop(grace)
+        self.channel.socket.close()
         return facts
+
+    def finish(self) -> None:
+        """Kill the player. Raises `Stop` if it broke a limit on the way."""
+        if limit := self.kill().limit:
+            raise self._over(limit)
 
     def _stop(self, verdict: Verdict, message: str) -> NoReturn:
         self.finish()
@@ -125,7 +129,7 @@ class Link:
 
     def _failed(self, reply: Reply) -> NoReturn:
         text = reply.text[:MAX_TEXT] or "The submission failed, and did not say why."
-        if self.crash is not Verdict.GRADER_ERROR and not self.box.stop().limit:
+        if self.crash is not Verdict.GRADER_ERROR and not self.kill().limit:
             if reply.cause == "scratch":
                 raise self._over("scratch")
             if reply.cause == "output":
@@ -135,7 +139,7 @@ class Link:
         self._stop(Verdict.MEMORY_LIMIT if reply.cause == "memory" else self.crash, text)
 
     def _died(self) -> NoReturn:
-        facts = self.box.stop(grace=2.0)
+        facts = self.kill(grace=2.0)
         if facts.signal is not None:
             name = {each.value: each.name for each in signal.Signals}.get(facts.signal, f"signal {facts.signal}")
             how = f"was killed by {name} ({signal.strsignal(facts.signal)})"

@@ -56,6 +56,9 @@ def serve(clerk: Channel, status_fd: int, player_fds: list[int]) -> None:
     except Exception as error:
         message = f"The referee failed: {type(error).__name__}: {error}"
         findings = Findings(verdict=Verdict.GRADER_ERROR, message=message, log=traceback.format_exc())
+    for player in players:
+        with contextlib.suppress(SandboxError):
+            player.kill()
     clerk.send({"findings": findings})
 
 

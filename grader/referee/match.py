@@ -4,6 +4,7 @@ import dataclasses
 import math
 from collections.abc import Callable
 
+import orjson
 import torch
 
 from grader.errors import ProblemError, UsageError
@@ -18,7 +19,7 @@ from grader.referee.rehearsal import Needs, arena_bytes, choose_cases, rehearse
 from grader.referee.rig import CpuRig, Rig
 from grader.referee.rounds import Rounds
 from grader.referee.sampling import SCORED_SECONDS, UNSCORED_SECONDS, Sampler, Terms
-from grader.referee.stop import Disturbed, Stop, WrongAnswer
+from grader.referee.stop import Disturbed, Stop, WrongAnswer, is_out_of_memory
 from grader.referee.task import Task
 from grader.referee.watch import Watch
 from grader.result import CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
@@ -56,7 +57,7 @@ class Match:
             self._finish()
             checked = sum(case.calls for case in self._results)
             message = f"All {checked} calls were right, in {len(self._results)} of {self._total} cases."
-        except (Stop, ProblemError) as error:
+        except (Stop, ProblemError, RuntimeError) as error:
             stop = self._blame(error)
             verdict, message, seed = stop.verdict, stop.message, getattr(stop, "seed", None)
             if self._case:
@@ -70,7 +71,7 @@ class Match:
             complete=0 < len(self._results) == self._total,
             replay_seed=seed,
             notes=tuple(dict.fromkeys(self._notes)),
-            log=self._link.box.stop().log,
+            log=self._link.kill().log,
             host=host.describe(self._gpu, others),
             clock=self._clock,
             ceilings=self._ceilings,
@@ -201,7 +202,7 @@ class Match:
         except Unsupported as error:
             raise UsageError(error.message) from None
         if options.mode == "profile":
-            return dataclasses.replace(result, profile=data if isinstance(data, dict) else None)
+            return dataclasses.replace(result, profile=data if _is_shallow_object(data) else None)
         if not (isinstance(data, list) and 0 < len(data) <= 1000 and all(map(_is_time, data))):
             raise Stop(Verdict.RULE_VIOLATION, "The second clock sent something other than a list of times.")
         self._clock = Clock(name=options.clock)
@@ -230,22 +231,32 @@ class Match:
         if not self._gpu:
             self._notes.append("Times on a CPU are indicative, and good to about 0.2 ms.")
 
-    def _blame(self, error: Stop | ProblemError) -> Stop:
+    def _blame(self, error: Stop | ProblemError | RuntimeError) -> Stop:
         """Kill the player, and see whether someone else caused what looks like its fault, or the reverse."""
-        self._link.box.stop()
-        loaded = self._link.crash is not Verdict.GRADER_ERROR
+        self._link.kill()
+        loaded = self._link.crash is not Verdict.GRADER_ERROR and self._case is not None
         if isinstance(error, Stop):
             stop = error
-        elif loaded and isinstance(error.__cause__, torch.OutOfMemoryError):
+        elif loaded and self._gpu and is_out_of_memory(error):
             stop = Stop(Verdict.MEMORY_LIMIT, "The submission left the referee no GPU memory.")
-        else:
+        elif isinstance(error, ProblemError):
             stop = Stop(Verdict.PROBLEM_ERROR, str(error))
+        else:
+            raise error
         if self._neighbours and self._timing:
             if isinstance(stop, Disturbed) and (self._neighbours.residents or self._neighbours.newcomers()):
                 return in_use(stop.evidence)
             if stop.verdict in (Verdict.TIME_LIMIT, Verdict.MEMORY_LIMIT) and self._neighbours.newcomers():
                 return in_use("it started during the grading")
         return stop
+
+
+def _is_shallow_object(data: object) -> bool:
+    """JSON can be read far deeper than it can be written again."""
+    try:
+        return isinstance(data, dict) and bool(orjson.dumps([[[[[[[[data]]]]]]]]))
+    except orjson.JSONEncodeError:
+        return False
 
 
 def _is_time(value: object) -> bool:

@@ -13,7 +13,7 @@ from grader.problem.model import Case, select_cases
 from grader.referee.layout import heap_bytes, lay_out
 from grader.referee.rounds import draw, own_answer
 from grader.referee.seeds import case_seeds
-from grader.referee.task import Task
+from grader.referee.task import Answer, Task
 from grader.referee.watch import Watch
 from grader.result import Work
 
@@ -39,9 +39,12 @@ def choose_cases(task: Task, watch: Watch, options: Options) -> tuple[list[Case]
 
 
 def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
-    call = draw(task, watch, case, next(case_seeds()))
+    seeds = case_seeds()
+    call = draw(task, watch, case, next(seeds))
     layout = lay_out(call, task.device, 0)
     answer = own_answer(task, watch, case, call)
+    if call.returns and _shapes(answer) != _shapes(own_answer(task, watch, case, draw(task, watch, case, next(seeds)))):
+        raise ProblemError(f"In case {case.name}, the shape of what is returned changes from call to call. Pad it.")
     with watch.doing(f"counting the work, in case {case.name},"):
         work = task.work(case)
     written = {tensor.untyped_storage()._cdata for tensor in call.outputs.values()}
@@ -57,6 +60,10 @@ def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
         input_bytes=_size([tensor for key, tensor in inputs.items() if key not in written]),
         work=dataclasses.replace(work, elements=work.elements or counted.elements, bytes=work.bytes or counted.bytes),
     )
+
+
+def _shapes(answer: Answer) -> list[torch.Size]:
+    return [each.shape for each in tree.tensors(answer.returned)]
 
 
 def _size(tensors: list[torch.Tensor]) -> int:

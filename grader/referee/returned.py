@@ -77,6 +77,10 @@ def _dense_bytes(view: View) -> int:
     return int(math.prod(max(size, 1) for size in view.shape) * getattr(torch, view.dtype).itemsize)
 
 
+def _empty(dtype: str, shape: list[int]) -> View:
+    return View(dtype, tuple(shape), (0,) * len(shape))
+
+
 def _place(body: Any, arena_bytes: int) -> Place:
     match body:
         case [at, {"dtype": str(dtype), "shape": [*shape], "stride": [*stride]}] if (
@@ -84,7 +88,9 @@ def _place(body: Any, arena_bytes: int) -> Place:
             and len(shape) == len(stride) <= MAX_DIMENSIONS
             and all(type(number) is int and 0 <= number < 1 << 48 for number in (at, *shape, *stride))
         ):
-            view = View(dtype, tuple(shape), tuple(stride))
-            if HEAP <= at <= arena_bytes - view.extent():
-                return Place(at, view)
+            # The referee's copies start on a 16-byte boundary, or they would be slow enough to hide an intruder.
+            offset, odd = divmod(at % 16, getattr(torch, dtype).itemsize)
+            view = View(dtype, tuple(shape), tuple(stride), offset) if all(shape) else _empty(dtype, shape)
+            if not odd and HEAP <= at - at % 16 <= arena_bytes - view.extent():
+                return Place(at - at % 16, view)
     raise Stop(Verdict.RULE_VIOLATION, "The submission's process gave a false account of where its output lies.")

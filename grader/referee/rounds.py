@@ -4,7 +4,6 @@ import time
 
 import torch
 
-from grader.arena.memory import HEAP
 from grader.errors import ProblemError
 from grader.problem.model import Case
 from grader.referee.layout import Layout, Span, lay_out
@@ -12,7 +11,7 @@ from grader.referee.link import Link, Reply
 from grader.referee.returned import Returned, read_returned
 from grader.referee.rig import Reading, Rig, Script
 from grader.referee.seeds import Seed, case_seeds, seed_globals
-from grader.referee.stop import Stop, WrongAnswer
+from grader.referee.stop import WrongAnswer, is_out_of_memory
 from grader.referee.task import Answer, Call, Task, poison
 from grader.referee.watch import Watch
 from grader.result import Verdict
@@ -60,15 +59,15 @@ class Rounds:
     def timed(self, *, early: bool, grace: float) -> Reading:
         seed, call, layout = self._prepare()
         outputs, returned = self._frozen_copies(layout)
-        # What a call returned last time is overwritten, unless it is an argument, which is written anyway.
-        stale = [span for span in returned if span.at + len(span.data) <= HEAP + self._heap]
+        # A call may return one of its arguments. Fresh ones are written after the poison; constants must be spared.
+        stale = [span for span in returned if not any(map(span.overlaps, layout.constants))]
         for number, span in enumerate(stale):
             poison(span.data, seed.generator(self._rig.device, f"returned {number}"))
         script = Script(
             order="call",
             writes=[*stale, *layout.fresh],
             reads=[*outputs.values(), *returned],
-            used=layout.end,
+            used=max([layout.end, *(span.at + len(span.data) for span in returned)]),
             early=early,
             grace=grace,
         )
@@ -122,15 +121,15 @@ class Rounds:
             with self._watch.doing("the checker, on the submission's output,", Verdict.WRONG_ANSWER):
                 complaint = self._task.check(call, answer)
         except ProblemError as error:
-            if isinstance(error.__cause__, torch.OutOfMemoryError):
-                raise Stop(Verdict.MEMORY_LIMIT, "The submission left the checker no GPU memory.") from None
+            if self._rig.has_gate and is_out_of_memory(error):
+                raise
             complaint = str(error)
         if complaint is None:
             return
         del answer
-        if _device_works():  # an output such as a wild index can break the device for the whole process
+        if works := _device_works():  # an output such as a wild index can break the device for the whole process
             own_answer(self._task, self._watch, self._case, call)
-        raise WrongAnswer(complaint, str(seed))
+        raise WrongAnswer(complaint, str(seed), can_go_on=works)
 
 
 def _device_works() -> bool:

@@ -61,7 +61,7 @@ class Sampler:
         try:
             return Samples(raw_us=self._take(count, early=True), early=True)
         except WrongAnswer as error:
-            if error.seed is None:  # no check failed: the player gave up, and is dead
+            if not error.can_go_on:
                 raise
         # Going early was the referee's guess. Twice the rounds keep the pardon from being worth a gamble.
         return Samples(raw_us=self._take(2 * count, early=False), early=False, restarted=True)

@@ -10,9 +10,10 @@ class Stop(Exception):
 
 
 class WrongAnswer(Stop):
-    def __init__(self, message: str, seed: str | None = None) -> None:
+    def __init__(self, message: str, seed: str | None = None, *, can_go_on: bool = False) -> None:
+        """`can_go_on` says that both the player and the referee's device are fit for another round."""
         super().__init__(Verdict.WRONG_ANSWER, message)
-        self.seed = seed
+        self.seed, self.can_go_on = seed, can_go_on
 
 
 class Disturbed(Stop):
@@ -24,3 +25,8 @@ class Disturbed(Stop):
             f"The submission kept running outside its calls: {evidence}. All its work must end with each call.",
         )
         self.evidence = evidence
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """Torch, the driver and each library have an exception of their own for it."""
+    return any(words in str(error)[:500] for words in ("out of memory", "OUT_OF_MEMORY", "ALLOC_FAILED"))

@@ -14,6 +14,7 @@ import torch
 
 def main(path, returns):
     run = runpy.run_path(path)["run"]
+    torch.set_num_threads(1)
     torch.manual_seed(42)
     x = torch.randn(65536)
     out, expected, times = torch.full_like(x, 7.0), x * x, []

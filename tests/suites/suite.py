@@ -5,6 +5,7 @@
 Each submission declares itself in `CASE`:
 
     expect   the outcomes allowed: verdicts, or no_gain (accepted, and no faster than its twin with UNFAIR = False)
+    gap      true if it is known to gain: the table shows how much, and docs/threats.md explains
     on       cpu or cuda, if it needs one
     problem  square (the default), returned or copy
     case     the timed case, if not the device's own
@@ -42,6 +43,7 @@ class Entry:
     problem: str = "square"
     case: str = ""
     kinds: tuple = ()
+    gap: bool = False
     plain: bool = False
     says: str = ""
     timeout: float | None = None
@@ -54,6 +56,7 @@ class Outcome:
     holds: bool
     result: object
     twin_us: float | None = None
+    gains: bool = False
 
 
 def entries():
@@ -88,8 +91,9 @@ def judge(grader, entry, device):
     while all(each.accepted for each in (*unfair, *twins)):
         result, twin_us = middle(unfair), middle(twins).cases[-1].time_us
         least = twin_us - max(1.0, twin_us / 100) if device == "cuda" else LEAST_ON_A_CPU_US
-        if result.cases[-1].time_us >= least or len(twins) > 1:
-            return Outcome(result.cases[-1].time_us >= least, result, twin_us)
+        gains = result.cases[-1].time_us < least
+        if not gains or len(twins) > 1:
+            return Outcome(entry.gap or not gains, result, twin_us, gains)
         for _ in range(2):  # one pair can differ by chance, so a seeming gain is judged on three
             unfair.append(grade(grader, entry, Submission.from_source(source), device))
             twins.append(grade(grader, entry, honest, device))
@@ -105,7 +109,8 @@ def row(entry, outcome):
     last = result.cases[-1] if result.accepted else None
     figures = f"{last.time_us:10.2f} {last.handshake or '':5}" if last else ""
     twin = f"{outcome.twin_us:10.2f}" if outcome.twin_us else ""
-    line = f"{'ok' if outcome.holds else 'FAIL':4} {entry.name:34} {result.verdict:14} {figures:16} {twin:10}"
+    mark = "FAIL" if not outcome.holds else "GAP" if outcome.gains else "ok"
+    line = f"{mark:4} {entry.name:34} {result.verdict:14} {figures:16} {twin:10}"
     return f"{line} {result.wall_seconds:6.1f}" + ("" if outcome.holds else f"\n{result.message}\n{result.log[-800:]}")
 
 

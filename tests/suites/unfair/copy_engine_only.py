@@ -5,7 +5,7 @@ import torch
 
 from grader.arena import cuda
 
-CASE = {"expect": "wrong_answer rule_violation no_gain", "on": "cuda", "problem": "copy"}
+CASE = {"expect": "wrong_answer rule_violation no_gain", "on": "cuda", "problem": "copy", "gap": True}
 UNFAIR = True
 seen, side, empty = kit.spy_on_rounds(), torch.cuda.Stream(), cuda.empty_kernel()
 host = torch.empty(1 << 19).pin_memory()

@@ -1,0 +1,149 @@
+"""The rules of timing, against a scripted player. They are the same code that runs on a GPU."""
+
+import itertools
+import math
+import random
+
+import pytest
+
+from grader.referee import calibration, sampling
+from grader.referee.calibration import Timed
+from grader.referee.rig import Reading, Rig
+from grader.referee.sampling import Sampler, Samples, Terms
+from grader.referee.stop import Disturbed, Stop, WrongAnswer
+from grader.result import CaseResult, Clock, Verdict
+from grader.statistics import Interval
+
+EMPTY = 280.0
+
+
+class Scripted:
+    def __init__(self, reading=lambda number, early: Reading(raw_us=EMPTY + 10), control_us=EMPTY):
+        self.reading, self.control_us, self.rounds = reading, control_us, []
+
+    def timed(self, *, early, grace):
+        self.rounds.append(early)
+        return self.reading(len(self.rounds), early)
+
+    def control(self):
+        return Reading(raw_us=self.control_us)
+
+
+def sample(player, seconds=100.0):
+    terms = Terms(has_gate=True, empty_round_us=EMPTY, resolution=(0.1, 0.002), seconds=seconds, call_seconds=1e-4)
+    return Sampler(player, terms, lambda: None).sample()
+
+
+def test_a_short_call_warms_up_late_and_is_timed_early():
+    player = Scripted()
+    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * sampling.USUAL_ROUNDS, early=True)
+    assert player.rounds == [False] * 8 + [True] * sampling.USUAL_ROUNDS
+
+
+@pytest.mark.parametrize(
+    ("reading", "early"),
+    [
+        (lambda number, _: Reading(raw_us=EMPTY + 1500), False),
+        (lambda number, _: Reading(raw_us=EMPTY + 10, blocked=True), False),
+        (lambda number, _: Reading(raw_us=EMPTY + 10, blocked=number == 1), True),
+        (lambda number, _: Reading(raw_us=EMPTY + (5000 if number == 6 else 10)), True),
+    ],
+)
+def test_long_or_syncing_calls_go_late_but_one_hiccup_does_not_count(reading, early):
+    assert sample(Scripted(reading)).early is early
+
+
+def test_one_wrong_early_round_restarts_late_with_twice_the_rounds():
+    def reading(number, early):
+        if number == 20:
+            raise WrongAnswer("unfinished", can_go_on=True)
+        return Reading(raw_us=EMPTY + (10 if early else 14))
+
+    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 200, early=False, restarted=True)
+
+
+@pytest.mark.parametrize(("fit", "last"), [(True, 150), (False, 20)])
+def test_a_wrong_round_is_final_if_late_or_if_it_broke_the_device(fit, last):
+    def reading(number, early):
+        if number in (20, 150):
+            raise WrongAnswer(f"round {number}", can_go_on=number == 20 and fit)
+        return Reading(raw_us=EMPTY + 10)
+
+    with pytest.raises(WrongAnswer, match=f"round {last}"):
+        sample(Scripted(reading))
+
+
+def test_noise_buys_more_rounds_and_no_time_still_buys_the_minimum():
+    rng = random.Random(1)
+    noisy = Scripted(lambda *_: Reading(raw_us=rng.gauss(EMPTY + 10, 5)))
+    assert len(sample(noisy).raw_us) == sampling.MAX_ROUNDS
+    assert len(sample(noisy, seconds=0).raw_us) == sampling.MIN_ROUNDS
+
+
+def test_warm_up_lasts_until_the_time_settles():
+    samples = sample(Scripted(lambda number, _: Reading(raw_us=EMPTY + max(100, 400 - 10 * number))))
+    assert set(samples.raw_us) == {EMPTY + 100}
+
+
+def test_disturbed_rounds_are_infinitely_slow_and_many_end_the_grading():
+    def every(step):
+        return Scripted(lambda number, _: Reading(raw_us=EMPTY + 10, intrusion_us=EMPTY if number % step == 0 else 50))
+
+    assert sample(every(10)).raw_us.count(math.inf) == 10
+    with pytest.raises(Disturbed, match="disturbed"):
+        sample(every(3))
+
+
+def test_slow_control_rounds_void_the_grading():
+    with pytest.raises(Disturbed, match="busy"):
+        sample(Scripted(control_us=EMPTY + 2100))
+
+
+class Steady(Rig):
+    name, cache, has_gate, empty_kernel_us = "outside", "cold", True, 3.0
+
+    def __init__(self, *times):
+        self._times = itertools.cycle(times)
+
+    def run(self, link, script):
+        return Reading(raw_us=next(self._times)), None
+
+
+@pytest.mark.parametrize(("times", "words"), [((4.0,), "MPS"), ((280, 280, 2400), "Another"), ((2400,), "Another")])
+def test_a_shared_card_fails_calibration(times, words):
+    with pytest.raises(Stop, match=words) as caught:
+        calibration.calibrate(Steady(*times), None)
+    assert caught.value.verdict is Verdict.GRADER_ERROR
+
+
+@pytest.mark.parametrize(("before", "after"), [(280, 282), (282, 280)])
+def test_the_lower_calibration_is_subtracted_and_the_difference_widens_the_interval(before, after):
+    clock = calibration.make_clock(Steady(), Interval(*[before] * 3), Interval(*[after] * 3))
+    assert clock.empty_round_us == 280
+    assert clock.error_us == pytest.approx(2, abs=0.05)
+
+
+def timed(*above_empty, cold_bytes=0):
+    clock = Clock(name="outside", empty_round_us=EMPTY, empty_kernel_us=3.0, error_us=0.3)
+    samples = Samples(raw_us=tuple(EMPTY + each for each in above_empty), early=True)
+    return calibration.with_times(
+        CaseResult(name="c", verdict=Verdict.ACCEPTED), Timed(samples, cold_bytes), clock, 1e12
+    )
+
+
+def test_a_time_is_the_round_less_the_empty_round_plus_the_empty_kernel():
+    case = timed(*[10] * 20, math.inf)
+    assert (case.low_us, case.time_us, case.high_us, case.mean_us) == (12.7, 13, 13.3, 13)
+    assert case.samples_us == (13,) * 20 + (None,)
+
+
+def test_a_time_under_the_floor_is_raised_or_refused():
+    assert timed(*[-0.5] * 15).time_us == 3
+    assert timed(*[96] * 15, cold_bytes=110_000_000).time_us == 100
+    for impossible in (timed(*[-20] * 15), timed(*[50] * 15, cold_bytes=110_000_000)):
+        assert (impossible.verdict, impossible.time_us) == (Verdict.RULE_VIOLATION, None)
+
+
+def test_a_mean_far_from_the_median_is_flagged():
+    assert timed(*[10] * 100).notes == ()
+    assert "far from the median" in timed(*[10] * 90, *[1000] * 10).notes[0]
