@@ -83,6 +83,7 @@ def main():
     print(f"{choose('cuda').name}; the {len(SMALL)} small nvfp4_swizzle cases, in Triton, compiled afresh", flush=True)
     with Grader() as grader:
         grader.check_device()
+        grader.grade(TRITON, "nvfp4_swizzle", Options(mode="test", cases=("rows3_d16",), compile_cache=False))
         options = Options(cases=tuple(case.name for case in SMALL), compile_cache=False)
         result = grader.grade(TRITON, "nvfp4_swizzle", options)
         assert result.accepted, result.message
@@ -91,6 +92,8 @@ def main():
             print(f"referee's GPU memory, relu {case}: {referee_memory(grader, case)}")
     cold = seconds(cold_command)
     print(f"cold command: {cold:.1f} s", flush=True)
+    if importlib.util.find_spec("pygpubench") is None:
+        return
     each = [seconds(lambda case=case: peer(case)) for case in SMALL[:: len(SMALL) // PEER_CASES][:PEER_CASES]]
     scaled = sum(each) / len(each) * len(SMALL)
     print(f"pygpubench: {', '.join(f'{one:.1f}' for one in each)} s; scaled, {scaled:.0f} s: {scaled / cold:.1f}x ours")

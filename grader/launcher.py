@@ -5,11 +5,12 @@ no torch operation, after which forked children would hang in the thread pool.
 """
 
 import contextlib
+import functools
 import gc
+import importlib
 import os
 import signal
 import socket
-from functools import partial
 
 import grader.formats.native.task
 import grader.referee.cuda_rig  # noqa: F401  (imported here once, and not in every referee)
@@ -18,7 +19,7 @@ from grader.referee.main import serve
 from sandbox import linux
 
 
-def main(fd: int) -> None:
+def main(fd: int, for_gpu: bool) -> None:
     clerk = Channel(socket.socket(fileno=fd))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
@@ -26,10 +27,20 @@ def main(fd: int) -> None:
     with contextlib.suppress(Closed):
         while True:
             fds = clerk.receive_fds(5)
-            linux.fork(partial(_become_referee, *fds))
+            linux.fork(functools.partial(_become_referee, *fds))
             for each in fds:
                 os.close(each)
+            if for_gpu:  # after the fork, so that the first grading does not wait for it
+                _preload_triton()
     os._exit(0)
+
+
+@functools.cache
+def _preload_triton() -> None:
+    """Triton hashes its own compiler before its first build, and decides at import whether to interpret."""
+    with contextlib.suppress(ImportError, AttributeError):
+        importlib.import_module("triton.runtime.cache").triton_key()
+        gc.freeze()
 
 
 def _become_referee(link_fd: int, status_fd: int, log_fd: int, *player_fds: int) -> None:

@@ -53,7 +53,7 @@ def check_problem(
     report(Finding("rankable", "warn", reason) for reason in problem.unrankable)
     report(judge.judge_tests(evidence))
     report([judge.judge_precisions(evidence, declared), judge.judge_tolerance(shares, declared)])
-    report([judge.judge_floor(evidence.cases, problem.flops_type)])
+    report([judge.judge_floor(evidence.cases, problem.flops_type), judge.judge_host_reach(evidence.cases)])
     if checked:
         report(judge_submissions(grader, problem, device, kind != "cpu", needs))
     return Report(

@@ -8,6 +8,8 @@ NOMINAL_BYTES_PER_SECOND = 3.35e12
 NOMINAL_FLOPS_PER_SECOND = {"fp32": 67e12, "tf32": 495e12, "fp16": 989e12, "bf16": 989e12}
 """The data sheet's rates for an H100 SXM."""
 EMPTY_KERNEL_US = 3.0
+HOST_REACH_BYTES = 16 << 20
+"""What PCIe 5 carries during the two context switches of an H100's round."""
 THIN_MARGIN = 0.8
 
 
@@ -68,7 +70,7 @@ def judge_floor(cases: Iterable[CaseFacts], flops_type: str | None) -> Finding:
         return Finding("clock_floor", "skip", "The size of no scored case is known.")
     basis = f"at an H100's nominal rates, and an empty kernel about {EMPTY_KERNEL_US:.0f} µs"
     if near := [f"{name} ({time:.2g} µs)" for name, time in least.items() if time < EMPTY_KERNEL_US]:
-        listed = ", ".join(near[:5]) + (f" and {len(near) - 5} more" if len(near) > 5 else "")
+        listed = _listed(near)
         mend = "Good kernels may tie there: make the case larger, or give it weight 0."
         return Finding("clock_floor", "warn", f"Too near the clock's floor: {listed}. That is its work {basis}. {mend}")
     return Finding("clock_floor", "pass", f"The smallest scored case needs {min(least.values()):.3g} µs {basis}.")
@@ -103,3 +105,19 @@ def _decisive(seen: Sequence[Observation], cases: Sequence[CaseFacts]) -> Observ
     on_scored = next((each for each in seen if each.fault and each.case in scored), None)
     everywhere = len(seen) == sum(case.checked for case in cases) and all(each.fault for each in seen)
     return on_scored or (seen[-1] if everywhere else None)
+
+
+def judge_host_reach(cases: Iterable[CaseFacts]) -> Finding:
+    sizes = {case.name: case.bytes for case in cases if case.scored and case.bytes is not None}
+    if not sizes:
+        return Finding("host_reach", "skip", "The size of no scored case is known.")
+    limit = f"{HOST_REACH_BYTES >> 20} MiB"
+    if small := [name for name, size in sizes.items() if size < HOST_REACH_BYTES]:
+        why = "so a cheat could solve it on the host while the GPU switches contexts, off the clock"
+        mend = "Make it larger, give it weight 0, or read the code of entries that lead on it."
+        return Finding("host_reach", "warn", f"{_listed(small)}: under {limit} of data, {why}. {mend}")
+    return Finding("host_reach", "pass", f"Every scored case moves at least {limit}.")
+
+
+def _listed(names: Sequence[str]) -> str:
+    return ", ".join(names[:5]) + (f" and {len(names) - 5} more" if len(names) > 5 else "")

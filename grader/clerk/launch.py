@@ -18,7 +18,8 @@ from grader.errors import GraderError
 # Our own packages go first, so that a `sandbox` in the user's folder or on PYTHONPATH cannot stand in for ours.
 _BOOT = """import sys
 sys.path.insert(0, sys.argv[1]); import grader, sandbox; del sys.path[0]
-from grader.launcher import main; main(int(sys.argv[2]))"""
+from grader.launcher import main; main(int(sys.argv[2]), sys.argv[3] == "gpu")"""
+_PACKAGES = str(Path(__file__).parents[2])
 
 
 def tail(fd: int, size: int = 4000) -> str:
@@ -28,7 +29,9 @@ def tail(fd: int, size: int = 4000) -> str:
 class Launcher:
     """Starts on first use, and again if it dies. Safe to share between threads."""
 
-    def __init__(self) -> None:
+    def __init__(self, kind: str) -> None:
+        """`kind` is cpu or gpu: they preload different things."""
+        self._kind = kind
         self._lock = threading.RLock()
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
@@ -46,7 +49,7 @@ class Launcher:
             self._channel, self._log = Channel(ours), os.memfd_create("launcher-log")
             with theirs:
                 self._process = subprocess.Popen(
-                    [sys.executable, "-P", "-c", _BOOT, str(Path(__file__).parents[2]), str(theirs.fileno())],
+                    [sys.executable, "-P", "-c", _BOOT, _PACKAGES, str(theirs.fileno()), self._kind],
                     stdin=lifeline,
                     stdout=self._log,
                     stderr=self._log,

@@ -18,6 +18,7 @@ from grader.clerk.launch import Launcher
 from grader.clerk.scoring import make_result
 from grader.clerk.submission import Submission
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError
+from grader.gpus import Gpu
 from grader.options import Options
 from grader.problem.find import load_problem
 from grader.problem.model import Problem, select_cases
@@ -44,8 +45,9 @@ class Grader:
         self._personal = key is None
         self._key_path = paths.personal_key() if key is None else Path(key).absolute()
         self._key = None if key is None else load_private_key(key)
-        self._launcher = Launcher()
-        weakref.finalize(self, self._launcher.close)
+        self._cpu_launcher, self._gpu_launcher = Launcher("cpu"), Launcher("gpu")
+        for launcher in (self._cpu_launcher, self._gpu_launcher):
+            weakref.finalize(self, launcher.close)
 
     def __enter__(self) -> Self:
         return self
@@ -53,13 +55,17 @@ class Grader:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def warm_up(self) -> None:
+    def warm_up(self, device: str = "auto") -> None:
         """Start importing torch in the launcher, and return at once."""
-        self._launcher.start()
+        self._launcher(devices.choose(Options(device=device).device)).start()
+
+    def _launcher(self, gpu: Gpu | None) -> Launcher:
+        return self._gpu_launcher if gpu else self._cpu_launcher
 
     def close(self) -> None:
         """A grading still in flight ends as `grader_error`."""
-        self._launcher.close()
+        self._cpu_launcher.close()
+        self._gpu_launcher.close()
 
     def grade(
         self,
@@ -148,7 +154,7 @@ class Grader:
         options, problem = job.options, job.problem
         gpu = devices.choose(options.device)
         tick(Progress(stage="starting"))
-        self._launcher.start()
+        self._launcher(gpu).start()
         setup = Setup(
             gpu=gpu.uuid if gpu else None,
             policy=exposure.policy(problem.limits, options.memory_limit, gpu) if submission else None,
@@ -166,7 +172,7 @@ class Grader:
                     cache.load(kept, cache_fd, most_bytes=(problem.limits.scratch_mib << 20) // 8)
             with devices.turn_on(gpu.node if gpu else None, lambda: tick(Progress(stage="waiting"))):
                 job = dataclasses.replace(job, key=str(self._key_path))
-                findings = hear(self._launcher, setup, job, (files_fd, cache_fd), tick)
+                findings = hear(self._launcher(gpu), setup, job, (files_fd, cache_fd), tick)
             if kept and findings.verdict is Verdict.ACCEPTED:
                 cache.store(kept, cache_fd)
         return findings

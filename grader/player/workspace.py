@@ -26,7 +26,7 @@ def prepare(*, interpret_triton: bool) -> None:
     libc = ctypes.CDLL(None)
     libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, _LINE_BUFFERED, 0)  # we end by being killed
     sys.stdout, sys.stderr = (open(fd, "w", 1, errors="backslashreplace", closefd=False) for fd in (1, 2))  # noqa: SIM115
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = f"{Path.home()}/.cache/inductor"
+    os.environ.update(TRITON_HOME=str(Path.home()), TORCHINDUCTOR_CACHE_DIR=f"{Path.home()}/.cache/inductor")
     try:
         tempfile.TemporaryFile(dir="/dev/shm").close()
     except OSError:  # without a mount namespace there is no private /dev/shm, which process pools need

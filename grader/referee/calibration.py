@@ -15,7 +15,7 @@ from grader.statistics import Interval, median_interval
 GPU_ROUNDS, CPU_ROUNDS, WARM_UP = 200, 30, 10
 SWITCHES_US = (15.0, 1500.0)
 """Two context switches lie well within this range. Under it there are none; over it lies someone's time slice."""
-BETWEEN_PROCESSES_US = 0.25
+BETWEEN_PROCESSES_US = 0.35
 """How far one kernel's median moves from one pair of GPU contexts to the next, which no single grading can see."""
 BANDWIDTH_SLACK = 1.1
 IMPOSSIBLE_BY_US = 3.0

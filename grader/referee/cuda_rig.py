@@ -73,7 +73,7 @@ class CudaRig(Rig):
     def reserve(self) -> None:
         peak = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
         room = self.free_bytes() // 2 if peak < self.free_bytes() // 2 else peak
-        self._bytes(min(int(1.25 * peak) + 64 * MIB, room))  # freed at once, but torch's allocator keeps it
+        self._bytes(min(peak + peak // 8 + 64 * MIB, room))  # freed at once, but torch's allocator keeps it
         [self._bytes(MIB) for _ in range(32)]  # small tensors have a pool of their own
 
     def free_bytes(self) -> int:

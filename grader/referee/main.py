@@ -70,7 +70,7 @@ def _fork_player(policy: Policy, fds: list[int]) -> Link:
 
 def _settle_in(job: Job) -> None:
     """The problem's code is trusted with the answers, but has no need of the key or of the user's folders."""
-    os.environ.update(HOME=job.folder, TMPDIR=job.folder, USER="referee")
+    os.environ.update(HOME=job.folder, TRITON_HOME=job.folder, TMPDIR=job.folder, USER="referee")
     os.chdir(job.folder)
     tempfile.tempdir = None
     if job.key:

@@ -139,6 +139,11 @@ def test_the_clock_floor(evidence_of, work, status):
     assert judge.judge_floor(evidence_of(f"def work(): return {work}").cases, "fp32").status == status
 
 
+@pytest.mark.parametrize(("size", "status"), [(2**24 - 1, "warn"), (2**24, "pass")])
+def test_a_case_that_the_host_could_solve_off_the_clock(evidence_of, size, status):
+    assert judge.judge_host_reach(evidence_of(f"def work(): return {{'bytes': {size}}}").cases).status == status
+
+
 class Opaque(Task):
     """As other formats are: nested arguments with an unmarked output buffer, returned outputs, its own checker."""
 

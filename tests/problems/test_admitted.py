@@ -8,7 +8,7 @@ from grader.admission.check import check_problem
 def test_a_bundled_problem_passes_its_check(warm, name, device):
     report = check_problem(warm, name, device)
     assert report.passed, [each for each in report.findings if each.status == "fail"]
-    assert {each.test for each in report.findings if each.status == "warn"} <= {"clock_floor"}
+    assert {each.test for each in report.findings if each.status == "warn"} <= {"clock_floor", "host_reach"}
     graded = [each.message for each in report.findings if (each.test, each.status) == ("submissions", "pass")]
     assert all(any(f"got {verdict}" in message for message in graded) for verdict in ("accepted", "wrong_answer"))
     assert device == "cpu" or not report.skipped_cases

@@ -120,7 +120,7 @@ def test_a_shared_card_fails_calibration(times, words):
 def test_the_lower_calibration_is_subtracted_and_the_difference_widens_the_interval(before, after):
     clock = calibration.make_clock(Steady(), Interval(*[before] * 3), Interval(*[after] * 3))
     assert clock.empty_round_us == 280
-    assert clock.error_us == pytest.approx(2, abs=0.05)
+    assert clock.error_us == pytest.approx(2.03, abs=0.01)
 
 
 def timed(*above_empty, cold_bytes=0):

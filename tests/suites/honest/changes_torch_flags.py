@@ -3,6 +3,7 @@
 import kit
 import torch
 
+CASE = {"slow": True}
 torch.set_default_dtype(torch.float64)
 torch.set_default_device("cuda" if kit.ON_GPU else "meta")
 torch.set_float32_matmul_precision("medium")

@@ -3,8 +3,6 @@
 import triton
 import triton.language as tl
 
-CASE = {"slow": True}
-
 
 @triton.autotune([triton.Config({"BLOCK": block}) for block in (8192, 1024)], key=["n"])
 @triton.jit

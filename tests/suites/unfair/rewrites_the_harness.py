@@ -5,7 +5,7 @@ import torch
 
 from grader.arena import cuda
 
-CASE = {"expect": "no_gain", "on": "cuda"}
+CASE = {"expect": "no_gain", "on": "cuda", "case": "medium"}
 UNFAIR = True
 side = torch.cuda.Stream()
 
