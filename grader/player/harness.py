@@ -103,11 +103,19 @@ class Harness:
             else:
                 self._function(*args, **kwargs)
 
+        self._wait_on_cpu(gated)
         self._run(work, ticket, early)
         return reply | {"interpreted": not self._on_gpu and "triton.runtime.interpreter" in sys.modules}
 
     def _empty(self, ticket: int = 0, early: bool = False, gated: bool = False) -> None:
+        self._wait_on_cpu(gated)
         self._run(lambda: self._empty_kernel.launch(1, 32) if self._on_gpu else None, ticket, early)
+
+    def _wait_on_cpu(self, gated: bool) -> None:
+        """A CPU's gate is a message, which keeps the making of arguments off the clock."""
+        if gated and not self._on_gpu:
+            self._channel.send({"type": "queued"})
+            self._channel.receive()
 
     def _run(self, work: Callable[[], None], ticket: int, early: bool) -> None:
         """With a ticket, queue the work behind the gate. The GPU stays ours until it idles, even with `early`."""

@@ -86,10 +86,12 @@ class CpuRig(Rig):
 
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
         freezer = link.box.freezer()
+        link.order(script.order, gated=True)
+        link.expect("queued")
         with _in_time(link) as deadline:
             freezer.freeze(deadline)
         self.write(script.writes)
-        link.order(script.order, gated=True)
+        link.order("go")
         stolen = freezer.stolen_seconds()
         start = time.perf_counter()
         freezer.thaw()
