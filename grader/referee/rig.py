@@ -1,5 +1,6 @@
 """What a device must do for a round, and how the CPU does it."""
 
+import os
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -13,6 +14,7 @@ from grader.referee.layout import Span
 from grader.referee.link import Link, Reply
 from grader.result import Ceilings
 
+_AWAKE_SECONDS = 0.01
 _STOLEN_SECONDS = 100e-6
 """A thread's last moments before it stops can be counted late."""
 
@@ -95,7 +97,10 @@ class CpuRig(Rig):
         stolen = freezer.stolen_seconds()
         start = time.perf_counter()
         freezer.thaw()
-        reply = link.expect("idle")
+        # Waking from sleep can take a virtual machine 0.3 ms, which the short empty round would not show.
+        while not (reply := link.expect_within("idle", 0)) and time.perf_counter() < start + _AWAKE_SECONDS:
+            os.sched_yield()
+        reply = reply or link.expect("idle")
         with _in_time(link) as deadline:
             stop = freezer.freeze(deadline)
         self.read(script.reads)
