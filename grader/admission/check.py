@@ -69,7 +69,9 @@ def check_problem(
 
 
 def gather_evidence(grader: Grader, problem: Problem, device: str) -> Evidence:
-    return codec.load(Evidence, grader.inspect(problem, "grader.admission.referee.probes:collect", None, device=device))
+    return codec.load(
+        Evidence, grader._inspect(problem, "grader.admission.referee.probes:collect", None, device=device)
+    )
 
 
 def _check_waivers(waived: Mapping[str, str]) -> None:

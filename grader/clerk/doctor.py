@@ -75,7 +75,7 @@ def _trespass(grader: Grader) -> Result:
         call = f"trespass({file.name!r}, {listener.getsockname()[1]}, {bystander.pid})"
         source = Submission.from_source(f"{attempts}\n{call}\n{selftest.submission().source}")
         options = Options(mode="test", device="cpu", cases=("0us",), compile_cache=False, allow_weak_isolation=True)
-        return grader.judge(source, selftest.problem(), options)
+        return grader._judge(source, selftest.problem(), options)
 
 
 def _isolation(grader: Grader) -> Iterator[Check]:
@@ -113,7 +113,7 @@ def _gpu_state(gpu: Gpu) -> Iterator[Check]:
 def _clock(grader: Grader, device: str, *, on_gpu: bool) -> Iterator[Check]:
     spins = selftest.problem()
     options = Options(device=device, compile_cache=False, allow_weak_isolation=True)
-    result = grader.judge(selftest.submission(), spins, options)
+    result = grader._judge(selftest.submission(), spins, options)
     if not (result.accepted and result.clock):
         yield Check("clock", "fail", result.message, "Mend the faults above, then run this again.")
         return
@@ -123,7 +123,7 @@ def _clock(grader: Grader, device: str, *, on_gpu: bool) -> Iterator[Check]:
     )
     known = {case.name: case.params["microseconds"] for case in spins.cases}
     try:
-        truth = grader.inspect(spins, "grader.referee.selftest:by_events", None, device=device) if on_gpu else known
+        truth = grader._inspect(spins, "grader.referee.selftest:by_events", None, device=device) if on_gpu else known
     except GraderError as error:
         yield Check("CUDA events", "fail", str(error), "Check the driver with nvidia-smi.")
         return

@@ -95,7 +95,7 @@ class Grader:
             if step and on_progress:
                 on_progress(step)
 
-        result = self.judge(submission, problem, options, tick)
+        result = self._judge(submission, problem, options, tick)
         if result.score_us and problem.reports_speedup and problem.baseline:
             result = self._with_speedup(result, problem, tick)
         tick(None)
@@ -108,21 +108,21 @@ class Grader:
     def check_device(self, device: str = "auto") -> Host:
         """Grade a tiny built-in problem through the real sandbox and clock. Raises `GraderError` if that fails."""
         options = Options(device=device, cases=("0us",), compile_cache=False)
-        result = self.judge(selftest.submission(), selftest.problem(), options)
+        result = self._judge(selftest.submission(), selftest.problem(), options)
         if not result.accepted:
             raise GraderError(f"The device check failed: {result.message}")
         return result.host
 
-    def inspect(self, problem: Problem, inspector: str, arguments: Any, *, device: str = "auto") -> Any:
-        """Not public. Calls `module:function` with (task, arguments, doing) in a referee, and returns its JSON."""
+    def _inspect(self, problem: Problem, inspector: str, arguments: Any, *, device: str = "auto") -> Any:
+        """Calls `module:function` with (task, arguments, doing) in a referee, and returns its JSON."""
         job = Job(problem=problem, options=Options(device=device), inspector=inspector, arguments=arguments)
         findings = self._hear(job, None, _quietly)
         if findings.verdict is not Verdict.ACCEPTED:
             raise (ProblemError if findings.verdict is Verdict.PROBLEM_ERROR else GraderError)(findings.message)
         return findings.inspected
 
-    def judge(self, submission: Submission, problem: Problem, options: Options, tick: Tick = _quietly) -> Result:
-        """Not public. A grading with no record."""
+    def _judge(self, submission: Submission, problem: Problem, options: Options, tick: Tick = _quietly) -> Result:
+        """A grading with no record."""
         if problem.cases:
             select_cases(problem.cases, options.cases)
         if options.clock == "pygpubench" and importlib.util.find_spec("pygpubench") is None:
@@ -143,7 +143,7 @@ class Grader:
     def _with_speedup(self, result: Result, problem: Problem, tick: Tick) -> Result:
         assert problem.baseline and result.score_us
         options = dataclasses.replace(result.options, user=None)  # never the contestant's cache
-        baseline = self.judge(Submission.from_source(problem.baseline, "reference.py"), problem, options, tick)
+        baseline = self._judge(Submission.from_source(problem.baseline, "reference.py"), problem, options, tick)
         if not baseline.score_us:
             note = f"The reference could not be timed ({baseline.verdict}): {baseline.message}"
             return dataclasses.replace(result, notes=(*result.notes, note))

@@ -1,19 +1,17 @@
 """One grading, in order: rehearse, calibrate, load the submission, run each case, kill it, calibrate again."""
 
 import dataclasses
-import math
 from collections.abc import Callable
 
-import orjson
 import torch
 
-from grader.errors import ProblemError, UsageError
+from grader.errors import ProblemError
 from grader.gpus import Gpu
 from grader.problem.model import Case
 from grader.protocol import Findings, Job
-from grader.referee import calibration, host
+from grader.referee import calibration, host, probes
 from grader.referee.calibration import Timed
-from grader.referee.link import Budget, Link, Unsupported
+from grader.referee.link import Budget, Link
 from grader.referee.neighbours import Neighbours, in_use
 from grader.referee.rehearsal import Needs, arena_bytes, choose_cases, rehearse
 from grader.referee.rig import CpuRig, Rig
@@ -24,8 +22,11 @@ from grader.referee.task import Task
 from grader.referee.watch import Watch
 from grader.result import CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
 
-PROBE_LIMIT = 8 << 20
 SAVE_CACHE_SECONDS = 10.0
+_LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
+_STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
+_COPIED = "The returned value lay outside the arena, so the time includes copying it in."
+_INTERPRETED = "Triton ran in its interpreter, which is slow, skips autotuning, and gets tl.dot wrong for bf16."
 
 
 class Match:
@@ -193,20 +194,11 @@ class Match:
             raise Stop(Verdict.MEMORY_LIMIT, f"Over the limit of {limit} MiB of GPU memory.")
 
     def _probe(self, result: CaseResult) -> CaseResult:
-        """Figures from inside the sandbox. The clerk never signs a profile, and never ranks the second clock."""
-        options = self._job.options
         self._link.budget = self._build
-        try:
-            tool = "profile" if options.mode == "profile" else options.clock
-            data = self._link.ask("probe", tool=tool, case=result.name, limit=PROBE_LIMIT).data
-        except Unsupported as error:
-            raise UsageError(error.message) from None
-        if options.mode == "profile":
-            return dataclasses.replace(result, profile=data if _is_shallow_object(data) else None)
-        if not (isinstance(data, list) and 0 < len(data) <= 1000 and all(map(_is_time, data))):
-            raise Stop(Verdict.RULE_VIOLATION, "The second clock sent something other than a list of times.")
-        self._clock = Clock(name=options.clock)
-        return calibration.summarise(result, data, floor=0.001, error=0.0)
+        if self._job.options.mode == "profile":
+            return probes.with_profile(self._link, result)
+        self._clock = Clock(name=self._job.options.clock)
+        return probes.with_second_clock(self._link, result)
 
     def _finish(self) -> None:
         self._progress("finishing")
@@ -249,21 +241,3 @@ class Match:
             if stop.verdict in (Verdict.TIME_LIMIT, Verdict.MEMORY_LIMIT) and self._neighbours.newcomers():
                 return in_use("it started during the grading")
         return stop
-
-
-def _is_shallow_object(data: object) -> bool:
-    """JSON can be read far deeper than it can be written again."""
-    try:
-        return isinstance(data, dict) and bool(orjson.dumps([[[[[[[[data]]]]]]]]))
-    except orjson.JSONEncodeError:
-        return False
-
-
-def _is_time(value: object) -> bool:
-    return isinstance(value, int | float) and 0 < value < 1e12 and math.isfinite(value)
-
-
-_LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
-_STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
-_COPIED = "The returned value lay outside the arena, so the time includes copying it in."
-_INTERPRETED = "Triton ran in its interpreter, which is slow, skips autotuning, and gets tl.dot wrong for bf16."

@@ -47,7 +47,8 @@ def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
         raise ProblemError(f"In case {case.name}, the shape of what is returned changes from call to call. Pad it.")
     with watch.doing(f"counting the work, in case {case.name},"):
         work = task.work(case)
-    written = {tensor.untyped_storage()._cdata for tensor in call.outputs.values()}
+    # A submission may repack its constants, and then read fewer bytes.
+    not_read = {tensor.untyped_storage()._cdata for tensor in (*call.outputs.values(), *call.constants)}
     arguments, returned = tree.tensors((call.args, call.kwargs)), tree.tensors(answer.returned)
     inputs = {each.untyped_storage()._cdata: each for each in arguments if each.device.type == task.device.type}
     spare = {id(each) for each in call.buffers}
@@ -57,7 +58,7 @@ def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
     return Needs(
         slot_bytes=layout.end - HEAP,
         heap_bytes=heap_bytes(answer.returned, task.device) if call.returns else 0,
-        input_bytes=_size([tensor for key, tensor in inputs.items() if key not in written]),
+        input_bytes=_size([tensor for key, tensor in inputs.items() if key not in not_read]),
         work=dataclasses.replace(work, elements=work.elements or counted.elements, bytes=work.bytes or counted.bytes),
     )
 

@@ -1,4 +1,4 @@
-"""Puts every case of a problem through the tests. `collect` is what `Grader.inspect` calls."""
+"""Puts every case of a problem through the tests. `collect` is what `Grader._inspect` calls."""
 
 import dataclasses
 import itertools

@@ -1,0 +1,42 @@
+"""Asks a tool in the sandbox for figures. The clerk never signs a profile, and never ranks the second clock."""
+
+import dataclasses
+from typing import Any
+
+import orjson
+
+from grader.errors import UsageError
+from grader.referee.calibration import summarise
+from grader.referee.link import Link, Unsupported
+from grader.referee.sampling import MAX_ROUNDS
+from grader.referee.stop import Stop
+from grader.result import CaseResult, Verdict
+
+REPLY_LIMIT = 8 << 20
+
+
+def _ask(link: Link, tool: str, case: CaseResult) -> Any:
+    try:
+        return link.ask("probe", tool=tool, case=case.name, limit=REPLY_LIMIT).data
+    except Unsupported as error:
+        raise UsageError(error.message) from None
+
+
+def with_profile(link: Link, case: CaseResult) -> CaseResult:
+    data = _ask(link, "profile", case)
+    try:
+        orjson.dumps([[[[[[[[data]]]]]]]])  # JSON can be read far deeper than it can be written again
+    except orjson.JSONEncodeError:
+        return case
+    return dataclasses.replace(case, profile=data if isinstance(data, dict) else None)
+
+
+def with_second_clock(link: Link, case: CaseResult) -> CaseResult:
+    times = _ask(link, "pygpubench", case)
+    if not (isinstance(times, list) and 0 < len(times) <= MAX_ROUNDS and all(map(_is_time, times))):
+        raise Stop(Verdict.RULE_VIOLATION, "The second clock sent something other than a list of times.")
+    return summarise(case, times, floor=0.001, error=0.0)
+
+
+def _is_time(value: object) -> bool:
+    return isinstance(value, int | float) and 0 < value < 1e12
