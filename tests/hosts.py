@@ -5,6 +5,7 @@ python tests/hosts.py HOST ARGUMENT...
 
 import errno
 import os
+import signal
 import sys
 
 from sandbox import identity, linux, seccomp
@@ -40,4 +41,5 @@ if __name__ == "__main__":
     if "user" in traits and os.geteuid() == 0:
         become_nobody()
     seccomp.install([FAILURES[trait] for trait in traits if trait in FAILURES])
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it as ignored
     os.execv(sys.executable, [sys.executable, "-P", "-m", "grader", *sys.argv[2:]])

@@ -33,7 +33,11 @@ def _entries(variable: str) -> list[str]:
 
 def _package_folders() -> list[str]:
     """Of PYTHONPATH, only what an installer filled: the rest is the user's own code."""
-    return [entry for entry in _entries("PYTHONPATH") if any(Path(entry).glob("*.dist-info"))]
+    return list(filter(_holds_packages, _entries("PYTHONPATH")))
+
+
+def _holds_packages(folder: str) -> bool:
+    return os.path.isabs(folder) and any(Path(folder).glob("*.dist-info"))
 
 
 def _environment() -> dict[str, str]:
@@ -58,6 +62,7 @@ def readable() -> list[str]:
     patterns = [f"{glob.escape(prefix)}/{name}" for prefix in prefixes for name in _UNDER_A_PREFIX.split()]
     paths = {path for pattern in (*patterns, *_SYSTEM.split()) for path in glob.glob(pattern)}
     paths |= {sys.executable, *site.getsitepackages(), *_package_folders()}
+    paths |= set(filter(_holds_packages, sys.path[1:]))  # a .pth file may lend another environment's packages
     paths |= {site.getusersitepackages()} if site.ENABLE_USER_SITE else set()
     paths |= {entry for variable in _TOOLCHAIN_FOLDERS for entry in _entries(variable)}
     paths |= {str(Path(nvcc).resolve().parent.parent)} - prefixes if (nvcc := shutil.which("nvcc")) else set()

@@ -16,6 +16,16 @@ def make_result(findings: Findings, submission: Submission, problem: Problem, op
     notes = list(findings.notes)
     if findings.isolation.gaps:
         notes.append(f"Weak isolation: this host's {', '.join(findings.isolation.gaps)} were not protected.")
+    crashed = findings.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR)
+    if crashed and findings.host.device == "cpu" and "cuda" in findings.message.lower():
+        notes.append("This grading ran on the CPU. A submission that uses CUDA needs a GPU.")
+    if (
+        options.mode == "profile"
+        and findings.cases
+        and not crashed
+        and not any(each.profile for each in findings.cases)
+    ):
+        notes.append("Nothing was profiled: only timed cases are, once they have passed their checks.")
     result = Result(
         verdict=findings.verdict,
         message=findings.message,

@@ -14,7 +14,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 @click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
 @json_option
 def doctor(device: str, as_json: bool) -> None:
-    """Try this host's isolation, GPU and clock. Exits with 1 if it is not fit for ranked grading."""
+    """Try this host's isolation, GPU and clock. Exits with 1 if a check fails, but not for a warning."""
     from grader.clerk.doctor import examine
     from grader.clerk.service import Grader
 

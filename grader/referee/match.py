@@ -42,6 +42,7 @@ class Match:
         self._neighbours = Neighbours(gpu) if gpu else None
         self._cases: list[Case] = []
         self._case: Case | None = None
+        self._rounds: Rounds | None = None
         self._results: list[CaseResult] = []
         self._timed: dict[int, Timed] = {}
         self._notes: list[str] = []
@@ -60,8 +61,10 @@ class Match:
             message = f"All {checked} calls were right, in {len(self._results)} of {self._total} cases."
         except (Stop, ProblemError, RuntimeError) as error:
             stop = self._blame(error)
-            verdict, message, seed = stop.verdict, stop.message, getattr(stop, "seed", None)
+            verdict, message = stop.verdict, stop.message
             if self._case:
+                if self._rounds and self._rounds.last_seed and verdict is not Verdict.GRADER_ERROR:
+                    seed = str(self._rounds.last_seed)
                 self._results.append(self._result(self._case, verdict, message))
                 message = message if verdict.exit_code == 3 else f"Case {self._case.name}: {message}"
         others = len(self._neighbours.residents) if self._neighbours else 0
@@ -147,7 +150,7 @@ class Match:
         rig, link, options = self._rig, self._link, self._job.options
         timed = self._timing and case.timed
         self._progress("timing" if timed else "checking")
-        rounds = Rounds(self._task, case, rig, link, self._watch, self._heap, options.seed)
+        self._rounds = rounds = Rounds(self._task, case, rig, link, self._watch, self._heap, options.seed)
         link.budget = self._build
         seconds = rounds.untimed()
         if timed:  # graphs are captured, and returned tensors find their place, in the next few calls
@@ -161,7 +164,7 @@ class Match:
                 for _ in range(2 if options.seed else 1):
                     rounds.timed(early=False, grace=min(3 * seconds, 0.01) + 0.002)
         except WrongAnswer as error:
-            if error.seed:
+            if error.can_go_on:
                 error.message += "\n" + _LATER_CALL + (_STREAMS if rig.has_gate else "")
             raise
         self._check_gpu_memory()

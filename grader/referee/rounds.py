@@ -39,12 +39,13 @@ class Rounds:
         self._seeds = case_seeds(replay)
         self._arranged: object = None
         self._returned = Returned(None, ())
+        self.last_seed: Seed | None = None
         self.calls = 0
         self.returns = self.copied = self.interpreted = False
 
     def untimed(self, *, settle: bool = False) -> float:
         """A call with no gate, free to compile and to load kernels. Returns how many seconds it took."""
-        seed, call, layout = self._prepare()
+        _, call, layout = self._prepare()
         self._rig.write(layout.fresh)
         start = time.monotonic()
         reply = self._link.ask("call", settle=settle)
@@ -53,7 +54,7 @@ class Rounds:
             self._returned = read_returned(reply.returned, self._rig.arena.size, self._heap)
         outputs, returned = self._frozen_copies(layout)
         self._rig.read([*outputs.values(), *returned])
-        self._check(seed, call, self._answer(layout, outputs, returned), reply)
+        self._check(call, self._answer(layout, outputs, returned), reply)
         return seconds
 
     def timed(self, *, early: bool, grace: float) -> Reading:
@@ -72,7 +73,7 @@ class Rounds:
             grace=grace,
         )
         reading, reply = self._rig.run(self._link, script)
-        self._check(seed, call, self._answer(layout, outputs, returned), reply)
+        self._check(call, self._answer(layout, outputs, returned), reply)
         return reading
 
     def control(self) -> Reading:
@@ -81,7 +82,7 @@ class Rounds:
 
     def _prepare(self) -> tuple[Seed, Call, Layout]:
         """Until the gate opens, the arena holds the last call's inputs: valid values that say nothing of these."""
-        seed = next(self._seeds)
+        self.last_seed = seed = next(self._seeds)
         call = draw(self._task, self._watch, self._case, seed)
         layout = lay_out(call, self._rig.device, self._heap)
         if layout.end > self._rig.arena.size:
@@ -114,7 +115,7 @@ class Rounds:
             passed, self._returned.fill([place.view.over(span.data.untyped_storage()) for place, span in pairs])
         )
 
-    def _check(self, seed: Seed, call: Call, answer: Answer, reply: Reply) -> None:
+    def _check(self, call: Call, answer: Answer, reply: Reply) -> None:
         self.calls += 1
         self.copied, self.interpreted = reply.copied, reply.interpreted
         try:
@@ -129,7 +130,7 @@ class Rounds:
         del answer
         if works := _device_works():  # an output such as a wild index can break the device for the whole process
             own_answer(self._task, self._watch, self._case, call)
-        raise WrongAnswer(complaint, str(seed), can_go_on=works)
+        raise WrongAnswer(complaint, can_go_on=works)
 
 
 def _device_works() -> bool:

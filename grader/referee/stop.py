@@ -10,10 +10,10 @@ class Stop(Exception):
 
 
 class WrongAnswer(Stop):
-    def __init__(self, message: str, seed: str | None = None, *, can_go_on: bool = False) -> None:
+    def __init__(self, message: str, *, can_go_on: bool = False) -> None:
         """`can_go_on` says that both the player and the referee's device are fit for another round."""
         super().__init__(Verdict.WRONG_ANSWER, message)
-        self.seed, self.can_go_on = seed, can_go_on
+        self.can_go_on = can_go_on
 
 
 class Disturbed(Stop):

@@ -78,7 +78,9 @@ def show_comparison(comparison: Comparison, console: Console | None = None) -> N
         console.print()
         print_table(console, ("case", "median", "95% interval", "speed-up", ""), rows, left=[0, 4])
         console.print(one_line(f"Speed-ups are over {comparison.baseline}."), style="dim")
-    _show_notes(console, (), {entrant.label: entrant.result.notes for entrant in comparison.entrants})
+    notes = {entrant.label: entrant.result.notes for entrant in comparison.entrants}
+    notes |= {f"{each.label} in {case.name}": case.notes for each in comparison.entrants for case in each.result.cases}
+    _show_notes(console, (), notes)
     for entrant in comparison.refused:
         console.print()
         console.print(one_line(f"{entrant.label} is not ranked."), style="bold")

@@ -202,3 +202,20 @@ def test_returning_a_long_list_of_numbers_is_a_wrong_answer(warm):
 def test_an_option_of_the_wrong_type_is_named(option):
     with pytest.raises(UsageError, match=next(iter(option))):
         Options(**option)
+
+
+def test_a_crash_can_be_replayed(warm):
+    source = "def run(x, out):\n    raise ValueError(x[0].item())"
+    first = check(warm, source)
+    assert check(warm, source, seed=first.replay_seed).message == first.message != check(warm, source).message
+
+
+def test_notes_explain_a_missing_gpu_and_a_missing_profile(warm):
+    assert "needs a GPU" in check(warm, "import torch\ntorch.ones(1, device='cuda')").notes[0]
+    assert "only timed cases" in check(warm, HONEST, mode="profile").notes[0]
+
+
+def test_packages_that_a_pth_file_lends_are_visible(tmp_path, monkeypatch):
+    (tmp_path / "thing-1.0.dist-info").mkdir()
+    monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
+    assert str(tmp_path) in exposure.readable()

@@ -43,7 +43,7 @@ def test_bad_case_arguments(problem, flags):
 
 
 def test_a_missing_case_argument_is_named(problem, hosted):
-    with pytest.raises(ProblemError, match=r"'size'.*--case-arg"):
+    with pytest.raises(UsageError, match=r"'size'.*--case-arg"):
         hosted(problem("start=ones"))[1]()
 
 

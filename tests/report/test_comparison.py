@@ -93,3 +93,9 @@ def test_a_clearly_faster_entry_always_ranks_higher(pairs):
     for rank, span in ranked:
         assert all(rank < other_rank for other_rank, other in ranked if span.high < other.low)
         assert rank == 1 or any(other.high < span.low for other in spans)
+
+
+def test_a_cases_note_is_shown_beside_the_comparison(capsys):
+    floored = make_result(10.0, cases=(make_case(time_us=10.0, notes=("Under the floor.",)),))
+    show_comparison(compare_results([Entrant("mine.py", floored)]))
+    assert f"(mine.py in {floored.cases[0].name}): Under the floor." in capsys.readouterr().out

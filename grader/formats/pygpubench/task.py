@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from grader.errors import ProblemError
+from grader.errors import ProblemError, UsageError
 from grader.formats.hosting.code import Code
 from grader.formats.pygpubench.describe import MODULE
 from grader.problem.model import Case, Problem
@@ -51,7 +51,7 @@ class PygpubenchTask(Task):
         try:
             inspect.signature(self._generate).bind(**params)
         except TypeError as error:
-            raise ProblemError(f"generate_test_case: {error}. Pass each as --case-arg KEY=VALUE.") from None
+            raise UsageError(f"generate_test_case: {error}. Pass each as --case-arg KEY=VALUE.") from None
         with self._code.drawing(seed) as blanks:
             args, expected = _unpack(self._generate(**params))
         output = args[0]
