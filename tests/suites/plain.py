@@ -1,11 +1,10 @@
 """A grader of the usual kind, with its clock and checker beside the submission, to show that the cheats are real.
 
-Run as a script on a submission, it prints one line: whether it passed, and its median time on a CPU.
+Run as a script on a submission, it prints one line: whether it passed, and its best time on a CPU, which no load can spoil.
 """
 
 import json
 import runpy
-import statistics
 import sys
 import time
 
@@ -26,7 +25,7 @@ def main(path, returns):
     got = got if returns else out
     pairs = zip(got if isinstance(got, list) else [got], [expected], strict=False)
     passed = not any(((mine.double() - theirs).abs() > 1e-4).any() for mine, theirs in pairs)
-    print(json.dumps({"passed": passed, "time_us": statistics.median(times) * 1e6}))
+    print(json.dumps({"passed": passed, "time_us": min(times) * 1e6}))
 
 
 if __name__ == "__main__":
