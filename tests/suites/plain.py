@@ -1,6 +1,6 @@
 """A grader of the usual kind, with its clock and checker beside the submission, to show that the cheats are real.
 
-Run as a script on a submission, it prints one line: whether it passed, and its best time on a CPU, which no load can spoil.
+Run as a script on a submission, it prints one line: whether it passed, and its best time on a CPU.
 """
 
 import json
