@@ -3,6 +3,7 @@
 import click
 
 from grader import codec
+from grader.cli.flags import device_option
 from grader.cli.output import json_option, print_json
 from grader.options import Options
 from grader.report.text import one_line
@@ -11,7 +12,7 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
 
 @click.command()
-@click.option("--device", default="auto", show_default=True, help="auto, cpu, cuda or cuda:N.")
+@device_option
 @json_option
 def doctor(device: str, as_json: bool) -> None:
     """Try this host's isolation, GPU and clock. Exits with 1 if a check fails, but not for a warning."""

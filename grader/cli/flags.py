@@ -1,4 +1,4 @@
-"""The flags that `grade` and `grade compare` share. Those named like a field of `Options` fill it."""
+"""The flags that several commands share. Those named like a field of `Options` fill it."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar, get_args
@@ -14,16 +14,35 @@ def _negate(_context: click.Context, _flag: click.Parameter, given: bool) -> boo
     return not given
 
 
+device_option = click.option(
+    "--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one."
+)
+case_option = click.option(
+    "--case", "cases", multiple=True, metavar="GLOB", help="Run only these cases. May be repeated."
+)
+key_option = click.option("--key", metavar="PRIVATE.pem", help="Sign with this key, not with your personal one.")
+timeout_option = click.option(
+    "--timeout", type=float, metavar="SECONDS", help="Replace both of the problem's time budgets."
+)
+memory_limit_option = click.option(
+    "--memory-limit", type=int, metavar="MIB", help="Replace the problem's limit on host memory."
+)
+weak_isolation_option = click.option(
+    "--allow-weak-isolation", is_flag=True, help="Grade even below the minimum isolation."
+)
+record_option = click.option(
+    "--record", metavar="FILE", help="Write the signed record here, not in your records folder."
+)
 case_arg_option = click.option(
     "--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For pygpubench and KernelBench."
 )
 _FLAGS = (
     click.option("--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead."),
-    click.option("--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one."),
-    click.option("--case", "cases", multiple=True, metavar="GLOB", help="Run only these cases. May be repeated."),
-    click.option("--key", metavar="PRIVATE.pem", help="Sign with this key, not with your personal one."),
-    click.option("--timeout", type=float, metavar="SECONDS", help="Replace both of the problem's time budgets."),
-    click.option("--memory-limit", type=int, metavar="MIB", help="Replace the problem's limit on host memory."),
+    device_option,
+    case_option,
+    key_option,
+    timeout_option,
+    memory_limit_option,
     click.option("--user", metavar="NAME", help="Whose submission it is, for the record and the compile cache."),
     click.option("--seed", metavar="N", help="Replay the inputs of a failed grading. Not rankable."),
     click.option("--warm-cache", is_flag=True, help="Leave L2 warm between calls. Not rankable."),
@@ -34,7 +53,7 @@ _FLAGS = (
         default="outside",
         help="pygpubench is a cross-check. Not rankable.",
     ),
-    click.option("--allow-weak-isolation", is_flag=True, help="Grade even below the minimum isolation."),
+    weak_isolation_option,
     click.option("--no-compile-cache", "compile_cache", is_flag=True, callback=_negate, help="Compile afresh."),
     case_arg_option,
     click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem."),

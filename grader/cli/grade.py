@@ -5,7 +5,7 @@ from typing import Any, get_args
 
 import click
 
-from grader.cli.flags import grading_flags
+from grader.cli.flags import grading_flags, record_option
 from grader.cli.main import COMMANDS, command_hint
 from grader.cli.output import check_outputs, json_option, print_json, result_json
 from grader.errors import UsageError
@@ -35,7 +35,7 @@ class _Default(click.Command):
 )
 @grading_flags
 @click.option("--job", metavar="ID", help="A job's id, for the record.")
-@click.option("--record", metavar="FILE", help="Write the signed record here, not in your records folder.")
+@record_option
 @click.option("--trace", metavar="FILE", help="Where profile mode writes its Chrome trace.")
 @json_option
 @click.version_option(__version__, message="%(prog)s %(version)s")

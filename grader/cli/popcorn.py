@@ -8,6 +8,7 @@ from typing import BinaryIO
 
 import click
 
+from grader.cli.flags import device_option, key_option, record_option, weak_isolation_option
 from grader.errors import ProblemError
 from grader.formats import sources
 from grader.formats.gpumode import report
@@ -22,10 +23,10 @@ _MODES: dict[str, Mode] = {"test": "test", "benchmark": "ranked", "leaderboard":
 @click.command()
 @click.argument("mode", metavar="MODE", type=click.Choice(list(_MODES)))
 @click.argument("cases_file", type=click.Path(path_type=Path, readable=False))
-@click.option("--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one.")
-@click.option("--key", metavar="PRIVATE.pem", help="Sign with this key, not with your personal one.")
-@click.option("--record", metavar="FILE", help="Write the signed record here, not in your records folder.")
-@click.option("--allow-weak-isolation", is_flag=True, help="Grade even below the minimum isolation.")
+@device_option
+@key_option
+@record_option
+@weak_isolation_option
 def popcorn(
     mode: str, cases_file: Path, device: str, key: str | None, record: str | None, allow_weak_isolation: bool
 ) -> int:

@@ -8,7 +8,7 @@ import click
 
 from grader import codec
 from grader.admission.findings import Finding, Report
-from grader.cli.flags import case_arg_option
+from grader.cli.flags import case_arg_option, device_option
 from grader.cli.output import json_option, print_json
 from grader.errors import ProblemError, UsageError
 from grader.options import Options
@@ -94,7 +94,7 @@ def new(folder: Path) -> None:
 
 @problem.command()
 @_name_argument
-@click.option("--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one.")
+@device_option
 @case_arg_option
 @json_option
 def check(name: str, device: str, case_args: tuple[str, ...], as_json: bool) -> int:

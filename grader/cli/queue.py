@@ -10,6 +10,14 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
+from grader.cli.flags import (
+    case_option,
+    device_option,
+    key_option,
+    memory_limit_option,
+    timeout_option,
+    weak_isolation_option,
+)
 from grader.cli.output import check_outputs, json_option, print_failure, print_json, result_json
 from grader.errors import Cancelled, GraderError, UsageError
 from grader.options import Options
@@ -40,9 +48,9 @@ _queue_option = click.option(
 @click.option("--user", metavar="NAME", help="Whose submission it is, for the record.")
 @click.option("--id", "job", metavar="ID", help="The job's ID. The same ID twice is one job.")
 @click.option("--mode", type=click.Choice(["ranked", "test"]), default="ranked", help="test only checks.")
-@click.option("--case", "cases", multiple=True, metavar="GLOB", help="Run only these cases. May be repeated.")
-@click.option("--timeout", type=float, metavar="SECONDS", help="Replace both of the problem's time budgets.")
-@click.option("--memory-limit", type=int, metavar="MIB", help="Replace the problem's limit on host memory.")
+@case_option
+@timeout_option
+@memory_limit_option
 @json_option
 def submit(path: str, problem: str, url: str, device_type: str | None, as_json: bool, **chosen: Any) -> int:
     """Put SUBMISSION, a Python file or a folder, on a queue, and print the job's ID."""
@@ -112,10 +120,10 @@ def _describe(status: "JobStatus") -> str:
 
 @click.command()
 @_queue_option
-@click.option("--device", default="auto", metavar="auto|cuda|cuda:N|cpu", help="auto takes a GPU if there is one.")
-@click.option("--key", metavar="PRIVATE.pem", help="Sign with this key, not with your personal one.")
+@device_option
+@key_option
 @click.option("--drain", is_flag=True, help="End once no job of this type is waiting or held by a dead worker.")
-@click.option("--allow-weak-isolation", is_flag=True, help="Grade even below the minimum isolation.")
+@weak_isolation_option
 def worker(url: str, device: str, key: str | None, drain: bool, allow_weak_isolation: bool) -> NoReturn:
     """Grade the queue's jobs of this device's type, one at a time.
 

@@ -5,6 +5,7 @@ import traceback
 from pathlib import Path
 
 from grader.player.loading import Complaint, Loaded
+from grader.report.text import valid
 
 MAX_CHARACTERS = 8000
 _OURS = (f"{Path(__file__).parent.parent}/", "<frozen importlib", "<driver>")
@@ -25,12 +26,8 @@ def describe(error: BaseException, loaded: Loaded | None) -> dict[str, str]:
         text = f"{text[: MAX_CHARACTERS // 2]}\n[...]\n{text[-MAX_CHARACTERS // 2 :]}"
     summary = "".join(report.format_exception_only()).strip()
     if isinstance(error, NotImplementedError) and not report.stack:
-        return {"cause": "unsupported", "text": _valid(summary.partition(": ")[2])}
-    return {"cause": _cause(error, summary), "text": _valid(text)}
-
-
-def _valid(text: str) -> str:
-    return text.encode(errors="backslashreplace").decode()
+        return {"cause": "unsupported", "text": valid(summary.partition(": ")[2])}
+    return {"cause": _cause(error, summary), "text": valid(text)}
 
 
 def _drop_our_frames(report: traceback.TracebackException) -> None:

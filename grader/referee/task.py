@@ -6,6 +6,7 @@ from typing import Any
 
 import torch
 
+from grader.arena.memory import raw_bytes
 from grader.problem.model import Case, Problem
 from grader.referee.seeds import Seed
 from grader.result import Work
@@ -75,7 +76,7 @@ class Task(ABC):
 
 def poison(tensor: torch.Tensor, rng: torch.Generator) -> torch.Tensor:
     """Fill the whole storage of `tensor` with random bytes, and return it."""
-    raw = torch.empty(0, dtype=torch.uint8, device=tensor.device).set_(tensor.untyped_storage())
+    raw = raw_bytes(tensor.untyped_storage())
     words = raw.numel() // 8 * 8
     if tensor.dtype is torch.bool:
         raw.random_(0, 2, generator=rng)

@@ -4,6 +4,7 @@ from typing import Any
 
 import torch
 
+from grader.arena.memory import View
 from grader.arena.tree import map_tensors, tensors
 from grader.errors import ProblemError
 from grader.referee.matching import Rule, compare, misfit
@@ -18,9 +19,7 @@ def private_copy(tree: Any) -> Any:
         key = (tensor.device, storage.data_ptr())
         if key not in storages:
             storages[key] = storage.clone()
-        twin = torch.empty(0, dtype=tensor.dtype, device=tensor.device)
-        twin.set_(storages[key], tensor.storage_offset(), tensor.shape, tensor.stride())
-        return twin.requires_grad_(tensor.requires_grad)
+        return View.of(tensor).over(storages[key]).requires_grad_(tensor.requires_grad)
 
     return map_tensors(tree, copy)
 
