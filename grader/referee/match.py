@@ -205,11 +205,12 @@ class Match:
 
     def _finish(self) -> None:
         self._progress("finishing")
-        self._link.budget = Budget("saving the compile cache", SAVE_CACHE_SECONDS)
-        try:
-            self._link.ask("finish")
-        except Stop:
-            self._notes.append("The compile cache could not be saved.")
+        if self._job.options.compile_cache:
+            self._link.budget = Budget("saving the compile cache", SAVE_CACHE_SECONDS)
+            try:
+                self._link.ask("finish")
+            except Stop:
+                self._notes.append("The compile cache could not be saved.")
         self._link.finish()
         if not self._timing:
             return
