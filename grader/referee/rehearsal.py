@@ -13,7 +13,7 @@ from grader.problem.model import Case, select_cases
 from grader.referee.layout import heap_bytes, lay_out
 from grader.referee.rounds import draw, own_answer
 from grader.referee.seeds import case_seeds
-from grader.referee.task import Answer, Task
+from grader.referee.task import Answer, Call, Task
 from grader.referee.watch import Watch
 from grader.result import Work
 
@@ -51,16 +51,21 @@ def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
     not_read = {tensor.untyped_storage()._cdata for tensor in (*call.outputs.values(), *call.constants)}
     arguments, returned = tree.tensors((call.args, call.kwargs)), tree.tensors(answer.returned)
     inputs = {each.untyped_storage()._cdata: each for each in arguments if each.device.type == task.device.type}
-    spare = {id(each) for each in call.buffers}
-    moved = [each for each in arguments if id(each) not in spare]
     results = [*call.outputs.values(), *returned]
-    counted = Work(elements=sum(each.numel() for each in results), bytes=_size([*moved, *returned]))
+    counted = Work(elements=sum(each.numel() for each in results), bytes=moved_bytes(call, answer))
     return Needs(
         slot_bytes=layout.end - HEAP,
         heap_bytes=heap_bytes(answer.returned, task.device) if call.returns else 0,
         input_bytes=_size([tensor for key, tensor in inputs.items() if key not in not_read]),
         work=dataclasses.replace(work, elements=work.elements or counted.elements, bytes=work.bytes or counted.bytes),
     )
+
+
+def moved_bytes(call: Call, answer: Answer) -> int:
+    """What a call must read and write, where the problem does not say."""
+    spare = {id(each) for each in call.buffers}
+    arguments = [each for each in tree.tensors((call.args, call.kwargs)) if id(each) not in spare]
+    return _size([*arguments, *tree.tensors(answer.returned)])
 
 
 def _shapes(answer: Answer) -> list[torch.Size]:

@@ -6,6 +6,7 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from grader.admission.check import gather_evidence
 from grader.errors import ProblemError, UsageError
 from grader.formats.gpumode.cases import format_line, parse_line
 from grader.problem.find import load_problem
@@ -247,3 +248,20 @@ def test_on_a_gpu(gpu_mode, graded):
     problem = gpu_mode()
     assert graded(IN_BUFFER, problem, "ranked", device="cuda").accepted
     assert graded("def custom_kernel(data): return data[1]", problem, device="cuda").verdict == "wrong_answer"
+
+
+WITH_WORKSPACE = """
+    def generate_input(size, seed):
+        return torch.randn(size, device="cuda"), torch.empty(size, device="cuda"), torch.empty(5 << 20, device="cuda")
+
+    def ref_kernel(data):
+        return data[1].copy_(data[0] * 2)
+"""
+
+
+def test_the_audit_takes_a_workspace_for_neither_input_nor_work(gpu_mode, warm):
+    folder = gpu_mode(WITH_WORKSPACE, tests=[{"size": 300, "seed": 1}])
+    evidence = gather_evidence(warm, load_problem(folder), "cpu")
+    assert evidence.cases[0].bytes == 2 * 4 * 300
+    tried = {each.subject: each.fault for each in evidence.observations if each.test == "inputs_matter"}
+    assert tried == {"tensor 1 of argument 1": None}

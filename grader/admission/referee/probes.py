@@ -9,8 +9,8 @@ from grader import codec
 from grader.admission.findings import CaseFacts, Evidence, Observation
 from grader.admission.referee import honest, shortcuts
 from grader.admission.referee.trial import Doing, Trial
-from grader.arena.tree import tensors
 from grader.problem.model import Case
+from grader.referee.rehearsal import moved_bytes
 from grader.referee.seeds import Seed, case_seeds
 from grader.referee.task import Task
 
@@ -43,10 +43,10 @@ def _examine(task: Task, case: Case, facts: CaseFacts, doing: Doing) -> tuple[Ca
     sound = not any(each.fault for each in seen if each.test in ("reference_passes", "reference_repeats"))
     stranger = trial.redraw(next(case_seeds()))
     follows = sound and shortcuts.follows_inputs(trial, stranger)
-    buffers = shortcuts.output_buffers(trial) if follows else set()
+    buffers = shortcuts.idle_buffers(trial) if follows else set()
     seen += honest.observe_generator(trial, trial.redraw(trial.seed), stranger, buffers)
     tiny = min(sum(each.numel() for each in side.values()) for side in (trial.inputs, trial.outputs)) < TINY
-    size = sum(each.nbytes for each in tensors((trial.call.args, trial.call.kwargs, trial.truth.returned)))
+    size = moved_bytes(trial.call, trial.truth)
     if sound:  # otherwise a refusal says nothing
         seen += _try_shortcuts(trial, stranger, follows, buffers, _DRAWS[tiny])
     return dataclasses.replace(facts, checked=True, tiny=tiny, bytes=size if facts.bytes is None else facts.bytes), seen

@@ -118,15 +118,16 @@ def follows_inputs(trial: Trial, stranger: Trial) -> bool:
     return not trial.accepts(answer) or trial.accepts(stranger.truth)
 
 
-def output_buffers(trial: Trial) -> set[str]:
-    """Some formats pass room for the answer among the inputs, unmarked. It has the answer's size, and no effect."""
+def idle_buffers(trial: Trial) -> set[str]:
+    """Some formats pass room among the inputs. It is uninitialised or has the answer's size, and has no effect."""
     if trial.native:
         return set()
     sizes = {(each.numel(), each.dtype) for each in tensors(trial.truth.returned)}
+    blank = {id(each) for each in trial.call.buffers}
     idle = {
         name
         for name, tensor in trial.inputs.items()
-        if (tensor.numel(), tensor.dtype) in sizes
+        if (id(tensor) in blank or (tensor.numel(), tensor.dtype) in sizes)
         and all(trial.accepts(trial.answer_for({name: fill(tensor)})) for fill in (fakes.zeros, _ones))
     }
     return idle if len(idle) < len(trial.inputs) else set()
