@@ -43,7 +43,7 @@ def popcorn(
         return report.NO_PIPE
     with pipe:
         try:
-            specs = [line.strip() for line in sources.read(cases_file).text.splitlines() if line.strip()]
+            specs = [line.strip() for line in sources.read_text(cases_file).splitlines() if line.strip()]
             cases = make_cases(specs, [], "geomean") if mode == "test" else make_cases([], specs, "geomean")
         except (ProblemError, ValueError) as error:
             click.echo(plain(f"grade: Bad cases file: {error}"), err=True)

@@ -2,7 +2,6 @@
 
 import ast
 import io
-import stat
 import tokenize
 import warnings
 from collections.abc import Iterator, Mapping
@@ -10,10 +9,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from grader.errors import ProblemError
+from grader.errors import ProblemError, UsageError
 from grader.problem.model import digest_files
+from grader.records.files import MIB, read_file
 
-MAX_FILE_BYTES = 1 << 20
+MAX_FILE_BYTES = MIB
 MAX_FILES = 64
 
 
@@ -21,7 +21,6 @@ MAX_FILES = 64
 class Source:
     path: Path
     text: str
-    """With no byte-order mark and with Unix line ends, however the file was saved."""
 
     @cached_property
     def tree(self) -> ast.Module:
@@ -67,20 +66,21 @@ def called_name(call: ast.Call) -> str:
     return str(getattr(call.func, "attr", None) or getattr(call.func, "id", ""))
 
 
-def read(path: Path) -> Source:
+def read_text(path: Path) -> str:
+    """With no byte-order mark and with Unix line ends. UTF-8, unless a Python file's coding line says otherwise."""
     try:
-        if not stat.S_ISREG(path.stat().st_mode):
-            raise ProblemError(f"{path} is not a plain file.")
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise ProblemError(f"{path} is larger than {MAX_FILE_BYTES >> 20} MiB.")
-        text = data.decode(tokenize.detect_encoding(io.BytesIO(data).readline)[0])
-    except OSError as error:
-        raise ProblemError(f"Cannot read {path}: {error.strerror}.") from None
-    except (SyntaxError, ValueError):
-        raise ProblemError(f"{path} is not UTF-8 text.") from None
-    return Source(path, text.replace("\r\n", "\n").replace("\r", "\n"))
+        data = io.BytesIO(read_file(path, "problem's file", MAX_FILE_BYTES))
+        encoding = tokenize.detect_encoding(data.readline)[0] if path.suffix.lower() == ".py" else "utf-8-sig"
+        data.seek(0)
+        return io.TextIOWrapper(data, encoding).read()
+    except UsageError as error:
+        raise ProblemError(str(error)) from None
+    except (SyntaxError, ValueError, LookupError):
+        raise ProblemError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read(path: Path) -> Source:
+    return Source(path, read_text(path))
 
 
 def with_neighbours(files: Mapping[str, Source], folder: Path, but: frozenset[str] = frozenset()) -> dict[str, Source]:

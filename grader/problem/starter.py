@@ -6,7 +6,8 @@ import unicodedata
 from pathlib import Path
 
 from grader.errors import UsageError
-from grader.formats.native.folder import SPEC_FILE, read_text
+from grader.formats.native.folder import SPEC_FILE
+from grader.formats.sources import read_text
 from grader.problem.find import BUNDLED
 
 _STARTER = BUNDLED / "_starter"

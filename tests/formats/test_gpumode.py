@@ -69,6 +69,12 @@ def test_unsupported_tasks_are_refused(gpu_mode, keys, words):
         load_problem(gpu_mode(**keys))
 
 
+def test_a_comment_in_task_yml_is_no_coding_line(gpu_mode):
+    task = gpu_mode() / "task.yml"
+    task.write_text(f"# name: run-length-encoding: v2\n{task.read_text()}")
+    assert load_problem(task).name == "scale_v2"
+
+
 def test_another_contract_is_refused(gpu_mode):
     folder = gpu_mode()
     (folder / "reference.py").write_text("def generate_input(): pass\n")

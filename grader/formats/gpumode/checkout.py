@@ -25,7 +25,7 @@ class Listing:
 
 def read_yaml(path: Path) -> Any:
     try:
-        return yaml.safe_load(sources.read(path).text)
+        return yaml.safe_load(sources.read_text(path))
     except (yaml.YAMLError, ValueError, RecursionError) as error:
         mark = getattr(error, "problem_mark", None)
         raise ProblemError(f"{path}{f', line {mark.line + 1},' if mark else ''} is not valid YAML.") from None

@@ -93,7 +93,7 @@ def _files(task: dict[str, Any], folder: Path) -> dict[str, Source]:
 
 def _template(task: dict[str, Any], folder: Path) -> str:
     template = folder / _field(_field(task, "templates", dict, {}), "Python", str, "submission.py")
-    return sources.read(template).text if template.is_file() else ""
+    return sources.read_text(template) if template.is_file() else ""
 
 
 def _assemble(

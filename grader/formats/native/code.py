@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from grader.errors import ProblemError
-from grader.formats.native.folder import CODE_FILE, read_text
+from grader.formats.native.folder import CODE_FILE
+from grader.formats.sources import read_text
 
 _MODULE = "grader_problem"
 

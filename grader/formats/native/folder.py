@@ -8,13 +8,13 @@ from pathlib import Path
 from grader.errors import ProblemError
 from grader.formats.native.baseline import wrap_reference
 from grader.formats.native.spec import Spec, parse_spec
+from grader.formats.sources import read_text
 from grader.problem.model import Problem, digest_files
 
 FORMAT = "native"
 SPEC_FILE = "problem.toml"
 CODE_FILE = "problem.py"
 SUBMISSIONS = "submissions"
-MAX_TEXT_BYTES = 1 << 20
 MAX_FILES = 1000
 MAX_BYTES = 1 << 30
 _NOT_BINDING = (SPEC_FILE, "template.py", SUBMISSIONS)
@@ -43,8 +43,8 @@ def describe(folder: Path) -> Problem:
         flops_type=spec.flops_type,
         baseline=_baseline(folder, spec),
         title=spec.title,
-        statement=read_text(folder / "statement.md", missing=""),
-        template=read_text(folder / "template.py", missing=f"import torch\n\n\n{signature}:\n    ...\n{returns}"),
+        statement=_text_or(folder / "statement.md", ""),
+        template=_text_or(folder / "template.py", f"import torch\n\n\n{signature}:\n    ...\n{returns}"),
     )
 
 
@@ -52,20 +52,8 @@ def read_spec(folder: Path) -> Spec:
     return parse_spec(read_text(folder / SPEC_FILE), str(folder / SPEC_FILE))
 
 
-def read_text(path: Path, missing: str | None = None) -> str:
-    """UTF-8 text, without its byte-order mark and with plain line ends."""
-    try:
-        if not path.is_file():
-            if missing is None:
-                raise ProblemError(f"{path} is missing.")
-            return missing
-        if path.stat().st_size > MAX_TEXT_BYTES:
-            raise ProblemError(f"{path} is larger than {MAX_TEXT_BYTES >> 20} MiB.")
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise ProblemError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except OSError as error:
-        raise ProblemError(f"{path} cannot be read: {error.strerror}.") from None
+def _text_or(path: Path, default: str) -> str:
+    return read_text(path) if os.path.isfile(path) else default
 
 
 def digest(folder: Path, spec: Spec) -> str:

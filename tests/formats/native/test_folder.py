@@ -77,8 +77,8 @@ def test_any_mangled_file_is_read_or_refused_cleanly():
     ("name", "data", "message"),
     [
         ("problem.toml", "version = 1".encode("utf-16"), "not UTF-8"),
-        ("problem.toml", b"#" * (2 << 20), "larger than 1 MiB"),
-        ("problem.py", None, r"problem\.py is missing"),
+        ("problem.toml", b"#" * (2 << 20), "over the limit of 1 MiB"),
+        ("problem.py", None, r"problem\.py: no such file"),
     ],
     ids=["utf-16", "huge", "missing"],
 )
@@ -88,6 +88,14 @@ def test_unusable_files(folder, name, data, message):
         (folder / name).write_bytes(data)
     with pytest.raises(ProblemError, match=message):
         load_problem(folder)
+
+
+def test_a_coding_line_counts_in_python_alone(folder):
+    code = folder / "problem.py"
+    code.write_text(f"# coding: latin-1\n# Écrit ici\n{code.read_text()}", encoding="latin-1")
+    (folder / "statement.md").write_text("# Run-length encoding: décodé", encoding="utf-8")
+    problem = load_problem(folder)
+    assert "# Écrit ici" in problem.baseline and problem.statement == "# Run-length encoding: décodé"
 
 
 def test_settings_reach_the_problem(folder):
