@@ -19,3 +19,8 @@ class VerificationError(GraderError):
 
 class Cancelled(GraderError):
     """The caller cancelled the grading. No record was written."""
+
+
+def is_out_of_gpu_memory(message: str) -> bool:
+    """Torch, the driver and each library have an exception of their own for it, so only the words tell."""
+    return any(words in message[:500] for words in ("out of memory", "OUT_OF_MEMORY", "ALLOC_FAILED"))

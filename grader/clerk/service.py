@@ -23,9 +23,9 @@ from grader.options import Options
 from grader.problem.find import load_problem
 from grader.problem.model import Problem, select_cases
 from grader.protocol import Findings, Job, Setup
-from grader.records.files import StrPath, explained
+from grader.records.files import StrPath, check_writable, explained, write_atomically
 from grader.records.keys import ensure_key, load_private_key
-from grader.records.record import check_writable, sign_record, write_atomically
+from grader.records.record import sign_record
 from grader.result import Host, Progress, Result, Verdict
 
 Tick = Callable[[Progress | None], None]

@@ -4,12 +4,13 @@ import errno
 import traceback
 from pathlib import Path
 
+from grader.errors import is_out_of_gpu_memory
 from grader.player.loading import Complaint, Loaded
 from grader.report.text import valid
 
 MAX_CHARACTERS = 8000
 _OURS = (f"{Path(__file__).parent.parent}/", "<frozen importlib", "<driver>")
-_OUT_OF_MEMORY = ("out of memory", "OUT_OF_MEMORY", "can't allocate memory", "std::bad_alloc")
+_OUT_OF_HOST_MEMORY = ("can't allocate memory", "std::bad_alloc")
 
 
 def describe(error: BaseException, loaded: Loaded | None) -> dict[str, str]:
@@ -37,7 +38,8 @@ def _drop_our_frames(report: traceback.TracebackException) -> None:
 
 
 def _cause(error: BaseException, summary: str) -> str:
-    if isinstance(error, MemoryError) or any(words in summary[:300] for words in _OUT_OF_MEMORY):
+    on_host = isinstance(error, MemoryError) or any(words in summary[:300] for words in _OUT_OF_HOST_MEMORY)
+    if on_host or is_out_of_gpu_memory(summary):
         return "memory"
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EFBIG):
         return "scratch"

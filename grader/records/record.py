@@ -12,11 +12,9 @@ from grader import codec
 from grader.clerk.submission import Submission
 from grader.errors import UsageError, VerificationError
 from grader.records.envelope import seal, unseal
-from grader.records.files import MIB, StrPath, TooLarge, check_writable, read_file, write_atomically
+from grader.records.files import MIB, StrPath, TooLarge, read_file
 from grader.records.keys import Keyring, load_keyring
 from grader.result import Result
-
-__all__ = ["check_writable", "open_record", "read_record", "sign_record", "verify_record", "write_atomically"]
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:kernel-grader:result:v1"

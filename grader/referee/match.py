@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import torch
 
-from grader.errors import ProblemError
+from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.gpus import Gpu
 from grader.problem.model import Case
 from grader.protocol import Findings, Job
@@ -17,7 +17,7 @@ from grader.referee.rehearsal import Needs, arena_bytes, choose_cases, rehearse
 from grader.referee.rig import CpuRig, Rig
 from grader.referee.rounds import Rounds
 from grader.referee.sampling import SCORED_SECONDS, UNSCORED_SECONDS, Sampler, Terms
-from grader.referee.stop import Disturbed, Stop, WrongAnswer, is_out_of_memory
+from grader.referee.stop import Disturbed, Stop, WrongAnswer
 from grader.referee.task import Task
 from grader.referee.watch import Watch
 from grader.result import CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
@@ -233,7 +233,7 @@ class Match:
         loaded = self._link.crash is not Verdict.GRADER_ERROR and self._case is not None
         if isinstance(error, Stop):
             stop = error
-        elif loaded and self._gpu and is_out_of_memory(error):
+        elif loaded and self._gpu and is_out_of_gpu_memory(str(error)):
             stop = Stop(Verdict.MEMORY_LIMIT, "The submission left the referee no GPU memory.")
         elif isinstance(error, ProblemError):
             stop = Stop(Verdict.PROBLEM_ERROR, str(error))

@@ -4,14 +4,14 @@ import time
 
 import torch
 
-from grader.errors import ProblemError
+from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.problem.model import Case
 from grader.referee.layout import Layout, Span, lay_out
 from grader.referee.link import Link, Reply
 from grader.referee.returned import Returned, read_returned
 from grader.referee.rig import Reading, Rig, Script
 from grader.referee.seeds import Seed, case_seeds, seed_globals
-from grader.referee.stop import WrongAnswer, is_out_of_memory
+from grader.referee.stop import WrongAnswer
 from grader.referee.task import Answer, Call, Task, poison
 from grader.referee.watch import Watch
 from grader.result import Verdict
@@ -122,7 +122,7 @@ class Rounds:
             with self._watch.doing("the checker, on the submission's output,", Verdict.WRONG_ANSWER):
                 complaint = self._task.check(call, answer)
         except ProblemError as error:
-            if self._rig.has_gate and is_out_of_memory(error):
+            if self._rig.has_gate and is_out_of_gpu_memory(str(error)):
                 raise
             complaint = str(error)
         if complaint is None:

@@ -25,8 +25,3 @@ class Disturbed(Stop):
             f"The submission kept running outside its calls: {evidence}. All its work must end with each call.",
         )
         self.evidence = evidence
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    """Torch, the driver and each library have an exception of their own for it."""
-    return any(words in str(error)[:500] for words in ("out of memory", "OUT_OF_MEMORY", "ALLOC_FAILED"))

@@ -39,6 +39,19 @@ def test_the_bundled_torch_submission_is_ranked_and_its_record_verifies(cli):
     )
 
 
+@pytest.mark.parametrize(
+    ("error", "verdict"),
+    [
+        ("CUDA out of memory. Tried to allocate 2.00 GiB", "memory_limit"),
+        ("CUDA error: CUBLAS_STATUS_ALLOC_FAILED when calling `cublasCreate(handle)`", "memory_limit"),
+        ("DefaultCPUAllocator: can't allocate memory", "memory_limit"),
+        ("CUDA error: an illegal memory access was encountered", "runtime_error"),
+    ],
+)
+def test_each_librarys_words_for_running_out_of_memory_are_known(warm, error, verdict):
+    assert check(warm, f"def run(x, out):\n    raise RuntimeError({error!r})\n").verdict == verdict
+
+
 def test_a_crash_shows_the_submissions_own_frames_and_none_of_ours(warm):
     result = check(warm, "def helper():\n    return 1 / 0\ndef run(x, out):\n    helper()\n")
     assert result.verdict == "runtime_error"
