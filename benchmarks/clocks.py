@@ -1,25 +1,45 @@
-"""The outside clock beside CUDA events, CUPTI and Triton's do_bench, on the same kernels. Needs a GPU.
+"""The outside clock beside CUDA events, CUPTI, Triton's do_bench and pygpubench, on the same kernels. Needs a GPU.
 
 python benchmarks/clocks.py [--gradings 20]
 """
 
 import argparse
-import runpy
+import os
 import statistics
+import tempfile
 from functools import partial
 from pathlib import Path
+
+import peer
 
 from grader import Grader, Options, load_problem
 
 FOLDER = Path(__file__).parent / "kernels"
+SUBMISSION = FOLDER / "submission.py"
 REPEATED = ("empty", "spin_1[um]s", "spin_10*", "relu_*")
-ONCE = ("spin_5ms", "read_*", "write_*", "*sync*", "probe", "matmul_*")
+ONCE = ("spin_5ms", "read_*", "write_*", "*sync*", "probe", "matmul*")
+BY_PYGPUBENCH = ("empty", "spin_10us", "spin_1ms", "relu_1024", "relu_4096", "read_4096")
+"""Only some, since it takes about 14 s for each."""
 
 
 def grade(grader, cases, **options):
-    result = grader.grade(FOLDER / "submission.py", FOLDER, Options(device="cuda", cases=cases, **options))
+    result = grader.grade(SUBMISSION, FOLDER, Options(device="cuda", cases=cases, **options))
     assert result.accepted, result.message
     return {case.name: case for case in result.cases}
+
+
+def make_case(*, seed, kind, amount):
+    import torch
+
+    peer.kernel = lambda out, x: peer.load(SUBMISSION).run(x, kind, amount, out)
+    problem = peer.load(FOLDER / "problem.py")
+    made = problem.generate(torch.Generator("cuda").manual_seed(seed), kind, amount)
+    return (made["out"], made["x"]), (problem.reference(made["x"], kind, amount), 1e-6, 1e-6)
+
+
+def by_pygpubench():
+    cases = [case for case in load_problem(FOLDER).cases if peer.INSTALLED and case.name in BY_PYGPUBENCH]
+    return {case.name: statistics.median(peer.times_us(make_case, case.params, 31)) for case in cases}
 
 
 def in_one_process():
@@ -30,8 +50,7 @@ def in_one_process():
     from grader.referee.cuda_rig import CudaRig
 
     rig = CudaRig(torch.device("cuda:0"), "cold")
-    generate = runpy.run_path(str(FOLDER / "problem.py"))["generate"]
-    run = runpy.run_path(str(FOLDER / "submission.py"))["run"]
+    generate, run = peer.load(FOLDER / "problem.py").generate, peer.load(SUBMISSION).run
     calls = {
         case.name: partial(run, **generate(torch.Generator("cuda"), **case.params))
         for case in load_problem(FOLDER).cases
@@ -65,27 +84,28 @@ def main():
                 ("--warm-cache", {"warm_cache": True}),
             )
         }
+    isolated = by_pygpubench()
     card, peers = in_one_process()
 
-    print(f"{card}, µs\n\n| Kernel | Outside clock | Range of 10 | Covered | CUDA events | do_bench | CUPTI |")
+    print(f"{card}, µs\n")
+    print("| Kernel | Outside clock | Range of 10 | Covered | CUDA events | do_bench | CUPTI | pygpubench |")
     for name, others in peers.items():
         cases = [each[name] for each in runs] if name in runs[0] else [once[name]]
         times = [case.time_us for case in cases]
         middle = statistics.median(times)
         covered = sum(case.low_us <= middle <= case.high_us for case in cases)
         repeats = f"{max(times[:10]) - min(times[:10]):.2f} | {covered}/{count}" if len(cases) > 1 else " | "
-        print(f"| {name} | {middle:.2f} | {repeats} | {' | '.join(f'{time:.2f}' for time in others)} |")
+        cells = [*(f"{time:.2f}" for time in others), f"{isolated[name]:.2f}" if name in isolated else ""]
+        print(f"| {name} | {middle:.2f} | {repeats} | {' | '.join(cells)} |")
 
     print()
     for fast, slow in (("spin_10us", "spin_10.5us"), ("spin_100us", "spin_101us")):
         right = sum(runs[number - 1][fast].time_us < each[slow].time_us for number, each in enumerate(runs))
         print(f"{fast} beats {slow} in {right} of {count} pairs of separate gradings")
-    matmul = once["matmul_8192"]
-    samples = [each for each in matmul.samples_us if each]
-    halves = [statistics.median(half) for half in (samples[: len(samples) // 2], samples[len(samples) // 2 :])]
-    print(
-        f"matmul: the samples' halves read {halves[0]:.1f} and {halves[1]:.1f} µs, SM clock {matmul.sm_clock_mhz} MHz"
-    )
+    for case in (once["matmul_8192"], once["matmuls_8192"]):
+        samples = [each for each in case.samples_us if each]
+        first, last = (statistics.median(half) for half in (samples[: len(samples) // 2], samples[len(samples) // 2 :]))
+        print(f"{case.name}: the samples' halves read {first:.1f} and {last:.1f} µs, SM clock {case.sm_clock_mhz} MHz")
 
     print("\n| L2 treatment | Latency probe, ns a load | read_2048, µs |")
     for name, cases in treatments.items():
@@ -94,4 +114,5 @@ def main():
 
 
 if __name__ == "__main__":
-    main()
+    with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"]:
+        main()

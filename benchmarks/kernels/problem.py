@@ -3,7 +3,7 @@ import torch
 
 def generate(rng, kind, amount):
     one, square = (1, 2), (amount, amount)
-    dtype = torch.bfloat16 if kind == "matmul" else torch.float32
+    dtype = torch.bfloat16 if kind.startswith("matmul") else torch.float32
     x = torch.randn(one if kind in ("spin", "write") else square, device=rng.device, generator=rng, dtype=dtype)
     shape = one if kind in ("spin", "probe") else (amount,) if kind == "read" else square
     return {"x": x, "kind": kind, "amount": amount, "out": x.new_empty(shape)}
@@ -14,6 +14,6 @@ def reference(x, kind, amount):
         return x[:1, :2].clone()
     if kind == "write":
         return x[0, 0].expand(amount, amount).clone()
-    if kind == "matmul":
+    if kind.startswith("matmul"):
         return x @ x.T
     return x.amax(1) if kind == "read" else x.clamp(min=0)

@@ -7,6 +7,8 @@ from grader.arena.cuda import Kernel, ok
 from grader.referee.kernels import compile_cubin
 
 PROBE_LOADS = 256
+MATMULS = 100
+"""Enough in one call to leave the card no rest between rounds."""
 SOURCE = b"""
 typedef unsigned long long u64;
 __device__ u64 now() { u64 t; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)); return t; }
@@ -42,8 +44,9 @@ def run(x, kind, amount, out):
         fill.launch(out.numel() // 1024, 256, x.data_ptr(), out.data_ptr())
     elif kind == "read":
         torch.amax(x, 1, out=out)
-    elif kind == "matmul":
-        torch.mm(x, x.T, out=out)
+    elif kind.startswith("matmul"):
+        for _ in range(MATMULS if kind == "matmuls" else 1):
+            torch.mm(x, x.T, out=out)
     else:
         for _ in range(int(kind.removeprefix("sync")) if kind != "relu" else 0):
             x[0, 0].item()
