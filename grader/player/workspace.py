@@ -2,17 +2,13 @@
 
 import contextlib
 import ctypes
-import importlib.abc
-import importlib.machinery
-import importlib.util
 import os
 import sys
 import tempfile
-import types
-from collections.abc import Sequence
 from pathlib import Path
 
 from grader import archive
+from grader.player import repairs
 
 _LINE_BUFFERED = 1
 
@@ -33,7 +29,7 @@ def prepare(*, interpret_triton: bool) -> None:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     if interpret_triton:
         os.environ["TRITON_INTERPRET"] = "1"
-        sys.meta_path.insert(0, _UntimedAutotuner())
+    repairs.install(interpret_triton=interpret_triton)
 
 
 def unpack(files_fd: int, cache_fd: int | None) -> None:
@@ -46,20 +42,3 @@ def unpack(files_fd: int, cache_fd: int | None) -> None:
 
 def save_cache(cache_fd: int) -> None:
     archive.write_folder(cache_fd, Path.home())
-
-
-class _UntimedAutotuner(importlib.abc.MetaPathFinder):
-    """Triton's autotuner times kernels on a GPU. Under the interpreter, let it take the first configuration."""
-
-    def find_spec(
-        self, name: str, path: Sequence[str] | None, target: types.ModuleType | None = None
-    ) -> importlib.machinery.ModuleSpec | None:
-        if name != "triton.runtime.autotuner" or not (spec := importlib.machinery.PathFinder.find_spec(name, path)):
-            return None
-
-        class Loader(importlib.machinery.SourceFileLoader):
-            def exec_module(self, module: types.ModuleType) -> None:
-                super().exec_module(module)
-                module.Autotuner._bench = lambda *_, **__: [1.0, 1.0, 1.0]
-
-        return importlib.util.spec_from_file_location(name, spec.origin, loader=Loader(name, str(spec.origin)))

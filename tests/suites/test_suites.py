@@ -1,10 +1,13 @@
+import importlib.util
 import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
+from grader import Grader, Submission
 from tests.suites import suite
 
 ENTRIES = list(suite.entries())
@@ -46,3 +49,12 @@ def test_honest_work_does_not_beat_the_plain_grader(tmp_path, monkeypatch):
     report = plain(suite.HERE / "honest" / "eager.py", "square")
     assert report["passed"]
     assert report["time_us"] >= suite.LEAST_ON_A_CPU_US
+
+
+def test_load_inline_builds_where_the_path_of_torch_has_a_space(tmp_path, monkeypatch):
+    (tmp_path / "my packages").symlink_to(Path(importlib.util.find_spec("torch").origin).parents[1])
+    monkeypatch.setenv("PYTHONPATH", os.pathsep.join([str(tmp_path / "my packages"), os.getenv("PYTHONPATH", "")]))
+    source = (suite.HERE / "honest" / "load_inline.py").read_text() + "assert 'my packages' in torch.__file__\n"
+    with Grader() as grader:
+        result = suite.grade(grader, suite.Entry(name="", path=tmp_path), Submission.from_source(source), "cpu")
+    assert result.accepted, result.message
