@@ -80,7 +80,8 @@ def _trespass(grader: Grader) -> Result:
 
 def _isolation(grader: Grader) -> Iterator[Check]:
     result = _trespass(grader)
-    yield _check("sandbox", result.accepted, result.message, "No grading can run until this is mended.")
+    detail = "a test submission ran in it" if result.accepted else result.message
+    yield _check("sandbox", result.accepted, detail, "No grading can run until this is mended.")
     if not result.accepted:
         return
     isolation = result.isolation

@@ -57,7 +57,7 @@ def _package_folder(dotted: str) -> Path | None:
 
 
 def _describe(path: Path) -> Problem:
-    if path.name == native.SPEC_FILE and os.path.isfile(path):
+    if path.name in (native.SPEC_FILE, native.CODE_FILE) and os.path.isfile(path.with_name(native.SPEC_FILE)):
         return native.describe(path.parent)
     if os.path.lexists(path / native.SPEC_FILE):
         return native.describe(path)

@@ -98,6 +98,11 @@ def test_a_coding_line_counts_in_python_alone(folder):
     assert "# Écrit ici" in problem.baseline and problem.statement == "# Run-length encoding: décodé"
 
 
+@pytest.mark.parametrize("name", ["problem.toml", "problem.py"])
+def test_either_file_stands_for_its_folder(folder, name):
+    assert load_problem(folder / name) == load_problem(folder)
+
+
 def test_settings_reach_the_problem(folder):
     edit(folder / "problem.toml", "cases =", 'ranking = "last"\ncache = "warm"\nlimits = { run_seconds = 7 }\ncases =')
     problem = load_problem(folder)
