@@ -86,7 +86,7 @@ def main() -> None:
                 sys.exit("The board did not exclude exactly the partial records.")
             cpu = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
             print(f"{label:9}{wall:6.2f} s wall, {cpu:5.2f} s CPU (target: under {TARGET_SECONDS} s for 10,000)")
-        print(f"Peak memory: {after.ru_maxrss / 1024:.0f} MiB")
+        print(f"Peak memory of one process: {after.ru_maxrss / 1024:.0f} MiB")
 
 
 if __name__ == "__main__":

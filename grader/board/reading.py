@@ -1,7 +1,10 @@
-"""Finds record files and verifies them, one at a time. A bad file is excluded, and never stops the board."""
+"""Finds record files and verifies them. A bad file is excluded, and never stops the board."""
 
+import multiprocessing
 import os
+import signal
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor
 
 from grader.board.ranking import Excluded, Verified
 from grader.errors import UsageError, VerificationError
@@ -9,6 +12,11 @@ from grader.records.files import explained
 from grader.records.keys import Keyring
 from grader.records.record import open_record, read_record
 from grader.report.text import one_line, valid
+from sandbox import linux
+
+BATCH, _MOST_PROCESSES = 100, 8
+_keys: Keyring = {}
+"""In a helper process. Keys cannot be pickled, so they arrive by the fork."""
 
 
 def find_records(paths: Sequence[str]) -> list[str]:
@@ -24,7 +32,33 @@ def find_records(paths: Sequence[str]) -> list[str]:
     return list(found.values())
 
 
-def check_record(path: str, keys: Keyring) -> Verified | Excluded:
+def check_records(paths: Sequence[str], keys: Keyring) -> Iterator[Verified | Excluded]:
+    """In order, on several cores if there are many. It may fork, so the caller must have no other thread."""
+    count = min(len(os.sched_getaffinity(0)), len(paths) // BATCH, _MOST_PROCESSES)
+    try:
+        pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _settle, (keys,)) if count > 1 else None
+    except (OSError, NotImplementedError):  # a host without /dev/shm
+        pool = None
+    if pool is None:
+        yield from (_check(path, keys) for path in paths)
+        return
+    try:
+        yield from pool.map(_check_in_helper, paths, chunksize=BATCH)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _settle(keys: Keyring) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    linux.die_with_parent()
+    _keys.update(keys)
+
+
+def _check_in_helper(path: str) -> Verified | Excluded:
+    return _check(path, _keys)
+
+
+def _check(path: str, keys: Keyring) -> Verified | Excluded:
     try:
         return Verified(valid(path), open_record(read_record(path), keys, samples=False))
     except VerificationError as error:

@@ -3,7 +3,7 @@
 import click
 
 from grader.board.ranking import board_json, build_board
-from grader.board.reading import check_record, find_records
+from grader.board.reading import check_records, find_records
 from grader.cli.output import check_outputs, json_option, print_json
 from grader.cli.records import trusted_keys_option
 from grader.records.files import write_atomically
@@ -27,7 +27,7 @@ def board(paths: tuple[str, ...], keys: tuple[str, ...], html: str | None, as_js
     keyring, records = load_keyring(keys), find_records(paths)
     if html is not None:
         check_outputs({"page": html}, [*keys, *records])
-    ranked = build_board(check_record(path, keyring) for path in records)
+    ranked = build_board(check_records(records, keyring))
     if html is not None:
         write_atomically(html, render_page(ranked), "page")
     if as_json:

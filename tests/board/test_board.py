@@ -1,15 +1,18 @@
 import json
+import multiprocessing
 import os
 from dataclasses import replace
 from html.parser import HTMLParser
+from unittest.mock import Mock
 
 import pytest
 
+from grader.board import reading
 from grader.board.page import render_page
 from grader.board.ranking import Verified, build_board, why_excluded
 from grader.cli.main import run
 from grader.options import Options
-from grader.records.keys import generate_key
+from grader.records.keys import generate_key, load_keyring
 from grader.records.record import sign_record
 from grader.result import Clock, Host, Isolation, SubmissionInfo
 from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
@@ -118,3 +121,20 @@ def test_the_command_ranks_what_trusted_keys_signed_and_lists_the_rest(tmp_path,
     assert "6 records: 2 ranked, 0 beaten by the same user's best, 4 excluded." in text
     assert not set(CONTROLS) & set(text)
     assert run([*command, "--html", "records/ada.json"]) == run([*command, "absent"]) == 2
+
+
+@pytest.mark.parametrize("shared_memory", [True, False])
+def test_many_records_come_back_checked_and_in_order(tmp_path, monkeypatch, shared_memory):
+    monkeypatch.setattr(reading, "BATCH", 2)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1})
+    if not shared_memory:
+        monkeypatch.setattr(reading, "ProcessPoolExecutor", Mock(side_effect=FileNotFoundError))
+    trusted, stranger = generate_key(tmp_path / "trusted"), generate_key(tmp_path / "stranger")
+    paths = [tmp_path / f"{number}.json" for number in range(9)]
+    for number, path in enumerate(paths):
+        path.write_bytes(sign_record(make_result(1.0 + number), stranger if number == 5 else trusted))
+    checked = reading.check_records(list(map(str, paths)), load_keyring(tmp_path / "trusted.pub"))
+    first, helpers = next(checked), len(multiprocessing.active_children())
+    scores = [each.result.score_us if isinstance(each, Verified) else None for each in (first, *checked)]
+    assert scores == [1, 2, 3, 4, 5, None, 7, 8, 9]
+    assert (helpers, multiprocessing.active_children()) == (2 * shared_memory, [])
