@@ -232,3 +232,28 @@ def test_packages_that_a_pth_file_lends_are_visible(tmp_path, monkeypatch):
     (tmp_path / "thing-1.0.dist-info").mkdir()
     monkeypatch.setattr(sys, "path", [*sys.path, str(tmp_path)])
     assert str(tmp_path) in exposure.readable()
+
+
+COUNTS_ITS_TENSORS = """
+from torch.multiprocessing.reductions import StorageWeakRef
+
+made, draw = [], generate
+
+def watched(*tensors):
+    made.extend(StorageWeakRef(each.untyped_storage()) for each in tensors)
+    return tensors[-1]
+
+def generate(rng, n):
+    assert all(each.expired() for each in made), "an earlier round's tensor is still held"
+    arguments = draw(rng, n)
+    watched(*arguments.values())
+    return arguments
+
+def check(answer, expected):
+    watched(answer["out"], expected["out"])
+"""
+
+
+def test_the_referee_holds_no_tensor_from_one_round_to_the_next(warm, tmp_path):
+    result = check(warm, HONEST, altered(tmp_path, COUNTS_ITS_TENSORS), mode="ranked", cases=("tiny",))
+    assert result.accepted and result.cases[0].calls > 15, result.message
