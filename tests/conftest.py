@@ -10,6 +10,11 @@ import pytest
 ROOT = Path(__file__).parent.parent
 
 
+def pytest_collection_modifyitems(items):
+    """A context in pytest's own process is "another program" to every later grading."""
+    items.sort(key=lambda item: item.get_closest_marker("holds_gpu") is not None)
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
         from grader.clerk.devices import why_no_gpu

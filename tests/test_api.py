@@ -28,7 +28,7 @@ NO_TORCH = "\nimport sys\nassert not {'torch', 'triton', 'submission', 'problem'
 
 
 def python(folder, *args):
-    env = {**os.environ, "PYTHONPATH": str(ROOT)}
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}
     return subprocess.Popen([sys.executable, *args], cwd=folder, env=env, stdout=subprocess.PIPE, text=True)
 
 

@@ -53,6 +53,7 @@ def test_a_long_timeline_is_cut_but_the_totals_are_whole(tmp_path, monkeypatch):
 
 
 @pytest.mark.gpu
+@pytest.mark.holds_gpu
 def test_a_gpu_profile_has_the_kernels_and_the_submissions_nvtx_ranges(tmp_path):
     def function(x, out):
         with torch.cuda.nvtx.range("my step"):

@@ -65,7 +65,8 @@ class Site:
     def start(self, *flags, real=False, **env):
         program = ["-m", "grader"] if real else [HERE / "stand_in.py", self.folder]
         command = [sys.executable, "-P", *program, "worker", "--queue", self.url, "--device", "cpu", "--key", self.key]
-        env = {**os.environ, "PYTHONPATH": str(HERE.parent.parent), "TMPDIR": str(self.folder), **env}
+        path = os.pathsep.join(filter(None, [str(HERE.parent.parent), os.environ.get("PYTHONPATH")]))
+        env = {**os.environ, "PYTHONPATH": path, "TMPDIR": str(self.folder), **env}
         with open(self.folder / "log", "a") as log:
             self.processes.append(subprocess.Popen([*command, *flags], env=env, cwd=self.folder, stderr=log))
         return self.processes[-1]

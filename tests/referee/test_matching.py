@@ -14,7 +14,7 @@ DTYPES = sorted(
     {each for each in vars(torch).values() if isinstance(each, torch.dtype) and not str(each).startswith("torch.q")},
     key=str,
 )
-DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.holds_gpu])]
 
 
 def from_bytes(raw, dtype):
