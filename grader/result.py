@@ -103,7 +103,7 @@ class Clock:
     cache: str = "cold"
     """cold, dirty (overwritten but not discarded), warm, or untouched on a CPU."""
     empty_round_us: float | None = None
-    """What was subtracted: the lower of `before_us` and `after_us`."""
+    """What was subtracted: `before_us`, or `after_us` if that shows the first to have been slowed."""
     before_us: float | None = None
     after_us: float | None = None
     empty_kernel_us: float | None = None

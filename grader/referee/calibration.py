@@ -17,6 +17,8 @@ SWITCHES_US = (15.0, 1500.0)
 """Two context switches lie well within this range. Under it there are none; over it lies someone's time slice."""
 BETWEEN_PROCESSES_US = 0.35
 """How far one kernel's median moves from one pair of GPU contexts to the next, which no single grading can see."""
+BETWEEN_CALIBRATIONS_US = 0.6
+"""The two calibrations are in different GPU contexts, whose switches differ by up to this much with nothing amiss."""
 BANDWIDTH_SLACK = 1.1
 IMPOSSIBLE_BY_US = 3.0
 """A median this far under the floor is no noise."""
@@ -44,13 +46,15 @@ def calibrate(rig: Rig, link: Link) -> Interval:
 
 
 def make_clock(rig: Rig, before: Interval, after: Interval) -> Clock:
-    """Subtracts the lower calibration: if anything slowed the other one, that must not improve the score."""
-    lower = min(before, after, key=lambda interval: interval.median)
-    errors = ((lower.high - lower.low) / 2, before.median - after.median, BETWEEN_PROCESSES_US * rig.has_gate)
+    """Subtracts `before`, which is from the submission's own context, unless `after` shows that it was slowed."""
+    usual = BETWEEN_CALIBRATIONS_US * rig.has_gate
+    used = before if before.median <= after.median + usual else after
+    drift = difference if (difference := abs(before.median - after.median)) > usual else 0.0
+    errors = ((used.high - used.low) / 2, drift, BETWEEN_PROCESSES_US * rig.has_gate)
     return Clock(
         name=rig.name,
         cache=rig.cache,
-        empty_round_us=round(lower.median, 3),
+        empty_round_us=round(used.median, 3),
         before_us=round(before.median, 3),
         after_us=round(after.median, 3),
         empty_kernel_us=round(rig.empty_kernel_us, 3),

@@ -44,7 +44,7 @@ class CudaRig(Rig):
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
         self._side = cuda.new_stream()
-        self.empty_kernel_us = self.time_by_events(self._kernels.empty, 51, flush=True)
+        self.empty_kernel_us = self.time_by_events(self._kernels.empty, 151, flush=True)
         self._measure_memory()
 
     def _bytes(self, size: int) -> torch.Tensor:

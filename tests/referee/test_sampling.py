@@ -116,11 +116,29 @@ def test_a_shared_card_fails_calibration(times, words):
     assert caught.value.verdict is Verdict.GRADER_ERROR
 
 
+def calibrated(before, after, *, gpu=True):
+    rig = Steady()
+    rig.has_gate = gpu
+    clock = calibration.make_clock(rig, Interval(*[before] * 3), Interval(*[after] * 3))
+    return clock.empty_round_us, clock.error_us
+
+
+@pytest.mark.parametrize("after", [279.5, 280, 280.5])
+def test_calibrations_that_agree_leave_the_one_from_the_submissions_own_context(after):
+    assert calibrated(280, after) == (280, 0.35)
+
+
 @pytest.mark.parametrize(("before", "after"), [(280, 282), (282, 280)])
-def test_the_lower_calibration_is_subtracted_and_the_difference_widens_the_interval(before, after):
-    clock = calibration.make_clock(Steady(), Interval(*[before] * 3), Interval(*[after] * 3))
-    assert clock.empty_round_us == 280
-    assert clock.error_us == pytest.approx(2.03, abs=0.01)
+def test_of_calibrations_that_disagree_the_lower_is_subtracted_and_the_interval_widens(before, after):
+    assert calibrated(before, after) == (280, pytest.approx(2.03, abs=0.01))
+
+
+def test_a_slowed_first_calibration_buys_under_a_microsecond():
+    assert all(calibrated(280 + tenths / 10, 280)[0] < 281 for tenths in range(100))
+
+
+def test_on_a_cpu_the_lower_calibration_is_always_subtracted():
+    assert calibrated(280.5, 280, gpu=False) == (280, 0.5)
 
 
 def timed(*above_empty, cold_bytes=0):
