@@ -12,7 +12,9 @@ from grader.referee.stop import Stop
 from grader.result import CaseResult, Clock, Verdict
 from grader.statistics import Interval, median_interval
 
-GPU_ROUNDS, CPU_ROUNDS, WARM_UP = 200, 30, 10
+FIRST_BATCHES, LAST_BATCHES = 10, 2
+"""A GPU's timings wander over tenths of a second, so the calibration that is subtracted must span several."""
+GPU_BATCH, CPU_ROUNDS, WARM_UP = 50, 30, 10
 SWITCHES_US = (15.0, 1500.0)
 """Two context switches lie well within this range. Under it there are none; over it lies someone's time slice."""
 BETWEEN_PROCESSES_US = 0.35
@@ -24,9 +26,18 @@ IMPOSSIBLE_BY_US = 3.0
 """A median this far under the floor is no noise."""
 
 
-def calibrate(rig: Rig, link: Link) -> Interval:
-    script = Script(order="empty", early=True)
-    readings = [rig.run(link, script)[0] for _ in range(WARM_UP + (GPU_ROUNDS if rig.has_gate else CPU_ROUNDS))]
+@dataclass(frozen=True)
+class Calibration:
+    empty_round: Interval
+    empty_kernel_us: float
+
+
+def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
+    script, kernels = Script(order="empty", early=True), []
+    readings = [rig.run(link, script)[0] for _ in range(WARM_UP)]
+    for rounds in [GPU_BATCH] * batches if rig.has_gate else [CPU_ROUNDS]:
+        readings += [rig.run(link, script)[0] for _ in range(rounds)]
+        kernels.append(rig.time_empty_kernel())
     quickest = min(reading.raw_us for reading in readings)
     times = [undisturbed_us(reading, quickest) for reading in readings[WARM_UP:]]
     interval = median_interval(times)
@@ -42,12 +53,12 @@ def calibrate(rig: Rig, link: Link) -> Interval:
             Verdict.GRADER_ERROR,
             f"Another program is using the device: {slow} of {len(times)} empty rounds were slow or disturbed.",
         )
-    return interval
+    return Calibration(interval, statistics.median(kernels))
 
 
-def make_clock(rig: Rig, before: Interval, after: Interval) -> Clock:
-    """Subtracts `before`, which is from the submission's own context, unless `after` shows that it was slowed."""
-    usual = BETWEEN_CALIBRATIONS_US * rig.has_gate
+def make_clock(rig: Rig, first: Calibration, last: Calibration) -> Clock:
+    """Subtracts the first, which is from the submission's own context, unless the last shows that it was slowed."""
+    before, after, usual = first.empty_round, last.empty_round, BETWEEN_CALIBRATIONS_US * rig.has_gate
     used = before if before.median <= after.median + usual else after
     drift = difference if (difference := abs(before.median - after.median)) > usual else 0.0
     errors = ((used.high - used.low) / 2, drift, BETWEEN_PROCESSES_US * rig.has_gate)
@@ -57,7 +68,7 @@ def make_clock(rig: Rig, before: Interval, after: Interval) -> Clock:
         empty_round_us=round(used.median, 3),
         before_us=round(before.median, 3),
         after_us=round(after.median, 3),
-        empty_kernel_us=round(rig.empty_kernel_us, 3),
+        empty_kernel_us=round(first.empty_kernel_us, 3),
         error_us=round(math.hypot(*errors), 3),
     )
 
@@ -106,7 +117,7 @@ def summarise(case: CaseResult, times: list[float], floor: float, error: float) 
     return dataclasses.replace(
         case,
         time_us=round(max(median, floor), 3),
-        low_us=round(max(low, floor), 3),
+        low_us=round(max(low, floor - error, floor / 2), 3),  # the floor is a measurement too
         high_us=round(max(high, floor + error), 3),
         mean_us=round(max(mean, floor), 3),
         floor_us=round(floor, 3),

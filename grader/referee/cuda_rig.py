@@ -44,7 +44,6 @@ class CudaRig(Rig):
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
         self._side = cuda.new_stream()
-        self.empty_kernel_us = self.time_by_events(self._kernels.empty, 151, flush=True)
         self._measure_memory()
 
     def _bytes(self, size: int) -> torch.Tensor:
@@ -117,6 +116,9 @@ class CudaRig(Rig):
             cuda.synchronize()
             times.append(self._between(0, 1))
         return statistics.median(times)
+
+    def time_empty_kernel(self) -> float:
+        return self.time_by_events(self._kernels.empty, 15, flush=True)
 
     def _pieces(self, size: int, total: int) -> list[tuple[int, int]]:
         length = round_up(max(int(self._bytes_per_us * _STAMP_EVERY_US), total // _MOST_PIECES), MIB)

@@ -114,7 +114,7 @@ class Match:
             self._neighbours.recognise_own()
         if self._timing:
             self._progress("calibrating")
-            self._before = calibration.calibrate(rig, self._link)
+            self._before = calibration.calibrate(rig, self._link, calibration.FIRST_BATCHES)
 
     def _make_rig(self) -> Rig:
         if not self._gpu:
@@ -182,7 +182,7 @@ class Match:
     def _sample(self, rounds: Rounds, case: Case, needs: Needs, call_seconds: float) -> None:
         terms = Terms(
             has_gate=self._rig.has_gate,
-            empty_round_us=self._before.median,
+            empty_round_us=self._before.empty_round.median,
             resolution=self._rig.resolution,
             seconds=SCORED_SECONDS if case.weight else UNSCORED_SECONDS,
             call_seconds=call_seconds,
@@ -218,7 +218,8 @@ class Match:
             raise in_use("it started during the grading")
         spare = self._players[1]
         self._attach(spare)
-        self._clock = clock = calibration.make_clock(self._rig, self._before, calibration.calibrate(self._rig, spare))
+        after = calibration.calibrate(self._rig, spare, calibration.LAST_BATCHES)
+        self._clock = clock = calibration.make_clock(self._rig, self._before, after)
         for index, timed in self._timed.items():
             case = calibration.with_times(self._results[index], timed, clock, self._rig.peak_bytes_per_second)
             self._results[index] = case

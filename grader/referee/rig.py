@@ -50,7 +50,6 @@ class Rig(ABC):
     has_gate: bool
     resolution: tuple[float, float]
     """The half-width that an interval aims for: microseconds, or a share of the median, whichever is larger."""
-    empty_kernel_us = 0.0
     peak_bytes_per_second: float | None = None
 
     def __init__(self, device: torch.device) -> None:
@@ -72,6 +71,10 @@ class Rig(ABC):
 
     def reserve(self) -> None:  # noqa: B027
         """Hold on to as much memory as the referee has needed so far, so that the player cannot take it."""
+
+    def time_empty_kernel(self) -> float:
+        """By the device's own events, in the referee."""
+        return 0.0
 
     def free_bytes(self) -> int:
         """Device memory that neither side holds."""

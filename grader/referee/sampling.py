@@ -11,7 +11,9 @@ from grader.referee.rig import Reading
 from grader.referee.stop import Disturbed, WrongAnswer
 from grader.statistics import median_interval, samples_needed, spread
 
-MIN_ROUNDS, USUAL_ROUNDS, MAX_ROUNDS = 15, 100, 1000
+MIN_ROUNDS, MAX_ROUNDS = 15, 1000
+USUAL_CPU_ROUNDS, USUAL_GPU_ROUNDS = 100, 400
+"""Neighbouring rounds on a GPU wander together, so their scatter alone would ask for too few."""
 SCORED_SECONDS, UNSCORED_SECONDS = 1.0, 0.06
 """What sampling one case may cost in wall time, if that buys more than `MIN_ROUNDS`."""
 WARM_UP_BATCH = 4
@@ -55,7 +57,8 @@ class Sampler:
         terms, middle = self._terms, statistics.median(warm) - self._terms.empty_round_us
         half_width = max(terms.resolution[0], terms.resolution[1] * middle)
         needed = samples_needed(spread(warm), half_width) if math.isfinite(middle) else 0
-        count = int(max(MIN_ROUNDS, min(max(needed, USUAL_ROUNDS), terms.seconds / seconds_each, MAX_ROUNDS)))
+        usual = USUAL_GPU_ROUNDS if terms.has_gate else USUAL_CPU_ROUNDS
+        count = int(max(MIN_ROUNDS, min(max(needed, usual), terms.seconds / seconds_each, MAX_ROUNDS)))
         if not (terms.has_gate and self._returns_behind_gate and middle < EARLY_UNDER_US):
             return Samples(raw_us=self._take(count, early=False), early=False)
         try:

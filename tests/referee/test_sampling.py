@@ -7,7 +7,7 @@ import random
 import pytest
 
 from grader.referee import calibration, sampling
-from grader.referee.calibration import Timed
+from grader.referee.calibration import Calibration, Timed
 from grader.referee.rig import Reading, Rig
 from grader.referee.sampling import Sampler, Samples, Terms
 from grader.referee.stop import Disturbed, Stop, WrongAnswer
@@ -36,8 +36,8 @@ def sample(player, seconds=100.0):
 
 def test_a_short_call_warms_up_late_and_is_timed_early():
     player = Scripted()
-    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * sampling.USUAL_ROUNDS, early=True)
-    assert player.rounds == [False] * 8 + [True] * sampling.USUAL_ROUNDS
+    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * sampling.USUAL_GPU_ROUNDS, early=True)
+    assert player.rounds == [False] * 8 + [True] * sampling.USUAL_GPU_ROUNDS
 
 
 @pytest.mark.parametrize(
@@ -59,7 +59,7 @@ def test_one_wrong_early_round_restarts_late_with_twice_the_rounds():
             raise WrongAnswer("unfinished", can_go_on=True)
         return Reading(raw_us=EMPTY + (10 if early else 14))
 
-    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 200, early=False, restarted=True)
+    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 800, early=False, restarted=True)
 
 
 @pytest.mark.parametrize(("fit", "last"), [(True, 150), (False, 20)])
@@ -89,7 +89,7 @@ def test_disturbed_rounds_are_infinitely_slow_and_many_end_the_grading():
     def every(step):
         return Scripted(lambda number, _: Reading(raw_us=EMPTY + 10, intrusion_us=EMPTY if number % step == 0 else 50))
 
-    assert sample(every(10)).raw_us.count(math.inf) == 10
+    assert sample(every(10)).raw_us.count(math.inf) == 40
     with pytest.raises(Disturbed, match="disturbed"):
         sample(every(3))
 
@@ -100,7 +100,7 @@ def test_slow_control_rounds_void_the_grading():
 
 
 class Steady(Rig):
-    name, cache, has_gate, empty_kernel_us = "outside", "cold", True, 3.0
+    name, cache, has_gate = "outside", "cold", True
 
     def __init__(self, *times):
         self._times = itertools.cycle(times)
@@ -112,14 +112,20 @@ class Steady(Rig):
 @pytest.mark.parametrize(("times", "words"), [((4.0,), "MPS"), ((280, 280, 2400), "Another"), ((2400,), "Another")])
 def test_a_shared_card_fails_calibration(times, words):
     with pytest.raises(Stop, match=words) as caught:
-        calibration.calibrate(Steady(*times), None)
+        calibration.calibrate(Steady(*times), None, calibration.LAST_BATCHES)
     assert caught.value.verdict is Verdict.GRADER_ERROR
+
+
+def test_the_empty_kernel_is_timed_all_through_the_calibration():
+    rig = Steady(280)
+    rig.time_empty_kernel = iter([9.0, 2.0, 3.0, 3.5, 1.0]).__next__
+    assert calibration.calibrate(rig, None, 5) == Calibration(Interval(280, 280, 280), 3.0)
 
 
 def calibrated(before, after, *, gpu=True):
     rig = Steady()
     rig.has_gate = gpu
-    clock = calibration.make_clock(rig, Interval(*[before] * 3), Interval(*[after] * 3))
+    clock = calibration.make_clock(rig, *(Calibration(Interval(us, us, us), 3.0) for us in (before, after)))
     return clock.empty_round_us, clock.error_us
 
 
@@ -160,6 +166,11 @@ def test_a_time_under_the_floor_is_raised_or_refused():
     assert timed(*[96] * 15, cold_bytes=110_000_000).time_us == 100
     for impossible in (timed(*[-20] * 15), timed(*[50] * 15, cold_bytes=110_000_000)):
         assert (impossible.verdict, impossible.time_us) == (Verdict.RULE_VIOLATION, None)
+
+
+def test_a_time_at_the_floor_has_the_clocks_error_on_both_sides():
+    case = timed(*[-0.5] * 15)
+    assert (case.low_us, case.time_us, case.high_us) == (2.7, 3, 3.3)
 
 
 def test_a_mean_far_from_the_median_is_flagged():
