@@ -6,6 +6,7 @@ python benchmarks/clocks.py [--gradings 20]
 import argparse
 import os
 import statistics
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -69,48 +70,57 @@ def in_one_process():
     return torch.cuda.get_device_name(), times
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--gradings", type=int, default=20)
-    count = parser.parse_args().gradings
-    with Grader() as grader:
-        runs = [grade(grader, REPEATED) for _ in range(count)]
-        once = grade(grader, ONCE)
-        treatments = {
-            name: grade(grader, ("empty", "probe", "read_2048"), **options)
-            for name, options in (
-                ("cold", {}),
-                ("--no-discard", {"discard": False}),
-                ("--warm-cache", {"warm_cache": True}),
-            )
-        }
-    isolated = by_pygpubench()
-    card, peers = in_one_process()
-
-    print(f"{card}, µs\n")
-    print("| Kernel | Outside clock | Range of 10 | Covered | CUDA events | do_bench | CUPTI | pygpubench |")
-    for name, others in peers.items():
-        cases = [each[name] for each in runs] if name in runs[0] else [once[name]]
+def print_steadiness(runs):
+    print("| Kernel | Range of 10, µs | Intervals that cover |")
+    for name in runs[0]:
+        cases = [each[name] for each in runs]
         times = [case.time_us for case in cases]
-        middle = statistics.median(times)
-        covered = sum(case.low_us <= middle <= case.high_us for case in cases)
-        repeats = f"{max(times[:10]) - min(times[:10]):.2f} | {covered}/{count}" if len(cases) > 1 else " | "
-        cells = [*(f"{time:.2f}" for time in others), f"{isolated[name]:.2f}" if name in isolated else ""]
-        print(f"| {name} | {middle:.2f} | {repeats} | {' | '.join(cells)} |")
-
-    print()
+        covered = sum(case.low_us <= statistics.median(times) <= case.high_us for case in cases)
+        tens = [times[start : start + 10] for start in range(0, len(times) - 9, 10)]
+        print(f"| {name} | {', '.join(f'{max(ten) - min(ten):.2f}' for ten in tens)} | {covered} of {len(runs)} |")
     for fast, slow in (("spin_10us", "spin_10.5us"), ("spin_100us", "spin_101us")):
         right = sum(runs[number - 1][fast].time_us < each[slow].time_us for number, each in enumerate(runs))
-        print(f"{fast} beats {slow} in {right} of {count} pairs of separate gradings")
-    for case in (once["matmul_8192"], once["matmuls_8192"]):
+        print(f"{fast} beats {slow} in {right} of {len(runs)} pairs of separate gradings")
+
+
+def print_throttling(cases):
+    print()
+    for case in (cases["matmul_8192"], cases["matmuls_8192"]):
         samples = [each for each in case.samples_us if each]
         first, last = (statistics.median(half) for half in (samples[: len(samples) // 2], samples[len(samples) // 2 :]))
         print(f"{case.name}: the samples' halves read {first:.1f} and {last:.1f} µs, SM clock {case.sm_clock_mhz} MHz")
 
+
+def print_cache(grader):
     print("\n| L2 treatment | Latency probe, ns a load | read_2048, µs |")
-    for name, cases in treatments.items():
+    for name, options in (("cold", {}), ("--no-discard", {"discard": False}), ("--warm-cache", {"warm_cache": True})):
+        cases = grade(grader, ("empty", "probe", "read_2048"), **options)
         latency = (cases["probe"].time_us - cases["empty"].time_us) * 1000 / 256
         print(f"| {name} | {latency:.0f} | {cases['read_2048'].time_us:.2f} |")
+
+
+def print_peers(runs):
+    isolated = by_pygpubench()
+    card, peers = in_one_process()
+    print(f"\n{card}, µs\n| Kernel | Outside clock | CUDA events | do_bench | CUPTI | pygpubench |")
+    for name, others in peers.items():
+        ours = statistics.median(each[name].time_us for each in runs if name in each)
+        cells = [*(f"{time:.2f}" for time in (ours, *others)), f"{isolated[name]:.2f}" if name in isolated else ""]
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--gradings", type=int, default=20)
+    count = parser.parse_args().gradings
+    sys.stdout.reconfigure(line_buffering=True)  # a run that is cut short keeps the tables that it finished
+    with Grader() as grader:
+        runs = [grade(grader, REPEATED) for _ in range(count)]
+        print_steadiness(runs)
+        once = grade(grader, ONCE)
+        print_throttling(once)
+        print_cache(grader)
+    print_peers([*runs, once])
 
 
 if __name__ == "__main__":

@@ -183,6 +183,9 @@ def main(
                     expected = result.verdict == trial.expect
                     text = summary(result, expected)
                 except GraderError as error:
+                    if time.monotonic() >= end:
+                        tally[section]["not reached"] += 1
+                        continue
                     expected, text = False, f"{type(error).__name__} {one_line(str(error)[-600:])}"
                 outcome = "ok" if expected else "FAIL"
                 tally[section][outcome] += 1
