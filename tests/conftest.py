@@ -1,13 +1,11 @@
 """Fixtures for every test: a private GRADER_HOME, one warm grader, and the `gpu` marker."""
 
-import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).parent.parent
+from tests.children import child_env
 
 
 def pytest_collection_modifyitems(items):
@@ -45,8 +43,7 @@ def cli(tmp_path):
     """Run the `grade` command in `tmp_path`."""
 
     def run(*args, env=None, **kwargs):
-        path = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-        env = {**os.environ, "PYTHONPATH": path, "COLUMNS": "160", **(env or {})}
+        env = child_env(COLUMNS="160") | (env or {})
         command = [sys.executable, "-P", "-m", "grader", *map(str, args)]
         return subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, env=env, timeout=280, **kwargs)
 

@@ -1,7 +1,6 @@
 """The promises of docs/backends.md, and its examples as they are printed."""
 
 import contextlib
-import os
 import re
 import subprocess
 import sys
@@ -17,6 +16,7 @@ import grader
 from grader import Cancelled, Grader, Options, Submission, UsageError, assert_accepted, verify_record
 from grader.clerk.paths import personal_key, records_folder
 from grader.records.keys import generate_key
+from tests.children import child_env
 
 ROOT = Path(__file__).parent.parent
 RIGHT = "def relu(x, out):\n    out.copy_(x.where(x > 0, 0))\n"
@@ -28,8 +28,7 @@ NO_TORCH = "\nimport sys\nassert not {'torch', 'triton', 'submission', 'problem'
 
 
 def python(folder, *args):
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))}
-    return subprocess.Popen([sys.executable, *args], cwd=folder, env=env, stdout=subprocess.PIPE, text=True)
+    return subprocess.Popen([sys.executable, *args], cwd=folder, env=child_env(), stdout=subprocess.PIPE, text=True)
 
 
 @contextlib.contextmanager

@@ -17,6 +17,7 @@ import psutil
 import pytest
 
 from grader.records.keys import generate_key
+from tests.children import child_env
 from tests.hosts import NOBODY
 
 ROOT = Path(__file__).parent.parent
@@ -82,8 +83,7 @@ def folder():
 
 
 def start(host, folder, *args):
-    paths = os.pathsep.join(filter(None, [str(ROOT), os.environ.get("PYTHONPATH")]))
-    env = {**os.environ, "PYTHONPATH": paths, "GRADER_HOME": str(folder / "home"), "API_TOKEN": "hunter2"}
+    env = child_env(GRADER_HOME=str(folder / "home"), API_TOKEN="hunter2")
     command = [sys.executable, ROOT / "tests/hosts.py", host, *map(str, args), "--json"]
     return subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, start_new_session=True)
 

@@ -1,13 +1,14 @@
 """The wheel, unpacked outside the checkout, grades from a folder whose own names clash with ours."""
 
 import json
-import os
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
+
+from tests.children import child_env
 
 ROOT = Path(__file__).parent.parent
 
@@ -20,7 +21,7 @@ def test_a_wheel_grades_from_any_folder(tmp_path):
         (folder / name).mkdir(parents=True)
         (folder / name / "__init__.py").write_text("raise SystemExit('the wrong package')")
     submission = site / "grader/bundled/nvfp4_swizzle/submissions/accepted/torch_eager.py"
-    env = {**os.environ, "PYTHONPATH": os.pathsep.join([str(site), *filter(None, [os.environ.get("PYTHONPATH")])])}
+    env = child_env(site)
 
     def grade(*args):
         command = [sys.executable, "-m", "grader", *args, "--json"]

@@ -18,6 +18,7 @@ from grader.queue import Queue
 from grader.queue.address import parse_address
 from grader.records.keys import generate_key
 from grader.records.record import verify_record
+from tests.children import child_env
 
 HERE = Path(__file__).parent
 PATIENCE = 120
@@ -65,8 +66,7 @@ class Site:
     def start(self, *flags, real=False, **env):
         program = ["-m", "grader"] if real else [HERE / "stand_in.py", self.folder]
         command = [sys.executable, "-P", *program, "worker", "--queue", self.url, "--device", "cpu", "--key", self.key]
-        path = os.pathsep.join(filter(None, [str(HERE.parent.parent), os.environ.get("PYTHONPATH")]))
-        env = {**os.environ, "PYTHONPATH": path, "TMPDIR": str(self.folder), **env}
+        env = child_env(TMPDIR=str(self.folder)) | env
         with open(self.folder / "log", "a") as log:
             self.processes.append(subprocess.Popen([*command, *flags], env=env, cwd=self.folder, stderr=log))
         return self.processes[-1]
