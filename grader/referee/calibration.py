@@ -21,6 +21,9 @@ BETWEEN_PROCESSES_US = 0.35
 """How far one kernel's median moves from one pair of GPU contexts to the next, which no single grading can see."""
 BETWEEN_CALIBRATIONS_US = 0.6
 """The two calibrations are in different GPU contexts, whose switches differ by up to this much with nothing amiss."""
+PART_OF_L2, PART_OF_L2_US = (0.4, 0.9), 0.7
+"""Data of such a share of L2 evicts some of what the switch back needs: how much depends on where each process's
+memory happens to lie, and moves the median by this much."""
 BANDWIDTH_SLACK = 1.1
 IMPOSSIBLE_BY_US = 3.0
 """A median this far under the floor is no noise."""
@@ -79,6 +82,8 @@ class Timed:
 
     samples: Samples
     cold_bytes: int
+    share_of_l2: float = 0.0
+    """The bytes that a call moves, over the size of L2."""
 
 
 def with_times(case: CaseResult, timed: Timed, clock: Clock, peak_bytes_per_second: float | None) -> CaseResult:
@@ -94,6 +99,8 @@ def with_times(case: CaseResult, timed: Timed, clock: Clock, peak_bytes_per_seco
             "part of their work ran where the clock cannot see it, as on a copy engine."
         )
         return dataclasses.replace(case, verdict=Verdict.RULE_VIOLATION, message=message)
+    if PART_OF_L2[0] <= timed.share_of_l2 <= PART_OF_L2[1]:
+        error = math.hypot(error, PART_OF_L2_US)
     case = summarise(case, times, floor, error)
     notes = list(case.notes)
     if timed.samples.restarted:

@@ -40,7 +40,8 @@ class CudaRig(Rig):
         self.cache, self._ticket = cache, 0
         self._kernels = Kernels()
         self._events: list[Any] = []
-        self._junk = self._bytes(2 * torch.cuda.get_device_properties(0).L2_cache_size)
+        self.l2_bytes = l2_bytes = torch.cuda.get_device_properties(0).L2_cache_size
+        self._junk = self._bytes(2 * l2_bytes)
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
         self._side = cuda.new_stream()

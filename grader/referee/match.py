@@ -189,7 +189,8 @@ class Match:
         )
         samples = Sampler(rounds, terms, self._neighbours.look_around if self._neighbours else lambda: None).sample()
         cold = self._job.problem.reads_all_inputs and self._rig.cache != "warm"
-        self._timed[len(self._results)] = Timed(samples, needs.input_bytes if cold else 0)
+        share = (needs.work.bytes or 0) / self._rig.l2_bytes if self._rig.l2_bytes else 0.0
+        self._timed[len(self._results)] = Timed(samples, needs.input_bytes if cold else 0, share)
 
     def _check_gpu_memory(self) -> None:
         limit = self._job.problem.limits.gpu_memory_mib

@@ -51,6 +51,7 @@ class Rig(ABC):
     resolution: tuple[float, float]
     """The half-width that an interval aims for: microseconds, or a share of the median, whichever is larger."""
     peak_bytes_per_second: float | None = None
+    l2_bytes: int | None = None
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
