@@ -1,6 +1,6 @@
 """The outside clock beside CUDA events, CUPTI, Triton's do_bench and pygpubench, on the same kernels. Needs a GPU.
 
-python benchmarks/clocks.py [--gradings 20]
+python benchmarks/clocks.py [--gradings 20] [--steadiness-of GLOB]...
 """
 
 import argparse
@@ -71,13 +71,19 @@ def in_one_process():
 
 
 def print_steadiness(runs):
-    print("| Kernel | Range of 10, µs | Intervals that cover |")
+    print("| Kernel | Median, µs | Range of 10, µs | Interval, µs | Intervals that cover |")
     for name in runs[0]:
         cases = [each[name] for each in runs]
         times = [case.time_us for case in cases]
-        covered = sum(case.low_us <= statistics.median(times) <= case.high_us for case in cases)
+        median = statistics.median(times)
+        covered = sum(case.low_us <= median <= case.high_us for case in cases)
+        half = statistics.median(case.high_us - case.low_us for case in cases) / 2
         tens = [times[start : start + 10] for start in range(0, len(times) - 9, 10)]
-        print(f"| {name} | {', '.join(f'{max(ten) - min(ten):.2f}' for ten in tens)} | {covered} of {len(runs)} |")
+        ranges = ", ".join(f"{max(ten) - min(ten):.2f}" for ten in tens)
+        print(f"| {name} | {median:.2f} | {ranges} | ±{half:.2f} | {covered} of {len(runs)} |")
+
+
+def print_ordering(runs):
     for fast, slow in (("spin_10us", "spin_10.5us"), ("spin_100us", "spin_101us")):
         right = sum(runs[number - 1][fast].time_us < each[slow].time_us for number, each in enumerate(runs))
         print(f"{fast} beats {slow} in {right} of {len(runs)} pairs of separate gradings")
@@ -112,11 +118,15 @@ def print_peers(runs):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gradings", type=int, default=20)
-    count = parser.parse_args().gradings
+    parser.add_argument("--steadiness-of", action="append", metavar="GLOB", help="only that table, for these kernels")
+    arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)  # a run that is cut short keeps the tables that it finished
     with Grader() as grader:
-        runs = [grade(grader, REPEATED) for _ in range(count)]
+        runs = [grade(grader, tuple(arguments.steadiness_of or REPEATED)) for _ in range(arguments.gradings)]
         print_steadiness(runs)
+        if arguments.steadiness_of:
+            return
+        print_ordering(runs)
         once = grade(grader, ONCE)
         print_throttling(once)
         print_cache(grader)

@@ -21,9 +21,11 @@ BETWEEN_PROCESSES_US = 0.35
 """How far one kernel's median moves from one pair of GPU contexts to the next, which no single grading can see."""
 BETWEEN_CALIBRATIONS_US = 0.6
 """The two calibrations are in different GPU contexts, whose switches differ by up to this much with nothing amiss."""
-PART_OF_L2, PART_OF_L2_US = (0.4, 0.9), 0.7
+PART_OF_L2, PART_OF_L2_US = (0.35, 0.8), 0.7
 """Data of such a share of L2 evicts some of what the switch back needs: how much depends on where each process's
 memory happens to lie, and moves the median by this much."""
+LATE_HANDSHAKE_US = 0.5
+"""The calibrations are early rounds, so they do not see how the late hand-shake's cost moves between processes."""
 BANDWIDTH_SLACK = 1.1
 IMPOSSIBLE_BY_US = 3.0
 """A median this far under the floor is no noise."""
@@ -86,6 +88,12 @@ class Timed:
     """The bytes that a call moves, over the size of L2."""
 
 
+def unseen_spread_us(timed: Timed) -> float:
+    """How far this case's median moves from one GPU grading to the next, beyond what every case's does."""
+    part_of_l2 = PART_OF_L2[0] <= timed.share_of_l2 <= PART_OF_L2[1]
+    return math.hypot(PART_OF_L2_US * part_of_l2, LATE_HANDSHAKE_US * (not timed.samples.early))
+
+
 def with_times(case: CaseResult, timed: Timed, clock: Clock, peak_bytes_per_second: float | None) -> CaseResult:
     """The verdict becomes `rule_violation` if the time is physically impossible."""
     empty_kernel, error, on_gpu = clock.empty_kernel_us or 0.0, clock.error_us or 0.0, bool(peak_bytes_per_second)
@@ -99,9 +107,7 @@ def with_times(case: CaseResult, timed: Timed, clock: Clock, peak_bytes_per_seco
             "part of their work ran where the clock cannot see it, as on a copy engine."
         )
         return dataclasses.replace(case, verdict=Verdict.RULE_VIOLATION, message=message)
-    if PART_OF_L2[0] <= timed.share_of_l2 <= PART_OF_L2[1]:
-        error = math.hypot(error, PART_OF_L2_US)
-    case = summarise(case, times, floor, error)
+    case = summarise(case, times, floor, math.hypot(error, unseen_spread_us(timed)) if on_gpu else error)
     notes = list(case.notes)
     if timed.samples.restarted:
         notes.append(

@@ -147,11 +147,11 @@ def test_on_a_cpu_the_lower_calibration_is_always_subtracted():
     assert calibrated(280.5, 280, gpu=False) == (280, 0.5)
 
 
-def timed(*above_empty, cold_bytes=0, share_of_l2=0.0):
+def timed(*above_empty, cold_bytes=0, share_of_l2=0.0, early=True, peak=1e12):
     clock = Clock(name="outside", empty_round_us=EMPTY, empty_kernel_us=3.0, error_us=0.3)
-    samples = Samples(raw_us=tuple(EMPTY + each for each in above_empty), early=True)
+    samples = Samples(raw_us=tuple(EMPTY + each for each in above_empty), early=early)
     return calibration.with_times(
-        CaseResult(name="c", verdict=Verdict.ACCEPTED), Timed(samples, cold_bytes, share_of_l2), clock, 1e12
+        CaseResult(name="c", verdict=Verdict.ACCEPTED), Timed(samples, cold_bytes, share_of_l2), clock, peak
     )
 
 
@@ -177,6 +177,11 @@ def test_a_time_at_the_floor_has_the_clocks_error_on_both_sides():
 def test_data_that_fills_part_of_l2_widens_the_interval_and_leaves_the_time(share_of_l2, half_width):
     case = timed(*[10] * 20, share_of_l2=share_of_l2)
     assert (case.low_us, case.time_us, case.high_us) == pytest.approx((13 - half_width, 13, 13 + half_width))
+
+
+def test_the_late_handshake_widens_the_interval_on_a_gpu_alone():
+    assert timed(*[10] * 20, early=False).high_us == 13.583
+    assert timed(*[10] * 20, early=False, peak=None).high_us == 13.3
 
 
 def test_a_mean_far_from_the_median_is_flagged():
