@@ -25,7 +25,7 @@ from grader.result import CaseResult, Ceilings, Clock, Isolation, Progress, Verd
 SAVE_CACHE_SECONDS = 10.0
 _LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
 _STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
-_COPIED = "The returned value lay outside the arena, so the time includes copying it in."
+_COPIED = "In some or all calls the returned value lay outside the arena, so their times include copying it in."
 _INTERPRETED = "Triton ran in its interpreter, which is slow, skips autotuning, and gets tl.dot wrong for bf16."
 
 

@@ -73,6 +73,7 @@ class Rounds:
             grace=grace,
         )
         reading, reply = self._rig.run(self._link, script)
+        self.copied |= reply.copied
         self._check(call, self._answer(layout, outputs, returned), reply)
         return reading
 
@@ -117,7 +118,7 @@ class Rounds:
 
     def _check(self, call: Call, answer: Answer, reply: Reply) -> None:
         self.calls += 1
-        self.copied, self.interpreted = reply.copied, reply.interpreted
+        self.interpreted = reply.interpreted
         try:
             with self._watch.doing("the checker, on the submission's output,", Verdict.WRONG_ANSWER):
                 complaint = self._task.check(call, answer)
