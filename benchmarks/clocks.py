@@ -17,7 +17,7 @@ from grader import Grader, Options, load_problem
 
 FOLDER = Path(__file__).parent / "kernels"
 SUBMISSION = FOLDER / "submission.py"
-REPEATED = ("empty", "spin_1[um]s", "spin_10*", "relu_*")
+REPEATED = ("empty", "spin_1[um]s", "spin_10*", "relu_*", "sync1_*", "matmul_*")
 ONCE = ("spin_5ms", "read_*", "write_*", "sweep_*", "*sync*", "probe", "matmul*")
 BY_PYGPUBENCH = ("empty", "spin_10us", "spin_1ms", "relu_1024", "relu_4096", "read_4096")
 """Only some, since it takes about 14 s for each."""
@@ -85,8 +85,9 @@ def print_steadiness(runs):
 
 def print_ordering(runs):
     for fast, slow in (("spin_10us", "spin_10.5us"), ("spin_100us", "spin_101us")):
-        right = sum(runs[number - 1][fast].time_us < each[slow].time_us for number, each in enumerate(runs))
-        print(f"{fast} beats {slow} in {right} of {len(runs)} pairs of separate gradings")
+        if fast in runs[0] and slow in runs[0]:
+            right = sum(runs[number - 1][fast].time_us < each[slow].time_us for number, each in enumerate(runs))
+            print(f"{fast} beats {slow} in {right} of {len(runs)} pairs of separate gradings")
 
 
 def print_throttling(cases):
@@ -124,9 +125,9 @@ def main():
     with Grader() as grader:
         runs = [grade(grader, tuple(arguments.steadiness_of or REPEATED)) for _ in range(arguments.gradings)]
         print_steadiness(runs)
+        print_ordering(runs)
         if arguments.steadiness_of:
             return
-        print_ordering(runs)
         once = grade(grader, ONCE)
         print_throttling(once)
         print_cache(grader)

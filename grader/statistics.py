@@ -25,6 +25,12 @@ def median_interval(samples: Sequence[float]) -> Interval:
     return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
 
 
+def middle_of(samples: Sequence[float]) -> Interval:
+    """The range that is left without the lowest and the highest twentieth."""
+    ordered, outside = sorted(samples), len(samples) // 20
+    return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
+
+
 def spread(samples: Sequence[float]) -> float:
     """A standard deviation that outliers cannot move: the scaled median absolute deviation."""
     middle = statistics.median(samples)

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.statistics import median_interval, samples_needed, score, spread
+from grader.statistics import median_interval, middle_of, samples_needed, score, spread
 
 times = st.lists(st.floats(1e-3, 1e9), min_size=1, max_size=200)
 
@@ -30,6 +30,14 @@ def test_a_disturbed_round_never_improves_the_median(samples, data):
     before, after = median_interval(samples), median_interval([*samples[:index], math.inf, *samples[index + 1 :]])
     assert before.low <= before.median <= before.high
     assert after.median >= before.median
+
+
+@settings(derandomize=True, deadline=None)
+@given(times)
+def test_the_middle_holds_nine_samples_in_ten_and_ends_on_samples(samples):
+    middle = middle_of(samples)
+    assert {middle.low, middle.high} <= set(samples)
+    assert sum(middle.low <= each <= middle.high for each in samples) >= 0.9 * len(samples)
 
 
 def test_the_spread_ignores_outliers_and_sizes_the_sample():

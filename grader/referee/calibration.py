@@ -10,7 +10,7 @@ from grader.referee.rig import Rig, Script
 from grader.referee.sampling import Samples, undisturbed_us
 from grader.referee.stop import Stop
 from grader.result import CaseResult, Clock, Verdict
-from grader.statistics import Interval, median_interval
+from grader.statistics import Interval, median_interval, middle_of
 
 FIRST_BATCHES, LAST_BATCHES = 10, 2
 """A GPU's timings wander over tenths of a second, so the calibration that is subtracted must span several."""
@@ -24,8 +24,8 @@ BETWEEN_CALIBRATIONS_US = 0.6
 PART_OF_L2, PART_OF_L2_US = (0.35, 0.8), 0.7
 """Data of such a share of L2 evicts some of what the switch back needs: how much depends on where each process's
 memory happens to lie, and moves the median by this much."""
-LATE_HANDSHAKE_US = 0.5
-"""The calibrations are early rounds, so they do not see how the late hand-shake's cost moves between processes."""
+BETWEEN_GRADINGS_SHARE = 0.002
+"""The card's clock speed follows its heat, and moves a kernel's median by this share."""
 BANDWIDTH_SLACK = 1.1
 IMPOSSIBLE_BY_US = 3.0
 """A median this far under the floor is no noise."""
@@ -88,10 +88,10 @@ class Timed:
     """The bytes that a call moves, over the size of L2."""
 
 
-def unseen_spread_us(timed: Timed) -> float:
+def unseen_spread_us(timed: Timed, median_us: float) -> float:
     """How far this case's median moves from one GPU grading to the next, beyond what every case's does."""
     part_of_l2 = PART_OF_L2[0] <= timed.share_of_l2 <= PART_OF_L2[1]
-    return math.hypot(PART_OF_L2_US * part_of_l2, LATE_HANDSHAKE_US * (not timed.samples.early))
+    return math.hypot(PART_OF_L2_US * part_of_l2, BETWEEN_GRADINGS_SHARE * median_us)
 
 
 def with_times(case: CaseResult, timed: Timed, clock: Clock, peak_bytes_per_second: float | None) -> CaseResult:
@@ -101,13 +101,16 @@ def with_times(case: CaseResult, timed: Timed, clock: Clock, peak_bytes_per_seco
     floor = max(error, 1.0)
     if peak_bytes_per_second:
         floor = max(empty_kernel, 1e6 * timed.cold_bytes / (BANDWIDTH_SLACK * peak_bytes_per_second))
-    if on_gpu and (median := statistics.median(times)) < floor - IMPOSSIBLE_BY_US - error:
+    median = statistics.median(times)
+    if on_gpu and median < floor - IMPOSSIBLE_BY_US - error:
         message = (
             f"The calls read {median:.1f} µs, where nothing can take under {floor:.1f} µs: "
             "part of their work ran where the clock cannot see it, as on a copy engine."
         )
         return dataclasses.replace(case, verdict=Verdict.RULE_VIOLATION, message=message)
-    case = summarise(case, times, floor, math.hypot(error, unseen_spread_us(timed)) if on_gpu else error)
+    if on_gpu:
+        error = math.hypot(error, unseen_spread_us(timed, median))
+    case = summarise(case, times, floor, error, drifts=on_gpu and not timed.samples.early)
     notes = list(case.notes)
     if timed.samples.restarted:
         notes.append(
@@ -117,7 +120,8 @@ def with_times(case: CaseResult, timed: Timed, clock: Clock, peak_bytes_per_seco
     return dataclasses.replace(case, handshake=handshake, notes=tuple(notes))
 
 
-def summarise(case: CaseResult, times: list[float], floor: float, error: float) -> CaseResult:
+def summarise(case: CaseResult, times: list[float], floor: float, error: float, *, drifts: bool = False) -> CaseResult:
+    """`drifts`: the rounds follow the host's load or the card's heat, so more of them do not pin the median down."""
     interval, finite = median_interval(times), [time for time in times if time < math.inf]
     median, mean, notes = interval.median, statistics.fmean(finite), list(case.notes)
     low, high = median - math.hypot(median - interval.low, error), median + math.hypot(interval.high - median, error)
@@ -125,6 +129,9 @@ def summarise(case: CaseResult, times: list[float], floor: float, error: float) 
         notes.append("The median was under the floor, and is reported as the floor.")
     elif abs(mean - median) > max(0.1 * median, 4 * (high - low), 1.0):
         notes.append(f"The mean, {mean:.1f} µs, is far from the median: the calls vary widely.")
+    if drifts:  # never a fixed margin, which a slow submission could claim so as to tie with a faster one
+        usual = middle_of(finite)
+        low, high = min(low, usual.low), max(high, usual.high)
     if len(finite) < len(times):
         notes.append(f"{len(times) - len(finite)} disturbed rounds count as infinitely slow.")
     return dataclasses.replace(

@@ -157,7 +157,7 @@ def timed(*above_empty, cold_bytes=0, share_of_l2=0.0, early=True, peak=1e12):
 
 def test_a_time_is_the_round_less_the_empty_round_plus_the_empty_kernel():
     case = timed(*[10] * 20, math.inf)
-    assert (case.low_us, case.time_us, case.high_us, case.mean_us) == (12.7, 13, 13.3, 13)
+    assert (case.low_us, case.time_us, case.high_us, case.mean_us) == (12.699, 13, 13.301, 13)
     assert case.samples_us == (13,) * 20 + (None,)
 
 
@@ -173,15 +173,27 @@ def test_a_time_at_the_floor_has_the_clocks_error_on_both_sides():
     assert (case.low_us, case.time_us, case.high_us) == (2.7, 3, 3.3)
 
 
-@pytest.mark.parametrize(("share_of_l2", "half_width"), [(0.1, 0.3), (0.53, 0.762), (2.1, 0.3)])
+@pytest.mark.parametrize(("share_of_l2", "half_width"), [(0.1, 0.301), (0.53, 0.762), (2.1, 0.301)])
 def test_data_that_fills_part_of_l2_widens_the_interval_and_leaves_the_time(share_of_l2, half_width):
     case = timed(*[10] * 20, share_of_l2=share_of_l2)
     assert (case.low_us, case.time_us, case.high_us) == pytest.approx((13 - half_width, 13, 13 + half_width))
 
 
-def test_the_late_handshake_widens_the_interval_on_a_gpu_alone():
-    assert timed(*[10] * 20, early=False).high_us == 13.583
-    assert timed(*[10] * 20, early=False, peak=None).high_us == 13.3
+def test_a_long_calls_interval_grows_with_its_time_on_a_gpu_alone():
+    assert timed(*[197] * 20).high_us == 200.5
+    assert timed(*[197] * 20, peak=None).high_us == 200.3
+
+
+def test_a_late_cases_interval_holds_the_middle_nine_tenths_of_its_samples():
+    rounds = [*range(98, 198), *[math.inf] * 5]
+    late, early, on_a_cpu = timed(*rounds, early=False), timed(*rounds), timed(*rounds, early=False, peak=None)
+    assert (late.low_us, late.time_us, late.high_us) == (106, 153, 195)
+    assert all(140 < case.low_us < case.time_us == 153 < case.high_us < 166 for case in (early, on_a_cpu))
+
+
+def test_going_late_and_erratic_buys_no_low_end_under_the_times_really_reached():
+    steady = timed(*[1000] * 100)
+    assert timed(*[1000] * 60, *[5000] * 40, early=False).low_us == steady.low_us
 
 
 def test_a_mean_far_from_the_median_is_flagged():
