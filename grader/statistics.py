@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 CONFIDENCE = 0.95
 _NORMAL_QUANTILE = statistics.NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+_FEW = 3
 
 
 @dataclass(frozen=True)
@@ -26,8 +27,9 @@ def median_interval(samples: Sequence[float]) -> Interval:
 
 
 def middle_of(samples: Sequence[float]) -> Interval:
-    """The range that is left without the lowest and the highest twentieth."""
-    ordered, outside = sorted(samples), len(samples) // 20
+    """The range without the lowest and the highest twentieth, and never set by a few lucky samples."""
+    ordered = sorted(samples)
+    outside = min(max(len(ordered) // 20, _FEW), (len(ordered) - 1) // 2)
     return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
 
 

@@ -34,10 +34,16 @@ def test_a_disturbed_round_never_improves_the_median(samples, data):
 
 @settings(derandomize=True, deadline=None)
 @given(times)
-def test_the_middle_holds_nine_samples_in_ten_and_ends_on_samples(samples):
+def test_the_middle_ends_on_samples_either_side_of_the_median(samples):
     middle = middle_of(samples)
     assert {middle.low, middle.high} <= set(samples)
-    assert sum(middle.low <= each <= middle.high for each in samples) >= 0.9 * len(samples)
+    assert middle.low <= middle.median <= middle.high
+
+
+@pytest.mark.parametrize(("count", "low", "high"), [(1, 1, 1), (4, 2, 3), (15, 4, 12), (60, 4, 57), (200, 11, 190)])
+def test_the_middle_leaves_out_a_twentieth_or_three_samples_on_each_side(count, low, high):
+    middle = middle_of(range(1, count + 1))
+    assert (middle.low, middle.high) == (low, high)
 
 
 def test_the_spread_ignores_outliers_and_sizes_the_sample():

@@ -22,10 +22,9 @@ BETWEEN_PROCESSES_US = 0.35
 BETWEEN_CALIBRATIONS_US = 0.6
 """The two calibrations are in different GPU contexts, whose switches differ by up to this much with nothing amiss."""
 PART_OF_L2, PART_OF_L2_US = (0.35, 0.8), 0.7
-"""Data of such a share of L2 evicts some of what the switch back needs: how much depends on where each process's
-memory happens to lie, and moves the median by this much."""
+"""Data of such a share of L2 evicts a varying part of what the switch back needs, and moves the median this far."""
 BETWEEN_GRADINGS_SHARE = 0.002
-"""The card's clock speed follows its heat, and moves a kernel's median by this share."""
+"""A longer kernel's median moves further, by about this share, as the card's clock speed does."""
 BANDWIDTH_SLACK = 1.1
 IMPOSSIBLE_BY_US = 3.0
 """A median this far under the floor is no noise."""
