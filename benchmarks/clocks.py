@@ -18,7 +18,7 @@ from grader import Grader, Options, load_problem
 FOLDER = Path(__file__).parent / "kernels"
 SUBMISSION = FOLDER / "submission.py"
 REPEATED = ("empty", "spin_1[um]s", "spin_10*", "relu_*", "sync1_*", "matmul_*")
-ONCE = ("spin_5ms", "read_*", "write_*", "sweep_*", "*sync*", "probe", "matmul*")
+ONCE = ("spin_5ms", "read_*", "write_*", "sweep_*", "sync10_*", "probe", "matmuls_*")
 BY_PYGPUBENCH = ("empty", "spin_10us", "spin_1ms", "relu_1024", "relu_4096", "read_4096")
 """Only some, since it takes about 14 s for each."""
 
@@ -129,7 +129,7 @@ def main():
         if arguments.steadiness_of:
             return
         once = grade(grader, ONCE)
-        print_throttling(once)
+        print_throttling(runs[-1] | once)
         print_cache(grader)
     print_peers([*runs, once])
 

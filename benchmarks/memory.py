@@ -4,9 +4,10 @@ python benchmarks/memory.py
 """
 
 import os
-import runpy
 import tempfile
 from pathlib import Path
+
+import peer
 
 from grader import Grader, Options, Submission, load_problem
 from grader.clerk.devices import choose
@@ -33,10 +34,10 @@ def needed(case):
     """MiB for a call's arguments, and for the reference's answer and temporaries."""
     import torch
 
-    code = runpy.run_path(str(Path(RELU.path, "problem.py")))
-    made = code["generate"](torch.Generator("cuda"), **case.params)
+    problem = peer.load(Path(RELU.path, "problem.py"))
+    made = problem.generate(torch.Generator("cuda"), **case.params)
     torch.cuda.reset_peak_memory_stats()
-    code["reference"](made["x"])
+    problem.reference(made["x"])
     reference = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
     return sum(each.nbytes for each in made.values()) >> 20, reference >> 20
 
