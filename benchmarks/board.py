@@ -14,10 +14,10 @@ import tempfile
 import time
 from pathlib import Path
 
-from grader.options import Options
+from grader.core.options import Options
+from grader.core.result import CaseResult, Ceilings, Clock, Host, ProblemInfo, Result, SubmissionInfo, Verdict, Work
 from grader.records.keys import ensure_key
 from grader.records.record import sign_record
-from grader.result import CaseResult, Ceilings, Clock, Host, ProblemInfo, Result, SubmissionInfo, Verdict, Work
 
 TARGET_SECONDS = 10
 CASES = 15

@@ -48,7 +48,7 @@ def in_one_process():
     import torch
     from triton.testing import do_bench
 
-    from grader.referee.cuda_rig import CudaRig
+    from grader.referee.timing.cuda_rig import CudaRig
 
     rig = CudaRig(torch.device("cuda:0"), "cold")
     generate, run = peer.load(FOLDER / "problem.py").generate, peer.load(SUBMISSION).run

@@ -13,8 +13,9 @@ import time
 from pathlib import Path
 
 from grader import Grader, Options, Submission, load_problem
-from grader.clerk import paths, selftest
-from grader.problem.model import Case
+from grader.clerk import selftest
+from grader.core.problem import Case
+from grader.host import paths
 
 GRADE = Path(sys.executable).with_name("grade")
 SWIZZLE = Path(__file__).parent.parent / "problems/nvfp4_swizzle/submissions/accepted/torch_eager.py"

@@ -21,11 +21,11 @@ from pathlib import Path
 import click
 
 from grader import Grader, Options, Result, Submission, load_problem
+from grader.core.problem import Problem
+from grader.core.text import one_line
 from grader.errors import GraderError
-from grader.formats import foreign
+from grader.formats.choose import choose
 from grader.formats.gpumode import checkout
-from grader.problem.model import Problem
-from grader.report.text import one_line
 
 SECTIONS = ("gpu-mode-test", "gpu-mode-ranked", "hf", "pygpubench", "kernelbench", "clocks")
 GPU_MODE_SETS = ("pmpp_v2", "pmpp", "bioml", "helion", "linalg", "princeton")
@@ -90,8 +90,8 @@ def hf_relu(file: Path) -> Iterator[Trial]:
 
 def pygpubench(root: Path) -> Iterator[Trial]:
     problem, kernel = str(root / "test/grayscale.py"), "valid_custom_kernel_eager"
-    choose = functools.partial(foreign.choose, problem, "", ("size=1024",), kernel)
-    yield Trial(f"grayscale {kernel}", choose, root / "test/submission.py")
+    load = functools.partial(choose, problem, "", ("size=1024",), kernel)
+    yield Trial(f"grayscale {kernel}", load, root / "test/submission.py")
 
 
 def clocks(cases: tuple[str, ...]) -> Iterator[Trial]:

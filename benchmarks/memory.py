@@ -10,7 +10,7 @@ from pathlib import Path
 import peer
 
 from grader import Grader, Options, Submission, load_problem
-from grader.clerk.devices import choose
+from grader.host.devices import choose
 
 RELU = load_problem("relu")
 SOURCE = "import torch\nZERO = torch.tensor(0.0)\ndef relu(x, out): torch.fmax(x, ZERO, out=out)"

@@ -14,7 +14,7 @@ from pathlib import Path
 import peer
 
 from grader import Grader, Options, load_problem
-from grader.clerk.devices import choose
+from grader.host.devices import choose
 
 PROBLEMS = Path(__file__).parent.parent / "problems"
 TRITON = PROBLEMS / "nvfp4_swizzle/submissions/accepted/triton_tiles.py"

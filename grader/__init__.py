@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING, Any
 from grader.version import __version__
 
 if TYPE_CHECKING:
-    from grader.api import assert_accepted, grade
+    from grader.clerk.api import assert_accepted, grade
     from grader.clerk.service import Grader
-    from grader.clerk.submission import Submission
+    from grader.core.options import Options
+    from grader.core.problem import Problem
+    from grader.core.result import CaseResult, Progress, Result, Verdict
+    from grader.core.submission import Submission
     from grader.errors import Cancelled, GraderError, ProblemError, UsageError, VerificationError
-    from grader.options import Options
-    from grader.problem.find import load_problem
-    from grader.problem.model import Problem
+    from grader.formats.find import load_problem
     from grader.records.record import verify_record
-    from grader.result import CaseResult, Progress, Result, Verdict
 
 __all__ = [
     "Cancelled",
@@ -41,15 +41,15 @@ __all__ = [
 ]
 
 _HOMES = {
-    "api": "assert_accepted grade",
+    "clerk.api": "assert_accepted grade",
     "clerk.service": "Grader",
-    "clerk.submission": "Submission",
+    "core.options": "Options",
+    "core.problem": "Problem",
+    "core.result": "CaseResult Progress Result Verdict",
+    "core.submission": "Submission",
     "errors": "Cancelled GraderError ProblemError UsageError VerificationError",
-    "options": "Options",
-    "problem.find": "load_problem",
-    "problem.model": "Problem",
+    "formats.find": "load_problem",
     "records.record": "verify_record",
-    "result": "CaseResult Progress Result Verdict",
 }
 
 

@@ -15,7 +15,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu"):
-        from grader.clerk.devices import why_no_gpu
+        from grader.host.devices import why_no_gpu
 
         if reason := why_no_gpu():
             pytest.skip(reason)
@@ -36,6 +36,12 @@ def warm(grader_home):
 
     with Grader() as grader:
         yield grader
+
+
+@pytest.fixture(scope="session")
+def engine(warm):
+    """The engine under `warm`, which gives results and no records."""
+    return warm._engine
 
 
 @pytest.fixture

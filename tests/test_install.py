@@ -29,4 +29,4 @@ def test_a_wheel_grades_from_any_folder(tmp_path):
 
     assert Path(grade("problem", "show", "nvfp4_swizzle")["path"]).is_relative_to(site)
     assert grade(submission, "--problem", "nvfp4_swizzle", "--mode", "test", "--device", "cpu")["verdict"] == "accepted"
-    assert (site / "grader/referee/kernels.cu").exists()
+    assert (site / "grader/referee/timing/kernels.cu").exists()

@@ -4,7 +4,7 @@ import torch
 from cuda.bindings import driver as cu
 
 from grader.arena.cuda import Kernel, ok
-from grader.referee.kernels import compile_cubin
+from grader.referee.timing.kernels import compile_cubin
 
 PROBE_LOADS = 256
 SWEEP_BYTES = 64 << 20

@@ -4,20 +4,22 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
-from grader import Grader, codec
+import msgspec
+
 from grader.admission import judge
 from grader.admission.findings import OTHER_TESTS, TESTS, Evidence, Finding, Report
 from grader.admission.submissions import judge_submissions
-from grader.clerk.devices import device_type
+from grader.clerk.engine import Engine
+from grader.core.problem import Problem
+from grader.core.text import nearest
 from grader.errors import ProblemError
-from grader.formats.foreign import choose
-from grader.formats.native.folder import FORMAT, SPEC_FILE, read_spec
-from grader.formats.native.table import nearest
-from grader.problem.model import Problem
+from grader.formats.choose import choose
+from grader.formats.native.describe import FORMAT, SPEC_FILE, read_spec
+from grader.host.devices import device_type
 
 
 def check_problem(
-    grader: Grader,
+    engine: Engine,
     name_or_path: str | os.PathLike[str],
     device: str = "auto",
     on_finding: Callable[[Finding], None] = lambda finding: None,
@@ -30,7 +32,7 @@ def check_problem(
         spec = read_spec(Path(problem.path)) if problem.format == FORMAT else None
         waived, declared, needs = (spec.waived, spec.precisions, spec.needs) if spec else ({}, None, {})
         _check_waivers(waived)
-        evidence = gather_evidence(grader, problem, device)
+        evidence = gather_evidence(engine, problem, device)
     except ProblemError as error:
         on_finding(finding := Finding("runs", "fail", str(error)))
         return Report(problem=os.fspath(name_or_path), device=kind, passed=False, findings=(finding,))
@@ -55,7 +57,7 @@ def check_problem(
     report([judge.judge_precisions(evidence, declared), judge.judge_tolerance(shares, declared)])
     report([judge.judge_floor(evidence.cases, problem.flops_type), judge.judge_host_reach(evidence.cases)])
     if checked:
-        report(judge_submissions(grader, problem, device, kind != "cpu", needs))
+        report(judge_submissions(engine, problem, device, kind != "cpu", needs))
     return Report(
         problem=problem.name,
         device=kind,
@@ -68,10 +70,8 @@ def check_problem(
     )
 
 
-def gather_evidence(grader: Grader, problem: Problem, device: str) -> Evidence:
-    return codec.load(
-        Evidence, grader._inspect(problem, "grader.admission.referee.probes:collect", None, device=device)
-    )
+def gather_evidence(engine: Engine, problem: Problem, device: str) -> Evidence:
+    return msgspec.convert(engine.inspect(problem, "grader.admission.referee.probes:collect", device=device), Evidence)
 
 
 def _check_waivers(waived: Mapping[str, str]) -> None:

@@ -3,23 +3,24 @@
 import importlib.util
 import os
 import shutil
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 
-from grader import Grader, Options, Submission
 from grader.admission.findings import Finding
+from grader.clerk.engine import Engine
+from grader.core.options import Options
+from grader.core.problem import Problem
+from grader.core.result import Verdict
+from grader.core.submission import Submission
+from grader.core.text import nearest
 from grader.errors import GraderError, UsageError
-from grader.formats.native.folder import FORMAT, SUBMISSIONS
-from grader.formats.native.table import nearest
-from grader.problem.model import Problem
-from grader.result import Verdict
+from grader.formats.native.describe import FORMAT, SUBMISSIONS
 
 _EXPECTABLE = [verdict.value for verdict in Verdict if verdict.exit_code < 3]
 
 
 def judge_submissions(
-    grader: Grader, problem: Problem, device: str, on_gpu: bool, needs: Mapping[str, Sequence[str]]
+    engine: Engine, problem: Problem, device: str, on_gpu: bool, needs: Mapping[str, Sequence[str]]
 ) -> Iterator[Finding]:
     shipped = _shipped(Path(problem.path, SUBMISSIONS)) if problem.format == FORMAT else {}
     for name in sorted(needs.keys() - shipped.keys()):
@@ -34,10 +35,10 @@ def judge_submissions(
             yield Finding("submissions", "skip", f"{name} needs {' and '.join(lacking)}, which this run lacks.")
         else:
             honest += folder == Verdict.ACCEPTED
-            yield _judge(grader, problem, device, name, path, folder)
+            yield _judge(engine, problem, device, name, path, folder)
     if not honest and problem.baseline:
         baseline = Submission.from_source(problem.baseline)
-        yield _judge(grader, problem, device, "The reference, as a submission,", baseline, Verdict.ACCEPTED)
+        yield _judge(engine, problem, device, "The reference, as a submission,", baseline, Verdict.ACCEPTED)
     if not honest and problem.format == FORMAT:
         mend = f"Add one that does not use the reference to {SUBMISSIONS}/accepted/."
         yield Finding("submissions", "warn", f"No independent solution shows that the problem can be solved. {mend}")
@@ -62,15 +63,13 @@ def _present(need: str, on_gpu: bool) -> bool:
 
 
 def _judge(
-    grader: Grader, problem: Problem, device: str, name: str, submission: Path | Submission, expected: str
+    engine: Engine, problem: Problem, device: str, name: str, submission: Path | Submission, expected: str
 ) -> Finding:
-    with tempfile.TemporaryDirectory() as folder:
-        try:
-            result = grader.grade(
-                submission, problem, Options(mode="test", device=device), record=Path(folder, "record")
-            )
-        except UsageError as error:
-            return Finding("submissions", "fail", f"{name} cannot be graded: {error}")
+    try:
+        submission = Submission.from_path(submission) if isinstance(submission, Path) else submission
+        result = engine.judge(submission, problem, Options(mode="test", device=device))
+    except UsageError as error:
+        return Finding("submissions", "fail", f"{name} cannot be graded: {error}")
     if result.verdict is Verdict.GRADER_ERROR:
         raise GraderError(result.message)
     if result.verdict == expected:

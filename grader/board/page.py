@@ -7,8 +7,8 @@ from importlib.resources import files
 
 from grader.board.ranking import Board, Entry, Standings
 from grader.board.terminal import COLUMNS, entry_row, summary
+from grader.core.text import duration, one_line
 from grader.report.terminal import CASE_COLUMNS, case_row
-from grader.report.text import duration, one_line
 
 ENTRIES_PLOTTED = 20
 ENTRIES_DETAILED = 200

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from grader.clerk.scoring import reasons_not_to_rank
-from grader.report.ranks import Span, shared_ranks
-from grader.result import ProblemInfo, Result
+from grader.core.eligibility import reasons_not_to_rank
+from grader.core.ranks import Bounds, shared_ranks
+from grader.core.result import ProblemInfo, Result
 
 
 @dataclass(frozen=True)
@@ -97,7 +97,7 @@ def _order(each: Verified) -> tuple[float, str, str]:
 
 def _rank(best: list[Verified]) -> Standings:
     results = [each.result for each in best]
-    ranks = shared_ranks([Span.of(each.score_us or 0.0, each.score_low_us, each.score_high_us) for each in results])
+    ranks = shared_ranks([Bounds.of(each.score_us or 0.0, each.score_low_us, each.score_high_us) for each in results])
     entries = [Entry(rank, each.record, each.result) for rank, each in zip(ranks, best, strict=True)]
     first = results[0]
     return Standings(first.problem, first.host.device, tuple(sorted(entries, key=lambda entry: entry.rank)))

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 
 from grader.board.ranking import Excluded, Verified
+from grader.core.files import explained
+from grader.core.text import one_line, valid
 from grader.errors import UsageError, VerificationError
-from grader.records.files import explained
 from grader.records.keys import Keyring
 from grader.records.record import open_record, read_record
-from grader.report.text import one_line, valid
 from sandbox import linux
 
 BATCH, _MOST_PROCESSES = 100, 8

@@ -3,8 +3,8 @@
 from rich.console import Console
 
 from grader.board.ranking import Board, Entry, Excluded
+from grader.core.text import count, duration, interval, one_line
 from grader.report.terminal import make_console, print_table
-from grader.report.text import count, duration, interval, one_line
 
 COLUMNS = ("rank", "user", "score", "95% interval", "submission", "date")
 ENTRIES_SHOWN = 200

@@ -9,9 +9,9 @@ import hashlib
 import os
 from pathlib import Path
 
-from grader.clerk import paths
+from grader.core.files import MIB, write_atomically
 from grader.errors import UsageError
-from grader.records.files import MIB, write_atomically
+from grader.host import paths
 
 MAX_BYTES, MAX_TOTAL_BYTES = 256 * MIB, 2048 * MIB
 _EMPTY_ARCHIVE_BYTES = 10240

@@ -7,19 +7,20 @@ import subprocess
 import tempfile
 from collections.abc import Iterator
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Literal
 
 import psutil
 import pynvml
 
-from grader.clerk import devices, selftest
-from grader.clerk.service import Grader
-from grader.clerk.submission import Submission
+from grader.clerk import selftest
+from grader.clerk.engine import Engine
+from grader.core.files import shipped_text
+from grader.core.options import Options
+from grader.core.result import Result
+from grader.core.submission import Submission
 from grader.errors import GraderError
-from grader.gpus import Gpu, driver_version
-from grader.options import Options
-from grader.result import Result
+from grader.host import devices
+from grader.host.gpus import Gpu, driver_version
 
 _LAYERS = {
     "namespaces": "Allow user namespaces (on Ubuntu, sysctl kernel.apparmor_restrict_unprivileged_userns=0), "
@@ -50,36 +51,36 @@ def _check(name: str, good: bool, detail: str, step: str, otherwise: Literal["wa
     return Check(name, "ok", detail) if good else Check(name, otherwise, detail, step)
 
 
-def examine(grader: Grader, device: str) -> Iterator[Check]:
+def examine(engine: Engine, device: str) -> Iterator[Check]:
     gpu = devices.choose(device)
-    yield from _isolation(grader)
+    yield from _isolation(engine)
     if gpu:
         yield from _gpu_state(gpu)
     else:
         why = devices.why_no_gpu() or "the CPU was asked for"
         yield Check("gpu", "warn", f"none: {why}", "Check on the CPU here, and rank on a host with a GPU.")
-    yield from _clock(grader, device, on_gpu=gpu is not None)
+    yield from _clock(engine, device, on_gpu=gpu is not None)
     for tool, use in (("cc", "Triton and torch.compile"), *([("nvcc", "inline CUDA")] if gpu else [])):
         path = shutil.which(tool)
         yield _check(tool, bool(path), path or "not on PATH", f"Install it: {use} cannot build without.", "warn")
 
 
-def _trespass(grader: Grader) -> Result:
+def _try_to_get_out(engine: Engine) -> Result:
     with (
         tempfile.NamedTemporaryFile() as file,
         socket.create_server(("127.0.0.1", 0)) as listener,
         subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander,
     ):
         os.chmod(file.name, 0o644)
-        attempts = (Path(__file__).parents[1] / "player" / "trespass.py").read_text()
-        call = f"trespass({file.name!r}, {listener.getsockname()[1]}, {bystander.pid})"
+        attempts = shipped_text("player/isolation_probe.py")
+        call = f"try_to_get_out({file.name!r}, {listener.getsockname()[1]}, {bystander.pid})"
         source = Submission.from_source(f"{attempts}\n{call}\n{selftest.submission().source}")
         options = Options(mode="test", device="cpu", cases=("0us",), compile_cache=False, allow_weak_isolation=True)
-        return grader._judge(source, selftest.problem(), options)
+        return engine.judge(source, selftest.problem(), options)
 
 
-def _isolation(grader: Grader) -> Iterator[Check]:
-    result = _trespass(grader)
+def _isolation(engine: Engine) -> Iterator[Check]:
+    result = _try_to_get_out(engine)
     detail = "a test submission ran in it" if result.accepted else result.message
     yield _check("sandbox", result.accepted, detail, "No grading can run until this is mended.")
     if not result.accepted:
@@ -111,10 +112,10 @@ def _gpu_state(gpu: Gpu) -> Iterator[Check]:
     yield _check("throttling", not causes, causes or "none", "Check the card's cooling and power.", "warn")
 
 
-def _clock(grader: Grader, device: str, *, on_gpu: bool) -> Iterator[Check]:
+def _clock(engine: Engine, device: str, *, on_gpu: bool) -> Iterator[Check]:
     spins = selftest.problem()
     options = Options(device=device, compile_cache=False, allow_weak_isolation=True)
-    result = grader._judge(selftest.submission(), spins, options)
+    result = engine.judge(selftest.submission(), spins, options)
     if not (result.accepted and result.clock):
         yield Check("clock", "fail", result.message, "Mend the faults above, then run this again.")
         return
@@ -124,7 +125,7 @@ def _clock(grader: Grader, device: str, *, on_gpu: bool) -> Iterator[Check]:
     )
     known = {case.name: case.params["microseconds"] for case in spins.cases}
     try:
-        truth = grader._inspect(spins, "grader.referee.selftest:by_events", None, device=device) if on_gpu else known
+        truth = engine.inspect(spins, "grader.referee.selftest:by_events", device=device) if on_gpu else known
     except GraderError as error:
         yield Check("CUDA events", "fail", str(error), "Check the driver with nvidia-smi.")
         return

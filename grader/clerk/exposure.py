@@ -9,9 +9,9 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from grader.core.problem import Limits
 from grader.errors import UsageError
-from grader.gpus import Gpu
-from grader.problem.model import Limits
+from grader.host.gpus import Gpu
 
 _TOOLCHAIN_FOLDERS = (
     *("CUDA_HOME", "CUDA_PATH", "CUTLASS_PATH", "MATHDX_HOME", "TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH"),

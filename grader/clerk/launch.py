@@ -11,14 +11,14 @@ from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
-from grader.channel import Channel, Closed
 from grader.clerk.exposure import launcher_environment
 from grader.errors import GraderError
+from grader.wire.channel import Channel, Closed
 
 # Our own packages go first, so that a `sandbox` in the user's folder or on PYTHONPATH cannot stand in for ours.
 _BOOT = """import sys
 sys.path.insert(0, sys.argv[1]); import grader, sandbox; del sys.path[0]
-from grader.launcher import main; main(int(sys.argv[2]), sys.argv[3] == "gpu")"""
+from grader.referee.launcher import main; main(int(sys.argv[2]), sys.argv[3] == "gpu")"""
 _PACKAGES = str(Path(__file__).parents[2])
 
 

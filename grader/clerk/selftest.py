@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from grader.clerk.submission import Submission
-from grader.problem.model import Case, Limits, Problem, digest_files
+from grader.core.problem import Case, Limits, Problem, digest_files
+from grader.core.submission import Submission
 
 SPINS_US = (0, 10, 100, 5000)
-_SOURCE = Path(__file__).parent.parent / "player" / "spin.py"
+_SOURCE = Path(__file__).parent.parent / "arena" / "spin.py"
 
 
 def problem() -> Problem:

@@ -6,9 +6,9 @@ from grader.board.ranking import board_json, build_board
 from grader.board.reading import check_records, find_records
 from grader.cli.output import check_outputs, json_option, print_json
 from grader.cli.records import trusted_keys_option
-from grader.records.files import write_atomically
+from grader.core.files import write_atomically
+from grader.core.text import one_line
 from grader.records.keys import load_keyring
-from grader.report.text import one_line
 
 
 @click.command()

@@ -9,17 +9,17 @@ from typing import Any
 
 import click
 
-from grader.clerk.submission import Submission
 from grader.cli.flags import grading_flags
 from grader.cli.output import check_outputs, json_option, print_json
 from grader.cli.sweep import parse_sweep, swept_problem
-from grader.options import Options
-from grader.problem.model import Problem
-from grader.records.files import write_atomically
+from grader.core.files import write_atomically
+from grader.core.options import Options
+from grader.core.problem import Problem
+from grader.core.submission import Submission
+from grader.core.text import one_line, valid
 from grader.report.comparison import Comparison, Entrant, compare_results, comparison_csv, comparison_json
 from grader.report.plot import draw_plot, plot_format
 from grader.report.progress import progress_bar
-from grader.report.text import one_line, valid
 
 REFERENCE = "reference"
 
@@ -47,7 +47,7 @@ def compare(
 
     Exits as the worst of the gradings would.
     """
-    from grader.formats.foreign import choose
+    from grader.formats.choose import choose
 
     options = Options(**chosen)
     sizes = None if sweep is None else parse_sweep(sweep)

@@ -2,11 +2,11 @@
 
 import click
 
-from grader import codec
 from grader.cli.flags import device_option
 from grader.cli.output import json_option, print_json
-from grader.options import Options
-from grader.report.text import one_line
+from grader.core.options import Options
+from grader.core.text import one_line
+from grader.core.values import json_value
 
 _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 
@@ -17,11 +17,11 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 def doctor(device: str, as_json: bool) -> None:
     """Try this host's isolation, GPU and clock. Exits with 1 if a check fails, but not for a warning."""
     from grader.clerk.doctor import examine
-    from grader.clerk.service import Grader
+    from grader.clerk.engine import Engine
 
     checks = []
-    with Grader() as grader:
-        for check in examine(grader, Options(device=device).device):
+    with Engine() as engine:
+        for check in examine(engine, Options(device=device).device):
             checks.append(check)
             if not as_json:
                 status = click.style(f"{check.status:4}", fg=_COLOURS[check.status])
@@ -30,5 +30,5 @@ def doctor(device: str, as_json: bool) -> None:
                     click.echo(f"{'':18} → {check.next_step}")
     healthy = all(check.status != "fail" for check in checks)
     if as_json:
-        print_json({"healthy": healthy, "checks": codec.dump(checks)})
+        print_json({"healthy": healthy, "checks": json_value(checks)})
     raise SystemExit(0 if healthy else 1)

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from grader.options import ClockName
+from grader.core.options import ClockName
 
 F = TypeVar("F", bound=Callable[..., Any])
 

@@ -8,10 +8,10 @@ import click
 from grader.cli.flags import grading_flags, record_option
 from grader.cli.main import COMMANDS, command_hint
 from grader.cli.output import check_outputs, json_option, print_json, result_json
+from grader.core.options import Mode, Options
+from grader.core.result import Result
+from grader.core.text import one_line, valid
 from grader.errors import UsageError
-from grader.options import Mode, Options
-from grader.report.text import one_line, valid
-from grader.result import Result
 from grader.version import __version__
 
 
@@ -54,7 +54,7 @@ def grade(
 
     Exits with 0 if it is accepted, 1 if it is at fault, 2 for bad usage, and 3 for a fault of the problem or grader.
     """
-    from grader.clerk.submission import Submission
+    from grader.core.submission import Submission
 
     options = Options(**chosen)
     if trace is not None and options.mode != "profile":
@@ -67,7 +67,7 @@ def grade(
         raise UsageError(f"{error}{command_hint(path)}") from None
     check_outputs({"record": record, "trace": trace}, [path, problem, key, key and f"{key}.pub"])
 
-    from grader.formats.foreign import choose
+    from grader.formats.choose import choose
 
     described = choose(problem, submission.source, case_args, kernel)
 
@@ -90,8 +90,8 @@ def grade(
 
 
 def _write_trace(result: Result, path: str | None) -> str | None:
-    from grader.clerk.paths import data_folder
-    from grader.records.files import explained, write_atomically
+    from grader.core.files import explained, write_atomically
+    from grader.host.paths import data_folder
     from grader.report.profile import chrome_trace
 
     if all(case.profile is None for case in result.cases):

@@ -11,8 +11,8 @@ from typing import NoReturn
 import click
 
 from grader.cli.output import print_failure
+from grader.core.text import plain
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError, VerificationError
-from grader.report.text import plain
 
 COMMANDS = {
     "compare": ("grader.cli.compare:compare", "Time several submissions beside the problem's reference."),

@@ -8,9 +8,9 @@ from typing import Any
 
 import click
 
+from grader.core.result import Result
+from grader.core.text import one_line, valid
 from grader.errors import UsageError
-from grader.report.text import one_line, valid
-from grader.result import Result
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else.")
 
@@ -31,7 +31,7 @@ def print_failure(message: str, verdict: str | None, **more: Any) -> None:
 
 def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another of the command's files."""
-    from grader.records.files import check_writable
+    from grader.core.files import check_writable
 
     taken = {os.path.realpath(path) for path in inputs if path}
     for what, path in outputs.items():

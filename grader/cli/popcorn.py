@@ -9,13 +9,13 @@ from typing import BinaryIO
 import click
 
 from grader.cli.flags import device_option, key_option, record_option, weak_isolation_option
+from grader.core.options import Mode, Options
+from grader.core.text import plain
 from grader.errors import ProblemError
 from grader.formats import sources
-from grader.formats.gpumode import report
 from grader.formats.gpumode.cases import make_cases
 from grader.formats.gpumode.describe import describe_staged
-from grader.options import Mode, Options
-from grader.report.text import plain
+from grader.report import popcorn as report
 
 _MODES: dict[str, Mode] = {"test": "test", "benchmark": "ranked", "leaderboard": "ranked", "profile": "profile"}
 

@@ -6,16 +6,16 @@ from typing import Any
 
 import click
 
-from grader import codec
 from grader.admission.findings import Finding, Report
 from grader.cli.flags import case_arg_option, device_option
 from grader.cli.output import json_option, print_json
+from grader.core.options import Options
+from grader.core.problem import Case, Problem
+from grader.core.text import count, one_line, plain
+from grader.core.values import json_value
 from grader.errors import ProblemError, UsageError
-from grader.options import Options
-from grader.problem.find import installed_problems, load_problem
-from grader.problem.model import Case, Problem
-from grader.problem.starter import write_starter
-from grader.report.text import count, one_line, plain
+from grader.formats.find import installed_problems, load_problem
+from grader.formats.native.starter import write_starter
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skip": None}
 _RANKINGS = {"geomean": "the weighted geometric mean of", "mean": "the weighted mean of", "last": "the last of"}
@@ -54,7 +54,7 @@ def show(name: str, as_json: bool) -> None:
     found = load_problem(name)
     if as_json:
         details = {key: getattr(found, key) for key in ("statement", "cases", "limits", "ranking", "cache")}
-        print_json(_summary(found) | codec.dump(details))
+        print_json(_summary(found) | json_value(details))
         return
     width = max((len(case.name) for case in found.cases), default=0)
     limits = found.limits
@@ -99,14 +99,14 @@ def new(folder: Path) -> None:
 @json_option
 def check(name: str, device: str, case_args: tuple[str, ...], as_json: bool) -> int:
     """Run the admission tests on a problem. Exits with 1 if it fails any."""
-    from grader import Grader
     from grader.admission.check import check_problem
+    from grader.clerk.engine import Engine
 
     Options(device=device)
-    with Grader() as grader:
-        report = check_problem(grader, name, device, (lambda finding: None) if as_json else _show_finding, case_args)
+    with Engine() as engine:
+        report = check_problem(engine, name, device, (lambda finding: None) if as_json else _show_finding, case_args)
     if as_json:
-        print_json(codec.dump(report))
+        print_json(json_value(report))
     else:
         click.echo(plain(_conclusion(report)))
     return 0 if report.passed else 1

@@ -19,9 +19,9 @@ from grader.cli.flags import (
     weak_isolation_option,
 )
 from grader.cli.output import check_outputs, json_option, print_failure, print_json, result_json
+from grader.core.options import Options
+from grader.core.text import count, one_line, plain
 from grader.errors import Cancelled, GraderError, UsageError
-from grader.options import Options
-from grader.report.text import count, one_line, plain
 
 if TYPE_CHECKING:
     from grader.queue import JobStatus
@@ -54,12 +54,12 @@ _queue_option = click.option(
 @json_option
 def submit(path: str, problem: str, url: str, device_type: str | None, as_json: bool, **chosen: Any) -> int:
     """Put SUBMISSION, a Python file or a folder, on a queue, and print the job's ID."""
-    from grader.clerk.submission import Submission
+    from grader.core.submission import Submission
     from grader.queue import Queue
 
     options, submission = Options(**chosen), Submission.from_path(path)
     if device_type is None:
-        from grader.clerk import devices
+        from grader.host import devices
 
         device_type = devices.device_type("auto")
     with Queue(url) as queue:
@@ -82,9 +82,9 @@ def submit(path: str, problem: str, url: str, device_type: str | None, as_json: 
 @json_option
 def result(job: str, url: str, record: str | None, wait: bool, timeout: float | None, as_json: bool) -> int:
     """Show what became of JOB. Exits as `grade` does for its verdict, or with 4 if it has not finished."""
+    from grader.core.files import write_atomically
     from grader.queue import Queue
     from grader.queue.address import parse_address
-    from grader.records.files import write_atomically
 
     if timeout is not None and not timeout >= 0:
         raise UsageError(f"The timeout must be 0 seconds or more, not {timeout}.")

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import click
+import msgspec
 
 from grader.cli.output import json_option, print_json, result_json
+from grader.core.result import Result
+from grader.core.text import duration, one_line
 from grader.records.keys import generate_key, key_id, public_path
 from grader.records.record import verify_record
-from grader.report.text import duration, one_line
-from grader.result import Result
 
 trusted_keys_option = click.option(
     "--key", "keys", multiple=True, required=True, metavar="PUBLIC.pem", help="A trusted key. May be repeated."
@@ -49,9 +50,9 @@ def verify(record: str, keys: tuple[str, ...], submission: str | None, as_json: 
 @click.argument("name", type=click.Choice(["result", "record"]))
 def schema(name: str) -> None:
     """Print the JSON Schema of the object that --json prints for a grading, or of a signed record."""
-    from importlib.resources import files
+    from grader.records.schemas import record_schema, result_schema
 
-    click.echo((files("grader.schemas") / f"{name}.schema.json").read_text(encoding="utf-8"), nl=False)
+    click.echo(msgspec.json.format(msgspec.json.encode(result_schema() if name == "result" else record_schema())))
 
 
 def _facts(result: Result) -> dict[str, str | None]:

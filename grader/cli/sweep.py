@@ -6,8 +6,8 @@ from typing import Any
 
 import orjson
 
+from grader.core.problem import Problem
 from grader.errors import UsageError
-from grader.problem.model import Problem
 
 MAX_VALUES = 64
 MAX_LENGTH = 4096

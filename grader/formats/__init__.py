@@ -1,1 +1,1 @@
-"""Adapters from each problem format onto the one problem model."""
+"""Maps each format onto the one problem model. NAME/ describes and runs nothing; NAME/referee/ runs the code."""

@@ -2,6 +2,7 @@
 
 import ast
 import io
+import os
 import tokenize
 import warnings
 from collections.abc import Iterator, Mapping
@@ -9,9 +10,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from grader.core.files import MIB, read_file
+from grader.core.problem import digest_files
 from grader.errors import ProblemError, UsageError
-from grader.problem.model import digest_files
-from grader.records.files import MIB, read_file
 
 MAX_FILE_BYTES = MIB
 MAX_FILES = 64
@@ -45,6 +46,21 @@ class Source:
             elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
                 found.update([node.module, *(f"{node.module}.{alias.name}" for alias in node.names)])
         return found
+
+
+@dataclass(frozen=True)
+class Place:
+    """A path that may hold a problem. Several formats look at a Python file, which is read and parsed once."""
+
+    path: Path
+
+    @cached_property
+    def is_python(self) -> bool:
+        return self.path.resolve().suffix.lower() == ".py" and os.path.isfile(self.path)
+
+    @cached_property
+    def source(self) -> Source:
+        return read(self.path.resolve())
 
 
 def _bound_names(tree: ast.Module) -> Iterator[str]:

@@ -4,9 +4,9 @@ import errno
 import traceback
 from pathlib import Path
 
+from grader.core.text import valid
 from grader.errors import is_out_of_gpu_memory
 from grader.player.loading import Complaint, Loaded
-from grader.report.text import valid
 
 MAX_CHARACTERS = 8000
 _OURS = (f"{Path(__file__).parent.parent}/", "<frozen importlib", "<driver>")

@@ -10,6 +10,8 @@ from typing import Any
 
 import torch
 
+from grader.wire.orders import Load
+
 
 class Complaint(Exception):
     """A mistake that the harness itself noticed. It is shown without a traceback."""
@@ -18,17 +20,20 @@ class Complaint(Exception):
 
 
 class Loaded:
-    def __init__(self, name: str, entry: str | None, signature: str, driver: str | None) -> None:
-        self.name, self.entry, self.signature, self.driver = name, entry, signature, driver
+    def __init__(self, order: Load) -> None:
+        self.name, self.entry, self.signature = order.name, order.entry, order.signature
         self.root = Path.cwd()
         self.main = self.root / "submission.py"
+        self._module: types.ModuleType | None = None
+        # Before the submission, whose own modules may take the names of those that the driver imports.
+        self.driver = None if order.driver is None else _load_driver(order.driver)
 
     def load(self) -> None:
         if (self.root / "submission").is_dir():
             self.main = _main_of(self.root / "submission")
             sys.path.insert(0, str(self.root / "submission"))
             os.chdir(self.root / "submission")
-        _make_way(self.root, Path.cwd())
+        _forget_clashing_modules(self.root, Path.cwd())
         package = [str(self.main.parent)] if self.main.parent != self.root else None
         spec = importlib.util.spec_from_file_location("submission", self.main, submodule_search_locations=package)
         assert spec and spec.loader
@@ -36,17 +41,19 @@ class Loaded:
         spec.loader.exec_module(self._module)
         if self.entry and not callable(getattr(self._module, self.entry, None)):
             raise Complaint(f"{self.name} does not define {self.entry}. This problem needs:\n\n    {self.signature}")
-        if self.driver is not None:
-            self._driver = sys.modules["_driver"] = types.ModuleType("_driver")
-            exec(compile(self.driver, "<driver>", "exec"), self._driver.__dict__)
 
     def bind(self, setup: Any) -> Any:
-        if self.driver is None:
-            return getattr(self._module, self.entry or "")
-        return self._driver.bind(self._module, setup)
+        module = self._module
+        return self.driver.bind(module, setup) if self.driver else getattr(module, self.entry or "")
 
 
-def _make_way(*folders: Path) -> None:
+def _load_driver(source: str) -> types.ModuleType:
+    module = sys.modules["_driver"] = types.ModuleType("_driver")
+    exec(compile(source, "<driver>", "exec"), vars(module))
+    return module
+
+
+def _forget_clashing_modules(*folders: Path) -> None:
     """Forget the grader's own imports, such as `sandbox` or `cuda`, where the submission has a module of that name."""
     own = {module.name for module in pkgutil.iter_modules(map(str, folders))} - sys.stdlib_module_names - {"torch"}
     for name in [name for name in sys.modules if name.partition(".")[0] in own]:

@@ -54,6 +54,7 @@ class Returns:
         self._spares: list[int] = []
         self._segments: set[int] = set()
         self._pool: Any = None
+        self._allocator: Any = None
         self._pool_ids = {(0, 0)}
         self._hooks = (
             ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)(self._allocate),
@@ -126,7 +127,7 @@ class Returns:
         if any(tuple(each["segment_pool_id"]) not in self._pool_ids for each in torch.cuda.memory_snapshot()):
             return None
         hooks = (ctypes.cast(hook, ctypes.c_void_p).value for hook in self._hooks)
-        self._allocator = getattr(self, "_allocator", None) or torch._C._cuda_customAllocator(*hooks)  # type: ignore
+        self._allocator = self._allocator or torch._C._cuda_customAllocator(*hooks)  # type: ignore
         pool = torch.cuda.MemPool(self._allocator)
         self._pool_ids.add(tuple(pool.id))  # type: ignore[arg-type]
         return pool

@@ -13,7 +13,7 @@ from typing import Any
 
 import torch
 
-from grader.player import drivers
+from grader.core.files import shipped_text
 from grader.player.probe import Probe
 
 MOST_REPEATS = 100
@@ -21,7 +21,7 @@ FEWEST_REPEATS = 5
 TOLERANT = (torch.float32, torch.float16, torch.bfloat16)
 """The dtypes that pygpubench compares by value. It compares any other in words of 16 bytes."""
 _MODULE = "pygpubench_case"
-_RUNNER = drivers.source(_MODULE)  # Read now: a sandbox cannot see the grader's own files.
+_RUNNER = shipped_text(f"player/drivers/{_MODULE}.py")  # Read now: a sandbox cannot see the grader's own files.
 
 
 def measure(probe: Probe) -> list[float]:

@@ -5,12 +5,21 @@ import ctypes
 import os
 import sys
 import tempfile
+from dataclasses import dataclass
 from pathlib import Path
 
-from grader import archive
 from grader.player import repairs
+from grader.wire import archive
 
 _LINE_BUFFERED = 1
+
+
+@dataclass(frozen=True)
+class Files:
+    """Descriptors of the archives that the clerk hands to the player."""
+
+    submission: int
+    cache: int
 
 
 def prepare(*, interpret_triton: bool) -> None:
@@ -32,13 +41,12 @@ def prepare(*, interpret_triton: bool) -> None:
     repairs.install(interpret_triton=interpret_triton)
 
 
-def unpack(files_fd: int, cache_fd: int | None) -> None:
-    archive.extract(files_fd, Path.cwd())
-    os.close(files_fd)
-    if cache_fd is not None:
-        with contextlib.suppress(Exception):  # a spoilt cache only costs a rebuild
-            archive.extract(cache_fd, Path.home())
+def unpack(files: Files) -> None:
+    archive.extract(files.submission, Path.cwd())
+    os.close(files.submission)
+    with contextlib.suppress(Exception):  # a spoilt cache only costs a rebuild
+        archive.extract(files.cache, Path.home())
 
 
-def save_cache(cache_fd: int) -> None:
-    archive.write_folder(cache_fd, Path.home())
+def save_cache(files: Files) -> None:
+    archive.write_folder(files.cache, Path.home())

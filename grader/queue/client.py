@@ -11,15 +11,15 @@ import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from sqlalchemy.dialects import postgresql, sqlite
 
-from grader.clerk.submission import Submission
+from grader.core.options import Options
+from grader.core.result import Result
+from grader.core.submission import Submission
 from grader.errors import GraderError, UsageError, VerificationError
-from grader.options import Options
 from grader.queue.address import parse_address
 from grader.queue.database import Database, jobs, workers
 from grader.queue.job import WORKFLOW, WORKFLOW_VERSION, Job, decode_job, encode_job, route
 from grader.records.keys import key_id
 from grader.records.record import open_record
-from grader.result import Result
 
 _POLL_SECONDS = 0.2
 

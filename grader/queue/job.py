@@ -5,12 +5,12 @@ import dataclasses
 import re
 from dataclasses import dataclass
 
+import msgspec
 import orjson
 
-from grader import codec
-from grader.clerk.submission import Submission
+from grader.core.options import Options
+from grader.core.submission import Submission
 from grader.errors import UsageError
-from grader.options import Options
 
 JOB_FORMAT = 1
 # Stored by DBOS with each job. A worker is given only the jobs of its own WORKFLOW_VERSION.
@@ -86,7 +86,7 @@ def decode_job(payload: bytes) -> Job:
         data = orjson.loads(payload)
         if isinstance(data, dict) and data.get("format") != JOB_FORMAT:
             raise UsageError(f"The job is not in format {JOB_FORMAT}, the one that this version of the grader reads.")
-        stored = codec.load(_Stored, data)
+        stored = msgspec.convert(data, _Stored)
         files = {path: base64.b64decode(text, validate=True) for path, text in stored.files.items()}
     except ValueError as error:
         raise UsageError(f"The stored job is damaged: {error}.") from None

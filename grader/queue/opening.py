@@ -7,15 +7,15 @@ import socket
 import threading
 from collections.abc import Iterator
 
-from grader import Grader
-from grader.clerk import devices
-from grader.clerk.paths import personal_key
+from grader.clerk.engine import Engine
+from grader.core.options import Options
 from grader.errors import UsageError
-from grader.gpus import visible_gpus
-from grader.options import Options
+from grader.host import devices
+from grader.host.gpus import visible_gpus
+from grader.host.paths import personal_key
 from grader.queue.address import parse_address
 from grader.queue.database import Database
-from grader.queue.examiner import Examiner
+from grader.queue.runner import Runner
 from grader.queue.worker import Worker
 from grader.records.keys import ensure_key, load_private_key
 
@@ -31,8 +31,8 @@ def open_worker(url: str, key: str | None, options: Options, stop: threading.Eve
         if gpu:
             stack.enter_context(claim_gpu(device, gpu.uuid))
         database = stack.enter_context(contextlib.closing(Database(address, create=True)))
-        grader = stack.enter_context(Grader(key))
-        yield Worker(database, Examiner(grader, private_key, dataclasses.replace(options, device=device), stop), stop)
+        engine = stack.enter_context(Engine(key))
+        yield Worker(database, Runner(engine, private_key, dataclasses.replace(options, device=device), stop), stop)
 
 
 @contextlib.contextmanager

@@ -11,11 +11,11 @@ import time
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat, WorkflowStatus
 
 from grader.errors import Cancelled, GraderError
-from grader.queue.attendant import Attendant
 from grader.queue.database import Database, Unreachable
-from grader.queue.examiner import Examiner
 from grader.queue.job import APPLICATION, WORKFLOW, WORKFLOW_VERSION, route
 from grader.queue.ledger import Ledger
+from grader.queue.retries import Retries
+from grader.queue.runner import Runner
 
 LEASE_SECONDS = 10.0
 """A worker that has been silent for this long is presumed dead."""
@@ -33,13 +33,13 @@ class Worker:
     which also keeps further jobs away, and the other workers recover it just as they would from a dead worker.
     """
 
-    def __init__(self, database: Database, examiner: Examiner, stop: threading.Event) -> None:
+    def __init__(self, database: Database, runner: Runner, stop: threading.Event) -> None:
         self._database = database
         self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
-        self._device_type = examiner.host.device_type
+        self._device_type = runner.host.device_type
         self._route = route(self._device_type)
         self._ledger = Ledger(database, self._name, self._device_type)
-        self._attendant = Attendant(self._ledger, examiner, stop)
+        self._retries = Retries(self._ledger, runner, stop)
         self._stop = stop
         self._busy = threading.Lock()
         self._failure: Exception | None = None
@@ -73,12 +73,12 @@ class Worker:
             }
         )
 
-        # Attendant counts deaths itself, since DBOS would count clean stops too, and would end a job with no record.
+        # `Retries` counts deaths itself, since DBOS would count clean stops too, and would end a job with no record.
         @DBOS.workflow(
             name=WORKFLOW, max_recovery_attempts=None, serialization_type=WorkflowSerializationFormat.PORTABLE
         )
         def grade_job(job_id: str) -> None:
-            if not self._attend(job_id):
+            if not self._run_job(job_id):
                 threading.Event().wait()
 
         DBOS.listen_queues([self._route])
@@ -86,12 +86,12 @@ class Worker:
             DBOS.launch()
             DBOS.register_queue(self._route, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
 
-    def _attend(self, job_id: str) -> bool:
+    def _run_job(self, job_id: str) -> bool:
         with self._busy:
             if self._stop.is_set():
                 return False
             try:
-                self._attendant.attend(job_id)
+                self._retries.run_until_recorded(job_id)
             except Exception as error:
                 if not isinstance(error, Cancelled) and not self._stop.is_set():
                     self._failure = error

@@ -7,8 +7,8 @@ import orjson
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from grader.core.files import without_bom
 from grader.errors import VerificationError
-from grader.records.files import without_bom
 from grader.records.keys import Keyring, key_id
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"

@@ -10,9 +10,9 @@ from cryptography.exceptions import UnsupportedAlgorithm
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
+from grader.core.files import MIB, StrPath, explained, read_file, without_bom, write_new
+from grader.core.text import one_line
 from grader.errors import UsageError
-from grader.records.files import MIB, StrPath, explained, read_file, without_bom, write_new
-from grader.report.text import one_line
 
 Keyring = dict[str, Ed25519PublicKey]
 """Trusted public keys, by `key_id`."""

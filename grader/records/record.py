@@ -5,16 +5,16 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import msgspec
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from grader import codec
-from grader.clerk.submission import Submission
+from grader.core.files import MIB, StrPath, TooLarge, read_file
+from grader.core.result import Result
+from grader.core.submission import Submission
 from grader.errors import UsageError, VerificationError
 from grader.records.envelope import seal, unseal
-from grader.records.files import MIB, StrPath, TooLarge, read_file
 from grader.records.keys import Keyring, load_keyring
-from grader.result import Result
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:kernel-grader:result:v1"
@@ -75,12 +75,12 @@ def open_record(data: bytes, keys: Keyring, *, samples: bool = True) -> Result:
     if statement.get("predicateType") != PREDICATE_TYPE:
         raise VerificationError(f"The record's type is not {PREDICATE_TYPE}. A newer grader may have written it.")
     if not samples:
-        with contextlib.suppress(LookupError, TypeError):  # the codec names what is malformed
+        with contextlib.suppress(LookupError, TypeError):  # converting it, below, names what is malformed
             for case in statement["predicate"]["cases"]:
                 case["samples_us"] = []
     try:
-        result = codec.load(Result, statement.get("predicate"))
-    except (codec.CodecError, UsageError) as error:
+        result = msgspec.convert(statement.get("predicate"), Result)
+    except (msgspec.ValidationError, UsageError) as error:
         raise VerificationError(f"The record's result is malformed: {str(error).rstrip('.')}.") from None
     if statement.get("subject") != _subject(result):
         raise VerificationError("The record's subject is not the submission that its result names.")

@@ -5,9 +5,9 @@ import platform
 
 import torch
 
-from grader.gpus import Gpu, driver_version, model_of
+from grader.core.result import Host, Isolation, Verdict
+from grader.host.gpus import Gpu, driver_version, model_of
 from grader.referee.stop import Stop
-from grader.result import Host, Isolation, Verdict
 from sandbox import Confinement
 
 

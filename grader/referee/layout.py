@@ -9,6 +9,7 @@ from grader.arena import tree
 from grader.arena.memory import ALIGNMENT, HEAP, MIB, View, raw_bytes, round_up, segment_bytes
 from grader.errors import ProblemError
 from grader.referee.task import Call
+from grader.wire.orders import Arrange
 
 MAX_FRESH_STORAGES = 256
 """A whole round must fit in the GPU's launch queue."""
@@ -16,23 +17,22 @@ MAX_PUBLIC_BYTES = 16 * MIB
 
 
 @dataclass(frozen=True)
-class Span:
+class Region:
     """Bytes of the referee's own, and their place in the arena."""
 
     at: int
     data: torch.Tensor
 
-    def overlaps(self, other: "Span") -> bool:
+    def overlaps(self, other: "Region") -> bool:
         return self.at < other.at + len(other.data) and other.at < self.at + len(self.data)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Layout:
-    order: dict[str, Any]
-    """What the player needs to make its views. It holds nothing secret."""
-    constants: list[Span]
-    fresh: list[Span]
-    outputs: dict[str, tuple[Span, View]]
+    order: Arrange
+    constants: list[Region]
+    fresh: list[Region]
+    outputs: dict[str, tuple[Region, View]]
     end: int
 
 
@@ -46,8 +46,8 @@ def heap_bytes(returned: Any, device: torch.device) -> int:
 def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
     """Constants come first, so that they stay where they are if the other shapes vary."""
     numbers: dict[int, int] = {}
-    slots: list[Any] = []
-    spans: dict[int, Span] = {}
+    slots: list[tuple[int, int] | str] = []
+    regions: dict[int, Region] = {}
     end = HEAP + heap
 
     def describe(tensor: torch.Tensor) -> Any:
@@ -56,8 +56,8 @@ def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
         if storage._cdata not in numbers:
             numbers[storage._cdata] = len(slots)
             if tensor.device.type == device.type:
-                spans[len(slots)] = Span(end, raw_bytes(storage))
-                slots.append([end, storage.nbytes()])
+                regions[len(slots)] = Region(end, raw_bytes(storage))
+                slots.append((end, storage.nbytes()))
                 end = round_up(end + storage.nbytes() + 1, ALIGNMENT)
             elif storage.nbytes() <= MAX_PUBLIC_BYTES:
                 slots.append(raw_bytes(storage).numpy().tobytes().hex())
@@ -75,18 +75,18 @@ def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
     outputs = {}
     for name, tensor in call.outputs.items():
         number = numbers.get(tensor.untyped_storage()._cdata, -1)
-        if number not in spans or number < constant_slots:
+        if number not in regions or number < constant_slots:
             raise ProblemError(f"The output {name} must be an argument, on the device {device}, and no constant.")
-        outputs[name] = (spans[number], View.of(tensor))
-    fresh = [span for number, span in spans.items() if number >= constant_slots]
+        outputs[name] = (regions[number], View.of(tensor))
+    fresh = [region for number, region in regions.items() if number >= constant_slots]
     if len(fresh) > MAX_FRESH_STORAGES:
         raise ProblemError(
             f"A call has {len(fresh)} tensors that are not constants; the limit is {MAX_FRESH_STORAGES}."
         )
     described = tree.encode(call.outputs, describe)
     return Layout(
-        order={"slots": slots, "arguments": arguments, "outputs": described, "returns": call.returns},
-        constants=[span for number, span in spans.items() if number < constant_slots],
+        order=Arrange(slots=slots, arguments=arguments, outputs=described, returns=call.returns),
+        constants=[region for number, region in regions.items() if number < constant_slots],
         fresh=fresh,
         outputs=outputs,
         end=end,

@@ -7,28 +7,17 @@ import math
 import signal
 import time
 from dataclasses import dataclass
-from typing import Any, Literal, NoReturn
+from typing import NoReturn
 
-from grader import codec
-from grader.channel import Channel, Closed, Malformed
+from grader.core.result import Verdict
 from grader.referee.stop import Stop, WrongAnswer
-from grader.result import Verdict
+from grader.wire.channel import Channel, Closed, Malformed
+from grader.wire.orders import Load, Order, Reply, read_reply
 from sandbox import Box, Facts, Policy
 
 MESSAGE_LIMIT = 64 << 10
 MAX_TEXT = 10_000
 HARNESS_SECONDS = 120.0
-
-
-@dataclass(frozen=True, kw_only=True)
-class Reply:
-    type: Literal["queued", "idle", "failed"]
-    cause: Literal["error", "memory", "scratch", "output", "unsupported"] = "error"
-    text: str = ""
-    returned: Any = None
-    copied: bool = False
-    interpreted: bool = False
-    data: Any = None
 
 
 @dataclass
@@ -44,28 +33,27 @@ class Unsupported(Stop):
     """A tool in the sandbox says that it cannot do what was asked."""
 
 
-def read_reply(message: dict[str, Any]) -> Reply:
-    try:
-        return codec.load(Reply, message)
-    except codec.CodecError as error:
-        raise Malformed(f"a malformed message ({error})") from None
-
-
 class Link:
     def __init__(self, box: Box, channel: Channel, policy: Policy) -> None:
         self.box, self.channel, self._policy = box, channel, policy
         self.budget = Budget("starting the sandbox", HARNESS_SECONDS)
-        self.crash = Verdict.GRADER_ERROR
-        """What a failure means now. It is the grader's fault only until the submission is about to load."""
+        self.loaded = False
+        """Whether the submission has begun to load. Until then, every failure of the player is the grader's own."""
+        self._crash = Verdict.GRADER_ERROR
+
+    def load(self, order: Load) -> None:
+        self.loaded, self._crash = True, Verdict.BUILD_ERROR
+        self.ask(order)
+        self._crash = Verdict.RUNTIME_ERROR
 
     @property
     def deadline(self) -> float:
         return time.monotonic() + self.budget.seconds - self.budget.spent
 
-    def order(self, order: str, *, fd: int | None = None, **details: Any) -> None:
+    def order(self, order: Order, *, fd: int | None = None) -> None:
         start = time.monotonic()
         try:
-            self.channel.send({"order": order, **details}, self.deadline)
+            self.channel.send(order, self.deadline)
             if fd is not None:
                 self.channel.send_fds([fd])
         except TimeoutError:
@@ -74,8 +62,8 @@ class Link:
             self._died()
         self.budget.spent += time.monotonic() - start
 
-    def ask(self, order: str, *, limit: int = MESSAGE_LIMIT, **details: Any) -> Reply:
-        self.order(order, **details)
+    def ask(self, order: Order, *, limit: int = MESSAGE_LIMIT) -> Reply:
+        self.order(order)
         return self.expect("idle", limit)
 
     def expect(self, kind: str, limit: int = MESSAGE_LIMIT) -> Reply:
@@ -115,8 +103,8 @@ class Link:
 
     def _stop(self, verdict: Verdict, message: str) -> NoReturn:
         self.finish()
-        if self.crash is Verdict.GRADER_ERROR:
-            raise Stop(self.crash, f"The sandbox failed with no submission loaded: {message}")
+        if not self.loaded:
+            raise Stop(Verdict.GRADER_ERROR, f"The sandbox failed with no submission loaded: {message}")
         raise Stop(verdict, message)
 
     def _over(self, limit: str) -> Stop:
@@ -129,14 +117,14 @@ class Link:
 
     def _failed(self, reply: Reply) -> NoReturn:
         text = reply.text[:MAX_TEXT] or "The submission failed, and did not say why."
-        if self.crash is not Verdict.GRADER_ERROR and not self.kill().limit:
+        if self.loaded and not self.kill().limit:
             if reply.cause == "scratch":
                 raise self._over("scratch")
             if reply.cause == "output":
                 raise WrongAnswer(text)
             if reply.cause == "unsupported":
-                raise Unsupported(self.crash, text)
-        self._stop(Verdict.MEMORY_LIMIT if reply.cause == "memory" else self.crash, text)
+                raise Unsupported(self._crash, text)
+        self._stop(Verdict.MEMORY_LIMIT if reply.cause == "memory" else self._crash, text)
 
     def _died(self) -> NoReturn:
         facts = self.kill(grace=2.0)
@@ -147,4 +135,4 @@ class Link:
             how = f"exited with code {facts.exit_code} before the grading was over"
         else:
             how = "closed its connection to the referee"
-        self._stop(self.crash, f"The submission's process {how}.")
+        self._stop(self._crash, f"The submission's process {how}.")

@@ -10,9 +10,8 @@ from collections.abc import Callable
 
 import psutil
 
-from grader.gpus import Gpu
-from grader.referee.stop import Stop
-from grader.result import Verdict
+from grader.host.gpus import Gpu
+from grader.referee.stop import in_use
 
 _LOOK_EVERY_SECONDS = 0.1
 
@@ -24,10 +23,6 @@ def _lasts(condition: Callable[[], bool], seconds: float) -> bool:
             return True
         time.sleep(0.05)
     return False
-
-
-def in_use(evidence: str) -> Stop:
-    return Stop(Verdict.GRADER_ERROR, f"Another program is using the GPU ({evidence}). Stop it and grade again.")
 
 
 class Neighbours:

@@ -5,25 +5,26 @@ from typing import Any
 
 import orjson
 
+from grader.core.result import CaseResult, Verdict
 from grader.errors import UsageError
-from grader.referee.calibration import summarise
 from grader.referee.link import Link, Unsupported
-from grader.referee.sampling import MAX_ROUNDS
 from grader.referee.stop import Stop
-from grader.result import CaseResult, Verdict
+from grader.referee.timing.arithmetic import summarise
+from grader.referee.timing.rules import GPU_RULES
+from grader.wire.orders import Probe
 
 REPLY_LIMIT = 8 << 20
 
 
-def _ask(link: Link, tool: str, case: CaseResult) -> Any:
+def _ask(link: Link, order: Probe) -> Any:
     try:
-        return link.ask("probe", tool=tool, case=case.name, limit=REPLY_LIMIT).data
+        return link.ask(order, limit=REPLY_LIMIT).data
     except Unsupported as error:
         raise UsageError(error.message) from None
 
 
 def with_profile(link: Link, case: CaseResult) -> CaseResult:
-    data = _ask(link, "profile", case)
+    data = _ask(link, Probe(tool="profile", case=case.name))
     try:
         orjson.dumps([[[[[[[[data]]]]]]]])  # JSON can be read far deeper than it can be written again
     except orjson.JSONEncodeError:
@@ -32,8 +33,8 @@ def with_profile(link: Link, case: CaseResult) -> CaseResult:
 
 
 def with_second_clock(link: Link, case: CaseResult) -> CaseResult:
-    times = _ask(link, "pygpubench", case)
-    if not (isinstance(times, list) and 0 < len(times) <= MAX_ROUNDS and all(map(_is_time, times))):
+    times = _ask(link, Probe(tool="pygpubench", case=case.name))
+    if not (isinstance(times, list) and 0 < len(times) <= GPU_RULES.most_rounds and all(map(_is_time, times))):
         raise Stop(Verdict.RULE_VIOLATION, "The second clock sent something other than a list of times.")
     return summarise(case, times, floor=0.001, error=0.0)
 

@@ -7,15 +7,15 @@ import torch
 
 from grader.arena import tree
 from grader.arena.memory import HEAP, MIB
+from grader.core.options import Options
+from grader.core.problem import Case, select_cases
+from grader.core.result import Work
 from grader.errors import ProblemError
-from grader.options import Options
-from grader.problem.model import Case, select_cases
 from grader.referee.layout import heap_bytes, lay_out
 from grader.referee.rounds import draw, own_answer
 from grader.referee.seeds import case_seeds
 from grader.referee.task import Answer, Call, Task
 from grader.referee.watch import Watch
-from grader.result import Work
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,8 +7,8 @@ from typing import Any
 import torch
 
 from grader.arena.memory import HEAP, View
+from grader.core.result import Verdict
 from grader.referee.stop import Stop, WrongAnswer
-from grader.result import Verdict
 
 MAX_TENSORS, MAX_DEPTH, MAX_DIMENSIONS = 64, 8, 16
 _DTYPES = {str(each)[6:] for each in vars(torch).values() if isinstance(each, torch.dtype)}

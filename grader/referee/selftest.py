@@ -5,7 +5,7 @@ from typing import Any
 
 import torch
 
-from grader.problem.model import Case
+from grader.core.problem import Case
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Task
 
@@ -27,8 +27,8 @@ class SpinTask(Task):
 
 def by_events(task: Task, _arguments: Any, doing: Any) -> dict[str, float]:
     """An inspector: each case's time by CUDA events in one process, after the same flush of the L2 cache."""
-    from grader.player.spin import spin
-    from grader.referee.cuda_rig import CudaRig
+    from grader.arena.spin import spin
+    from grader.referee.timing.cuda_rig import CudaRig
 
     rig, times = CudaRig(task.device, "cold"), {}
     for case in task.cases():

@@ -1,6 +1,6 @@
 """How a grading ends before its last case."""
 
-from grader.result import Verdict
+from grader.core.result import Verdict
 
 
 class Stop(Exception):
@@ -25,3 +25,7 @@ class Disturbed(Stop):
             f"The submission kept running outside its calls: {evidence}. All its work must end with each call.",
         )
         self.evidence = evidence
+
+
+def in_use(evidence: str) -> Stop:
+    return Stop(Verdict.GRADER_ERROR, f"Another program is using the GPU ({evidence}). Stop it and grade again.")

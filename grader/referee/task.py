@@ -7,9 +7,9 @@ from typing import Any
 import torch
 
 from grader.arena.memory import raw_bytes
-from grader.problem.model import Case, Problem
+from grader.core.problem import Case, Problem
+from grader.core.result import Work
 from grader.referee.seeds import Seed
-from grader.result import Work
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import torch
 
+from grader.core.result import Verdict
 from grader.errors import ProblemError, UsageError
-from grader.protocol import Status
 from grader.referee.stop import Stop
-from grader.result import Verdict
+from grader.wire.protocol import Activity
 
 _LIBRARIES = (str(Path(__file__).parent.parent), str(Path(torch.__file__).parent), "<")
 _BUNDLED = str(Path(__file__).parent.parent / "bundled")
@@ -24,7 +24,7 @@ class Watch:
         self._post()
 
     def _post(self) -> None:
-        Status(*self._steps[-1]).write(self._fd)
+        Activity(*self._steps[-1]).write(self._fd)
 
     @contextmanager
     def doing(self, place: str, blame: Verdict = Verdict.PROBLEM_ERROR) -> Iterator[None]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from grader.report.ranks import Span
+from grader.core.ranks import Bounds
+from grader.core.result import CaseResult, Result, Verdict
+from grader.core.text import one_line
 from grader.report.rates import Rates, rates
-from grader.report.text import one_line
-from grader.result import CaseResult, Result, Verdict
 
 _CSV_COLUMNS = ("case", "submission", "verdict", "time_us", "low_us", "high_us", "speedup", "too_close_to")
 
@@ -129,7 +129,7 @@ def _row(entrant: Entrant, case: CaseResult) -> Row | None:
 
 def _against_each_other(rows: list[Row], baseline: str | None) -> tuple[Row, ...]:
     rows = sorted(rows, key=lambda row: row.time_us)
-    spans = {row.submission: Span.of(row.time_us, row.low_us, row.high_us) for row in rows}
+    bounds = {row.submission: Bounds.of(row.time_us, row.low_us, row.high_us) for row in rows}
     base = next((row.time_us for row in rows if row.submission == baseline), None)
     return tuple(
         replace(
@@ -137,8 +137,8 @@ def _against_each_other(rows: list[Row], baseline: str | None) -> tuple[Row, ...
             speedup=base / row.time_us if base and row.time_us else None,
             too_close_to=tuple(
                 label
-                for label, span in spans.items()
-                if label != row.submission and span.overlaps(spans[row.submission])
+                for label, theirs in bounds.items()
+                if label != row.submission and theirs.overlaps(bounds[row.submission])
             ),
         )
         for row in rows

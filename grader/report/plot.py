@@ -5,10 +5,10 @@ import io
 import warnings
 from pathlib import Path
 
+from grader.core.result import CaseResult
+from grader.core.text import one_line
 from grader.errors import UsageError
 from grader.report.comparison import Comparison
-from grader.report.text import one_line
-from grader.result import CaseResult
 
 FORMATS = ("png", "svg", "pdf")
 _MARKERS = "osD^vPX<>"

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
+import msgspec
 import orjson
 
-from grader import codec
-from grader.report.text import one_line
-from grader.result import CaseResult, Result
+from grader.core.result import CaseResult, Result
+from grader.core.text import one_line
 
 MAX_KERNELS = 500
 MAX_EVENTS = 10_000
@@ -49,13 +49,13 @@ class Profile:
 def read_profile(case: CaseResult) -> Profile | None:
     """None if the case has no profile, or one that the profiler cannot have written."""
     try:
-        profile = codec.load(Profile, case.profile)
+        profile = msgspec.convert(case.profile, Profile)
         return replace(
             _bounded(profile),
             kernels=tuple(map(_bounded, profile.kernels[:MAX_KERNELS])),
             events=tuple(map(_bounded, profile.events[:MAX_EVENTS])),
         )
-    except (codec.CodecError, OverflowError):
+    except (msgspec.ValidationError, OverflowError):
         return None
 
 

@@ -4,8 +4,8 @@ import contextlib
 import sys
 from collections.abc import Callable, Iterator
 
-from grader.report.text import one_line
-from grader.result import Progress
+from grader.core.result import Progress
+from grader.core.text import one_line
 
 
 @contextlib.contextmanager

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from grader.result import CaseResult, Ceilings
+from grader.core.result import CaseResult, Ceilings
 
 
 @dataclass(frozen=True, kw_only=True)

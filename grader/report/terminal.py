@@ -7,11 +7,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from grader.core.result import CaseResult, Ceilings, Result, Verdict
+from grader.core.text import count, duration, figure, interval, metric, one_line, plain
 from grader.report.comparison import Comparison, Row
 from grader.report.profile import read_profile
 from grader.report.rates import rates
-from grader.report.text import count, duration, figure, interval, metric, one_line, plain
-from grader.result import CaseResult, Ceilings, Result, Verdict
 
 CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
 _UNSCORED = "*"

@@ -2,16 +2,16 @@
 
 import contextlib
 
+import msgspec
 import pytest
 import torch
 
-from grader import codec
 from grader.admission import judge
 from grader.admission.findings import TESTS, Evidence
 from grader.admission.referee.probes import collect
-from grader.formats.native.task import NativeTask
-from grader.problem.find import load_problem
-from grader.problem.model import Case, Problem
+from grader.core.problem import Case, Problem
+from grader.formats.find import load_problem
+from grader.formats.native.referee.task import NativeTask
 from grader.referee.task import Answer, Call, Task
 
 SOUND = """\
@@ -56,7 +56,7 @@ FAULTY = {
 
 
 def observe(task):
-    return codec.load(Evidence, collect(task, None, lambda place: contextlib.nullcontext()))
+    return msgspec.convert(collect(task, None, lambda place: contextlib.nullcontext()), Evidence)
 
 
 def findings(evidence):

@@ -11,10 +11,10 @@ from grader.board import reading
 from grader.board.page import render_page
 from grader.board.ranking import Verified, build_board, why_excluded
 from grader.cli.main import run
-from grader.options import Options
+from grader.core.options import Options
+from grader.core.result import Clock, Host, Isolation, SubmissionInfo
 from grader.records.keys import generate_key, load_keyring
 from grader.records.record import sign_record
-from grader.result import Clock, Host, Isolation, SubmissionInfo
 from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
 
 

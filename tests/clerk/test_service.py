@@ -9,7 +9,8 @@ import psutil
 import pytest
 
 from grader import Grader, GraderError, Options, Submission, UsageError, load_problem, verify_record
-from grader.clerk import exposure, paths
+from grader.clerk import exposure
+from grader.host import paths
 from grader.records.keys import generate_key
 
 SQUARE = Path(__file__).parents[1] / "suites/problems/square"

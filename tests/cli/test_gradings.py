@@ -10,8 +10,8 @@ import jsonschema
 import pytest
 
 import grader
-from grader.clerk.paths import personal_key
 from grader.cli.main import run
+from grader.host.paths import personal_key
 from grader.records.record import verify_record
 
 RIGHT = "import torch\ndef relu(x, out):\n    torch.where(x > 0, x, x.new_zeros(()), out=out)\n"

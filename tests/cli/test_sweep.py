@@ -3,7 +3,7 @@ import pytest
 from grader.cli.compare import labels
 from grader.cli.sweep import parse_sweep, swept_problem
 from grader.errors import UsageError
-from grader.problem.find import load_problem
+from grader.formats.find import load_problem
 
 
 def timed_params(problem, text, patterns=()):

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from grader.admission.check import gather_evidence
 from grader.errors import ProblemError, UsageError
+from grader.formats.find import load_problem
 from grader.formats.gpumode.cases import format_line, parse_line
-from grader.problem.find import load_problem
 from grader.referee.task import Answer
 
 IN_BUFFER = """
@@ -45,7 +45,7 @@ def test_ranking_by(gpu_mode, keys, ranking, weights):
 
 def test_describing_runs_no_problem_code_and_imports_no_torch(gpu_mode):
     folder = gpu_mode("raise SystemExit(9)")
-    code = f"import sys, grader.problem.find as f; f.load_problem({str(folder)!r}); sys.exit('torch' in sys.modules)"
+    code = f"import sys, grader.formats.find as f; f.load_problem({str(folder)!r}); sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
@@ -265,9 +265,9 @@ WITH_WORKSPACE = """
 """
 
 
-def test_the_audit_takes_a_workspace_for_neither_input_nor_work(gpu_mode, warm):
+def test_the_audit_takes_a_workspace_for_neither_input_nor_work(gpu_mode, engine):
     folder = gpu_mode(WITH_WORKSPACE, tests=[{"size": 300, "seed": 1}])
-    evidence = gather_evidence(warm, load_problem(folder), "cpu")
+    evidence = gather_evidence(engine, load_problem(folder), "cpu")
     assert evidence.cases[0].bytes == 2 * 4 * 300
     tried = {each.subject: each.fault for each in evidence.observations if each.test == "inputs_matter"}
     assert tried == {"tensor 1 of argument 1": None}

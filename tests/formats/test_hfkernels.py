@@ -1,7 +1,7 @@
 import pytest
 
 from grader.errors import ProblemError, UsageError
-from grader.problem.find import load_problem
+from grader.formats.find import load_problem
 
 BENCHMARK = """
     import torch

@@ -2,8 +2,8 @@ import pytest
 import torch
 
 from grader.errors import UsageError
-from grader.formats.foreign import choose
-from grader.problem.find import load_problem
+from grader.formats.choose import choose
+from grader.formats.find import load_problem
 
 PROBLEM = """
     import torch

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 
 from grader.cli.main import run
-from grader.formats.gpumode import report
+from grader.core.options import Options
+from grader.core.result import CaseResult, ProblemInfo, Result, SubmissionInfo, Verdict
 from grader.formats.gpumode.cases import MAX_CASES, MAX_LINE
-from grader.options import Options
-from grader.result import CaseResult, ProblemInfo, Result, SubmissionInfo, Verdict
+from grader.report import popcorn as report
 
 RIGHT = "import os\nassert 'POPCORN_SEED' not in os.environ\ndef custom_kernel(data): return data[0] * 2\n"
 CASES = "size: 5; seed: 1\nseed: 2; size: 64\n"
@@ -48,7 +48,7 @@ def popcorn(staged, cli):
 
 def test_leaderboard_reports_the_signed_times_in_nanoseconds(popcorn):
     from grader import verify_record
-    from grader.clerk.paths import personal_key
+    from grader.host.paths import personal_key
 
     done, keys = popcorn("leaderboard", RIGHT)
     assert (done.returncode, keys["check"], keys["benchmark-count"]) == (0, "pass", "2"), done.stderr

@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from grader.errors import ProblemError, UsageError
-from grader.formats.foreign import choose
+from grader.formats.choose import choose
 from grader.referee.task import Answer
 
 PROBLEM = """

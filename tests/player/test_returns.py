@@ -22,4 +22,4 @@ def test_a_copy_in_any_gated_call_is_noted(warm, device, copied_call, noted):
     submission = Submission.from_source(SOURCE.format(copied_call=copied_call))
     result = warm.grade(submission, RETURNED, Options(device=device, cases=("tiny",)))
     assert result.accepted, result.message
-    assert any("copying it in" in note for note in result.cases[0].notes) is noted
+    assert any("had to be copied" in note for note in result.cases[0].notes) is noted

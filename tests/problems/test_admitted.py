@@ -5,8 +5,8 @@ from grader.admission.check import check_problem
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])
 @pytest.mark.parametrize("name", ["nvfp4_swizzle", "relu", "top_k", "matmul", "causal_conv1d"])
-def test_a_bundled_problem_passes_its_check(warm, name, device):
-    report = check_problem(warm, name, device)
+def test_a_bundled_problem_passes_its_check(engine, name, device):
+    report = check_problem(engine, name, device)
     assert report.passed, [each for each in report.findings if each.status == "fail"]
     assert {each.test for each in report.findings if each.status == "warn"} <= {"clock_floor", "host_reach"}
     graded = [each.message for each in report.findings if (each.test, each.status) == ("submissions", "pass")]

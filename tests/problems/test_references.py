@@ -6,9 +6,9 @@ import math
 import pytest
 import torch
 
-from grader.formats.native.task import NativeTask
-from grader.problem.find import load_problem
-from grader.problem.model import Case
+from grader.core.problem import Case
+from grader.formats.find import load_problem
+from grader.formats.native.referee.task import NativeTask
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer
 

@@ -11,9 +11,9 @@ from pathlib import Path
 import pytest
 import sqlalchemy as sa
 
-from grader.clerk.submission import Submission
 from grader.cli.main import run
-from grader.options import Options
+from grader.core.options import Options
+from grader.core.submission import Submission
 from grader.queue import Queue
 from grader.queue.address import parse_address
 from grader.records.keys import generate_key

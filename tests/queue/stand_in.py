@@ -1,4 +1,4 @@
-"""The `grade` command with a scripted grader and a short lease, for faults that the real one cannot show on demand.
+"""The `grade` command with a scripted engine and a short lease, for faults that the real one cannot show on demand.
 
 Usage: stand_in.py FOLDER ARGUMENT...  A submission is a comment that lists what its first, second, ... grading does;
 the last word repeats. Every call is logged in FOLDER/calls. The device is unfit while FOLDER/unfit exists.
@@ -11,11 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-import grader
+from grader.clerk import engine
+from grader.core.result import Host, ProblemInfo, Result, SubmissionInfo, Verdict
 from grader.errors import Cancelled, ProblemError, UsageError
-from grader.records.keys import load_private_key
-from grader.records.record import sign_record
-from grader.result import Host, ProblemInfo, Result, SubmissionInfo, Verdict
 
 FOLDER = Path(sys.argv.pop(1))
 
@@ -27,17 +25,11 @@ def note(**call):
         return [json.loads(line) for line in calls if line.endswith("\n")]
 
 
-class StandIn:
-    def __init__(self, key):
-        self.key = load_private_key(key)
-
-    def __enter__(self):
-        return self
-
+class StandIn(engine.Engine):
     def __exit__(self, *exception):
         note(call="close")
 
-    def grade(self, submission, problem, options, *, record, cancel):
+    def judge(self, submission, problem, options, observer):
         if options.job is None:
             note(call="check")
             word = "grader_error" if (FOLDER / "unfit").exists() else "accepted"
@@ -45,8 +37,8 @@ class StandIn:
             earlier = sum(call.get("job") == options.job for call in note(call="grade", job=options.job)) - 1
             script = submission.source.split()[1:]
             word = script[min(earlier, len(script) - 1)]
-        result = Result(
-            verdict=self.act(word, cancel),
+        return Result(
+            verdict=self.act(word, observer.cancel),
             message=word,
             submission=SubmissionInfo(name=submission.name, sha256=submission.sha256),
             problem=ProblemInfo(name=problem.name, sha256="1" * 64, format="native", ranking="geomean"),
@@ -55,8 +47,6 @@ class StandIn:
             grader_version="0",
             date="2026-01-01T00:00:00+00:00",
         )
-        Path(record).write_bytes(sign_record(result, self.key))
-        return result
 
     def act(self, word, cancel):
         match word:
@@ -87,10 +77,10 @@ class StandIn:
 
 
 if __name__ == "__main__":
-    grader.Grader = StandIn
+    engine.Engine = StandIn
     from grader.cli.main import main
-    from grader.queue import attendant, worker
+    from grader.queue import retries, worker
 
     worker.LEASE_SECONDS = 1.5
-    attendant.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", attendant.MAX_LOSSES))
+    retries.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", retries.MAX_LOSSES))
     main()

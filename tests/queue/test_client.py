@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from grader.clerk.submission import Submission
+from grader.core.options import Options
+from grader.core.submission import Submission
 from grader.errors import UsageError
-from grader.options import Options
 from grader.queue import Queue
 
 SOURCE = Submission.from_source("x = 1\n")

@@ -81,7 +81,7 @@ def test_an_unfinished_job_says_so(site, grade, source, monkeypatch, tmp_path):
 
 
 def test_a_job_is_for_this_machines_type_by_default(grade, source, sqlite_url):
-    from grader.clerk.devices import device_type
+    from grader.host.devices import device_type
 
     code, _, err = grade("submit", source, "--problem", "relu", "--queue", sqlite_url)
     assert code == 0

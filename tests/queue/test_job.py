@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.clerk.submission import Submission
+from grader.core.options import Options
+from grader.core.submission import Submission
 from grader.errors import UsageError
-from grader.options import Options
 from grader.queue.job import Job, decode_job, encode_job
 
 FORMAT_1 = (

@@ -5,11 +5,11 @@ import threading
 
 import pytest
 
-from grader.clerk import devices
-from grader.clerk.submission import Submission
+from grader.core.options import Options
+from grader.core.submission import Submission
 from grader.errors import UsageError
-from grader.gpus import Gpu
-from grader.options import Options
+from grader.host import devices
+from grader.host.gpus import Gpu
 from grader.queue import opening
 
 
@@ -18,7 +18,7 @@ def test_a_gpu_takes_one_worker_under_any_of_its_names_and_auto_is_pinned(monkey
     monkeypatch.setattr(devices, "why_no_gpu", lambda: None)
     for module in (devices, opening):
         monkeypatch.setattr(module, "visible_gpus", lambda: gpus)
-    monkeypatch.setattr(opening, "Examiner", lambda grader, key, options, stop: options.device)
+    monkeypatch.setattr(opening, "Runner", lambda grader, key, options, stop: options.device)
     monkeypatch.setattr(opening, "Worker", lambda database, device, stop: device)
 
     def start(device):

@@ -3,8 +3,8 @@
 import hashlib
 from dataclasses import replace
 
-from grader.options import Options
-from grader.result import CaseResult, Ceilings, Clock, Host, ProblemInfo, Result, SubmissionInfo, Verdict, Work
+from grader.core.options import Options
+from grader.core.result import CaseResult, Ceilings, Clock, Host, ProblemInfo, Result, SubmissionInfo, Verdict, Work
 
 SOURCE = "def relu(x, out):\n    out.copy_(x.clamp(min=0))\n"
 HOSTILE = (

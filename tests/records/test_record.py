@@ -11,8 +11,8 @@ from hypothesis import strategies as st
 from securesystemslib.dsse import Envelope
 from securesystemslib.signer import SSlibKey
 
+from grader.core.options import Options
 from grader.errors import UsageError, VerificationError
-from grader.options import Options
 from grader.records.envelope import seal
 from grader.records.keys import generate_key, key_id
 from grader.records.record import MAX_RECORD_BYTES, open_record, sign_record, verify_record

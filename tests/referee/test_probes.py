@@ -3,9 +3,9 @@ from types import SimpleNamespace
 
 import pytest
 
+from grader.core.result import CaseResult, Verdict
 from grader.referee import probes
 from grader.referee.stop import Stop
-from grader.result import CaseResult, Verdict
 
 CASE = CaseResult(name="c", verdict=Verdict.ACCEPTED)
 

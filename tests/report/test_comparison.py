@@ -6,12 +6,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from grader.core.ranks import Bounds, shared_ranks
+from grader.core.result import Work
 from grader.errors import UsageError
 from grader.report.comparison import Entrant, compare_results, comparison_csv, comparison_json
 from grader.report.plot import draw_plot, plot_format, sizes
-from grader.report.ranks import Span, shared_ranks
 from grader.report.terminal import show_comparison
-from grader.result import Work
 from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
 
 COMPARISON = compare_results(
@@ -82,13 +82,13 @@ def test_size_is_the_swept_parameter_or_else_what_the_problem_counts():
 
 
 def test_one_wide_interval_does_not_tie_the_whole_field():
-    assert shared_ranks([Span.of(10, 9, None), Span(20, 21), Span(30, 31)]) == [1, 1, 2]
+    assert shared_ranks([Bounds.of(10, 9, None), Bounds(20, 21), Bounds(30, 31)]) == [1, 1, 2]
 
 
 @settings(derandomize=True, database=None, deadline=None)
 @given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 5)), min_size=1, max_size=12))
 def test_a_clearly_faster_entry_always_ranks_higher(pairs):
-    spans = [Span(low, low + width) for low, width in pairs]
+    spans = [Bounds(low, low + width) for low, width in pairs]
     ranked = list(zip(shared_ranks(spans), spans, strict=True))
     for rank, span in ranked:
         assert all(rank < other_rank for other_rank, other in ranked if span.high < other.low)

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from grader.core.result import Ceilings, SubmissionInfo, Work
+from grader.core.text import duration, figure, interval, metric, one_line, plain
 from grader.report.rates import rates
 from grader.report.terminal import show_result
-from grader.report.text import duration, figure, interval, metric, one_line, plain
-from grader.result import Ceilings, SubmissionInfo, Work
 from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
 
 

@@ -1,1 +1,1 @@
-"""The admission tests that run a problem's code, through `Grader._inspect`."""
+"""The admission tests that run a problem's code, through `Engine.inspect`."""

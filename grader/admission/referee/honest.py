@@ -9,7 +9,7 @@ from grader.admission.findings import Observation
 from grader.admission.referee.fakes import is_plain_float
 from grader.admission.referee.trial import Trial, layout, same
 from grader.arena.tree import map_tensors, tensors
-from grader.referee.matching import numbers, pieces
+from grader.referee.compare import numbers, pieces
 from grader.referee.task import Answer
 
 

@@ -1,15 +1,15 @@
-"""Puts every case of a problem through the tests. `collect` is what `Grader._inspect` calls."""
+"""Puts every case of a problem through the tests. `collect` is what `Engine.inspect` calls."""
 
 import dataclasses
 import itertools
 from collections.abc import Iterator
 from typing import Any
 
-from grader import codec
 from grader.admission.findings import CaseFacts, Evidence, Observation
 from grader.admission.referee import honest, shortcuts
 from grader.admission.referee.trial import Doing, Trial
-from grader.problem.model import Case
+from grader.core.problem import Case
+from grader.core.values import json_value
 from grader.referee.rehearsal import moved_bytes
 from grader.referee.seeds import Seed, case_seeds
 from grader.referee.task import Task
@@ -34,7 +34,7 @@ def collect(task: Task, _arguments: Any, doing: Doing) -> Any:
             known, seen = _examine(task, case, known, doing)
             observations += seen
         facts.append(known)
-    return codec.dump(Evidence(cases=tuple(facts), observations=tuple(observations)))
+    return json_value(Evidence(cases=tuple(facts), observations=tuple(observations)))
 
 
 def _examine(task: Task, case: Case, facts: CaseFacts, doing: Doing) -> tuple[CaseFacts, list[Observation]]:

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from grader.arena.tree import map_tensors, tensors
-from grader.formats.native.task import NativeTask
-from grader.problem.model import Case
-from grader.referee.matching import bits, tolerance_used
+from grader.core.problem import Case
+from grader.formats.native.referee.task import NativeTask
+from grader.referee.compare import bits, tolerance_used
 from grader.referee.seeds import Seed, seed_globals
 from grader.referee.task import Answer, Task
 

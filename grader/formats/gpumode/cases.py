@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from grader.problem.model import Case, Ranking
+from grader.core.problem import Case, Ranking
 
 MAX_CASES = 100
 MAX_LINE = 300

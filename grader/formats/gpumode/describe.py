@@ -1,15 +1,17 @@
 """Makes a `Problem` from a task.yml, or from the files that kernelbot has staged."""
 
 import dataclasses
+import os
 from pathlib import Path
 from typing import Any
 
+from grader.core.problem import Case, Limits, Problem, Ranking
+from grader.core.values import has_type
 from grader.errors import ProblemError, UsageError
 from grader.formats import randomness, sources
 from grader.formats.gpumode import cases as case_lines
 from grader.formats.gpumode import checkout
-from grader.formats.sources import Source
-from grader.problem.model import Case, Limits, Problem, Ranking
+from grader.formats.sources import Place, Source
 
 FORMAT = "gpu-mode"
 _RANKINGS: dict[str, Ranking] = {"last": "last", "mean": "mean", "geom": "geomean"}
@@ -18,7 +20,17 @@ _DEFAULT_SECONDS = 180
 _STAGED_SECONDS = 3600  # kernelbot enforces the task's own time-outs.
 
 
-def describe(folder: Path) -> Problem:
+def recognises(place: Place) -> bool:
+    return os.path.exists(_folder(place) / "task.yml")
+
+
+def _folder(place: Place) -> Path:
+    path = place.path.resolve()
+    return path.parent if path.name == "task.yml" else path
+
+
+def describe(place: Place) -> Problem:
+    folder = _folder(place)
     file = folder / "task.yml"
     task = checkout.read_yaml(file)
     if not isinstance(task, dict):
@@ -60,7 +72,7 @@ def _refuse_unsupported(name: str, task: dict[str, Any], listed_gpus: list[str])
 
 def _field(mapping: dict[str, Any], key: str, kind: type, default: Any) -> Any:
     value = default if mapping.get(key) is None else mapping[key]
-    if type(value) is not kind:
+    if not has_type(value, kind):
         raise ValueError(f"{key} must be of type {kind.__name__}, not {type(value).__name__}")
     return value
 
@@ -110,7 +122,7 @@ def _assemble(
         format=FORMAT,
         path=str(folder),
         sha256=sources.digest(files, [[(case.params, case.timed) for case in cases], ranking, seconds]),
-        task="grader.formats.gpumode.task:GpuModeTask",
+        task="grader.formats.gpumode.referee.task:GpuModeTask",
         settings={"origins": sources.origins(files), "keeps_seed": keeps_seed},
         entry="custom_kernel",
         signature="def custom_kernel(data)",

@@ -3,41 +3,44 @@
 import importlib.util
 from pathlib import Path
 
+from grader.core.files import shipped_text
+from grader.core.problem import Problem
 from grader.errors import UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Source
-from grader.player import drivers
-from grader.problem.model import Problem
+from grader.formats.sources import Place, Source
 
 PACKAGE = "_hf_benchmark"
 """The folder of support files. It keeps the stand-in for `kernels` off the submission's import path."""
 MODULE = "benchmark_module"
 
 
-def recognises(source: Source) -> bool:
-    return bool({"kernels.benchmark", "kernels.benchmarks", "kernels.Benchmark"} & source.imports())
+def recognises(place: Place) -> bool:
+    return place.is_python and bool(
+        {"kernels.benchmark", "kernels.benchmarks", "kernels.Benchmark"} & place.source.imports()
+    )
 
 
-def describe(source: Source) -> Problem:
+def describe(place: Place) -> Problem:
+    source = place.source
     files = sources.with_neighbours({f"{MODULE}.py": source}, source.path.parent, but=frozenset({"kernels"}))
     if any(name.startswith("kernels.benchmarks") for each in files.values() for name in each.imports()):
         files |= _ready_made(source)
     stand_ins = {
         "__init__.py": "",
         "kernels/__init__.py": "from kernels.benchmark import Benchmark\n",
-        "kernels/benchmark.py": drivers.source("hfkernels_base"),
+        "kernels/benchmark.py": shipped_text("player/drivers/hfkernels_base.py"),
     }
     return Problem(
         name=source.path.parents[1].name if source.path.parent.name == "benchmarks" else source.path.stem,
         format="hf-kernels",
         path=str(source.path),
         sha256=sources.digest(files, None),
-        task="grader.formats.hfkernels.task:HfKernelsTask",
+        task="grader.formats.hfkernels.referee.task:HfKernelsTask",
         settings={"origins": sources.origins(files)},
         entry=None,
         signature="the functions that the benchmark calls on self.kernel",
         support={f"{PACKAGE}/{name}": text for name, text in (stand_ins | sources.texts(files)).items()},
-        driver=drivers.source("hfkernels"),
+        driver=shipped_text("player/drivers/hfkernels.py"),
         unrankable=randomness.few_seeds(files.values()),
         statement=f"Write the module that this benchmark calls as `self.kernel`.\n\n```python\n{source.text}\n```\n",
     )

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from grader.core.files import shipped_text
+from grader.core.problem import Case, Problem
 from grader.errors import UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Source
-from grader.player import drivers
-from grader.problem.model import Case, Problem
+from grader.formats.sources import Place
 
 MODULE = "kernelbench_problem"
 PRECISIONS = {"fp32": ("float32", 1e-4), "fp16": ("float16", 1e-2), "bf16": ("bfloat16", 1e-2)}
@@ -20,11 +20,12 @@ class ModelNew(Model):
 '''
 
 
-def recognises(source: Source) -> bool:
-    return {"Model", "get_inputs", "get_init_inputs"} <= source.names()
+def recognises(place: Place) -> bool:
+    return place.is_python and {"Model", "get_inputs", "get_init_inputs"} <= place.source.names()
 
 
-def describe(source: Source, case_args: dict[str, list[Any]]) -> Problem:
+def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Problem:
+    source, case_args = place.source, case_args or {}
     precisions = case_args.get("precision", ["fp32"])
     if set(case_args) - {"precision"} or not all(each in tuple(PRECISIONS) for each in precisions):
         raise UsageError(f"A KernelBench problem takes only --case-arg precision={'|'.join(PRECISIONS)}.")
@@ -34,13 +35,13 @@ def describe(source: Source, case_args: dict[str, list[Any]]) -> Problem:
         format="kernelbench",
         path=str(source.path),
         sha256=sources.digest(files, precisions),
-        task="grader.formats.kernelbench.task:KernelBenchTask",
+        task="grader.formats.kernelbench.referee.task:KernelBenchTask",
         settings={"origins": sources.origins(files)},
         entry="ModelNew",
         signature="class ModelNew(torch.nn.Module)",
         cases=tuple(Case(name=each, params={"precision": each}) for each in precisions),
         support=sources.texts(files),
-        driver=drivers.source("kernelbench"),
+        driver=shipped_text("player/drivers/kernelbench.py"),
         baseline=f"from {MODULE} import Model as ModelNew\n",
         reports_speedup=True,
         unrankable=randomness.few_seeds(files.values()),

@@ -1,1 +1,1 @@
-"""The grader's own format: a folder with problem.toml and problem.py. Only `task` imports torch."""
+"""The grader's own format: a folder with problem.toml and problem.py."""

@@ -10,10 +10,10 @@ import tomllib
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from grader.core.options import MAX_TIMEOUT
+from grader.core.problem import Case, Limits, Ranking
+from grader.core.strict_table import Table
 from grader.errors import ProblemError
-from grader.formats.native.table import Table
-from grader.options import MAX_TIMEOUT
-from grader.problem.model import Case, Limits, Ranking
 
 VERSION = 1
 MAX_CASES = 1000

@@ -9,20 +9,21 @@ from typing import Any
 
 import orjson
 
+from grader.core.problem import Case, Problem
 from grader.errors import UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Source
-from grader.problem.model import Case, Problem
+from grader.formats.sources import Place, Source
 
 MODULE = "pygpubench_problem"
 MAX_CASES = 100
 
 
-def recognises(source: Source) -> bool:
-    return "generate_test_case" in source.names()
+def recognises(place: Place) -> bool:
+    return place.is_python and "generate_test_case" in place.source.names()
 
 
-def describe(source: Source, case_args: dict[str, list[Any]], kernel: str | None) -> Problem:
+def describe(place: Place, case_args: dict[str, list[Any]] | None = None, kernel: str | None = None) -> Problem:
+    source, case_args = place.source, case_args or {}
     if "seed" in case_args:
         raise UsageError("The grader chooses the seed of each call: leave out --case-arg seed.")
     if math.prod(map(len, case_args.values())) > MAX_CASES:
@@ -42,7 +43,7 @@ def describe(source: Source, case_args: dict[str, list[Any]], kernel: str | None
         format="pygpubench",
         path=str(source.path),
         sha256=sources.digest(files, sorted(sorted(map(ascii, params.items())) for params in cases.values())),
-        task="grader.formats.pygpubench.task:PygpubenchTask",
+        task="grader.formats.pygpubench.referee.task:PygpubenchTask",
         settings={"origins": sources.origins(files), "sources": sources.texts(files)},
         entry=entry,
         signature=f"def {entry}(output, *inputs)",

@@ -4,9 +4,9 @@ import pytest
 import torch
 
 from grader.errors import ProblemError
-from grader.formats.native.task import NativeTask
-from grader.problem.find import load_problem
-from grader.problem.starter import write_starter
+from grader.formats.find import load_problem
+from grader.formats.native.referee.task import NativeTask
+from grader.formats.native.starter import write_starter
 from grader.referee.seeds import Seed
 
 

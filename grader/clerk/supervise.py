@@ -1,0 +1,104 @@
+"""Runs one referee: assigns its work, follows its progress, ends it if it hangs, and leaves no process behind."""
+
+import contextlib
+import dataclasses
+import os
+import signal
+import socket
+import tempfile
+import time
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+import psutil
+
+from grader.clerk.launch import Launcher, tail
+from grader.core.result import Progress, Verdict
+from grader.errors import UsageError
+from grader.wire.channel import Channel, Closed
+from grader.wire.protocol import Activity, Assignment, Judgement, Setup
+
+STARTING_SECONDS = 600.0
+"""Importing torch from a cold network disk can take minutes."""
+_POLL_SECONDS, _EXIT_SECONDS = 0.1, 30.0
+
+
+class _Hung(Exception):
+    pass
+
+
+def anonymous_file(stack: contextlib.ExitStack, name: str) -> int:
+    fd = os.memfd_create(name)
+    stack.callback(os.close, fd)
+    return fd
+
+
+def supervise(
+    launcher: Launcher,
+    setup: Setup,
+    assignment: Assignment,
+    player_fds: tuple[int, int],
+    tick: Callable[[Progress | None], None],
+) -> Judgement:
+    """`tick` is called for each step, and with None while nothing happens. It may raise, to cancel."""
+    with contextlib.ExitStack() as stack:
+        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="referee-", ignore_cleanup_errors=True))
+        activity_fd, log_fd = anonymous_file(stack, "activity"), anonymous_file(stack, "referee-log")
+        Activity("the referee", Verdict.GRADER_ERROR, STARTING_SECONDS).write(activity_fd)
+        ours, theirs = socket.socketpair()
+        channel = Channel(stack.enter_context(ours))
+        with theirs:
+            launcher_died = launcher.fork_referee([theirs.fileno(), activity_fd, log_fd, *player_fds])
+
+        def listen() -> dict[str, Any]:
+            while (message := channel.receive(time.monotonic() + _POLL_SECONDS)) is None:
+                tick(None)
+                if (activity := Activity.read(activity_fd)) and time.monotonic() > activity.since + activity.seconds:
+                    raise _Hung
+            return message
+
+        try:
+            stack.callback(_end, psutil.Process(listen()["pid"]))
+            for message in (setup, dataclasses.replace(assignment, folder=folder)):
+                channel.send(message, time.monotonic() + STARTING_SECONDS)
+            while "judgement" not in (reply := listen()):
+                tick(msgspec.convert(reply["progress"], Progress))
+        except (_Hung, Closed, TimeoutError, psutil.NoSuchProcess) as error:
+            if launcher_died():
+                why = "The launcher died, or the grader was closed."
+                return Judgement(verdict=Verdict.GRADER_ERROR, message=why, log=launcher.last_words())
+            return _blame_for_silence(activity_fd, isinstance(error, _Hung), tail(log_fd))
+        judgement = msgspec.convert(reply["judgement"], Judgement)
+        if judgement.bad_usage:
+            raise UsageError(judgement.message)
+        if judgement.verdict is Verdict.PROBLEM_ERROR:  # its author wants to see what the problem printed
+            return dataclasses.replace(judgement, log=tail(log_fd))
+        return judgement
+
+
+def _blame_for_silence(activity_fd: int, hung: bool, log: str) -> Judgement:
+    activity = Activity.read(activity_fd) or Activity("the referee", Verdict.GRADER_ERROR, 0)
+    fate = f"did not finish within {activity.seconds:g} s" if hung else "crashed its process"
+    return Judgement(
+        verdict=activity.verdict, message=f"{activity.place[:1].upper()}{activity.place[1:]} {fate}.", log=log
+    )
+
+
+def _end(referee: psutil.Process) -> None:
+    """The wardens have sessions of their own: they see the referee die, kill their boxes, and clean up."""
+    family = [referee]
+    with contextlib.suppress(psutil.Error, OSError):
+        family += referee.children(recursive=True)
+        if referee.is_running():
+            os.killpg(referee.pid, signal.SIGKILL)
+    deadline = time.monotonic() + _EXIT_SECONDS
+    while any(map(_is_alive, family)) and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
+    except psutil.Error:
+        return False

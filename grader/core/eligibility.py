@@ -1,0 +1,20 @@
+"""Whether a result may be ranked, by the facts in it. The clerk asks when it signs, and a board asks again."""
+
+from grader.core.result import Result
+
+
+def reasons_not_to_rank(result: Result) -> list[str]:
+    if not result.accepted:
+        return [f"not accepted: {result.verdict}"]
+    options = result.options
+    reasons = {
+        f"{options.mode} mode, which gives no score": options.mode != "ranked",
+        "no scored case was timed": options.mode == "ranked" and result.score_us is None,
+        "partial: some cases were not run": not result.complete,
+        "fixed seed": options.seed is not None,
+        "another treatment of the L2 cache than the problem's": options.warm_cache or not options.discard,
+        f"another clock: {options.clock}": options.clock != "outside",
+        "weak isolation": bool(result.isolation.gaps),
+        "another program held the GPU": result.host.other_gpu_processes > 0,
+    }
+    return [reason for reason, holds in reasons.items() if holds]

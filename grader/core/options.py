@@ -1,0 +1,63 @@
+"""What a caller may choose about one grading."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+from grader.core.values import has_type
+from grader.errors import UsageError
+
+Mode = Literal["ranked", "test", "profile"]
+ClockName = Literal["outside", "pygpubench"]
+MAX_LABEL = 200
+MAX_TIMEOUT = 7 * 24 * 3600
+MAX_MEMORY_MIB = 1 << 30
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Checked when made: a bad value raises `UsageError`. Records state all of these."""
+
+    mode: Mode = "ranked"
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    cases: tuple[str, ...] = ()
+    """Glob patterns. A run that leaves out a case is partial."""
+    timeout: float | None = None
+    """Seconds. Replaces both of the problem's time budgets."""
+    memory_limit: int | None = None
+    """MiB of host memory. Replaces the problem's limit."""
+    seed: str | None = None
+    """The decimal seed that a failed grading printed, to replay its inputs."""
+    warm_cache: bool = False
+    discard: bool = True
+    """Drop the dirty lines that the L2 flush leaves."""
+    clock: ClockName = "outside"
+    allow_weak_isolation: bool = False
+    compile_cache: bool = True
+    """Keep compiled kernels for the next grading of the same bytes or, under the personal key, by the same `user`."""
+    user: str | None = None
+    job: str | None = None
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, str) else tuple(self.cases))
+        for name, hint in Options.__annotations__.items():
+            if name not in ("mode", "clock", "seed") and not has_type(value := getattr(self, name), hint):
+                kind = next(iter(get_args(hint)), hint).__name__
+                raise UsageError(f"The option {name} must be of type {kind}, not {value!r:.40}.")
+        for name, choices in (("mode", get_args(Mode)), ("clock", get_args(ClockName))):
+            if getattr(self, name) not in choices:
+                raise UsageError(f"The {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
+        if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device):
+            raise UsageError(f"The device must be auto, cpu, cuda or cuda:N, not {self.device!r}.")
+        if self.timeout is not None and not 0 < self.timeout <= MAX_TIMEOUT:
+            raise UsageError(f"The timeout must be above 0 and at most {MAX_TIMEOUT} seconds, not {self.timeout}.")
+        if self.memory_limit is not None and not 0 < self.memory_limit <= MAX_MEMORY_MIB:
+            raise UsageError(f"The memory limit must be from 1 to {MAX_MEMORY_MIB} MiB, not {self.memory_limit}.")
+        if self.seed is not None:
+            object.__setattr__(self, "seed", str(self.seed))
+            if not re.fullmatch(r"[0-9]{1,38}", self.seed):
+                raise UsageError(f"The seed must be a whole number of at most 38 digits, not {self.seed!r}.")
+        for name, text in (("user", self.user), ("job", self.job), *(("case pattern", each) for each in self.cases)):
+            if text is not None and (not 0 < len(text) <= MAX_LABEL or re.search("[\0\ud800-\udfff]", text)):
+                raise UsageError(f"The {name} must be valid text of 1 to {MAX_LABEL} characters.")

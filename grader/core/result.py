@@ -1,0 +1,187 @@
+"""What a grading found. `Result` is both the `--json` object and the predicate of the signed record.
+
+These field names are public and stored. Add fields, with a default; never rename or remove one.
+All times are in microseconds.
+"""
+
+import enum
+from dataclasses import dataclass, field
+from typing import Any
+
+from grader.core.options import Options
+from grader.core.values import json_value
+
+
+class Verdict(enum.StrEnum):
+    ACCEPTED = "accepted"
+    WRONG_ANSWER = "wrong_answer"
+    BUILD_ERROR = "build_error"
+    RUNTIME_ERROR = "runtime_error"
+    TIME_LIMIT = "time_limit"
+    MEMORY_LIMIT = "memory_limit"
+    RULE_VIOLATION = "rule_violation"
+    PROBLEM_ERROR = "problem_error"
+    GRADER_ERROR = "grader_error"
+
+    @property
+    def exit_code(self) -> int:
+        """0 when accepted, 1 for the submission's fault, 3 for anyone else's."""
+        if self is Verdict.ACCEPTED:
+            return 0
+        return 3 if self in (Verdict.PROBLEM_ERROR, Verdict.GRADER_ERROR) else 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    """The least that one call must do, as the problem counts it."""
+
+    elements: int | None = None
+    bytes: int | None = None
+    flops: int | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseResult:
+    name: str
+    verdict: Verdict
+    message: str = ""
+    params: dict[str, Any] = field(default_factory=dict)
+    weight: float = 0.0
+    calls: int = 0
+    """How many calls were checked, timed or not."""
+    time_us: float | None = None
+    """The median, or None if the case was not timed."""
+    low_us: float | None = None
+    high_us: float | None = None
+    """The 95% interval on the median, with the calibration's error."""
+    mean_us: float | None = None
+    floor_us: float | None = None
+    """The least time that is physically possible. `time_us` is never below it."""
+    samples_us: tuple[float | None, ...] = ()
+    """Every timed round, in order. None is a disturbed round, which counts as infinitely slow."""
+    handshake: str | None = None
+    """early or late, on a GPU."""
+    sm_clock_mhz: int | None = None
+    work: Work = Work()
+    notes: tuple[str, ...] = ()
+    profile: dict[str, Any] | None = None
+    """Profile mode only. It comes from inside the sandbox, so it is advice and is never signed."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class SubmissionInfo:
+    name: str
+    sha256: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProblemInfo:
+    name: str
+    sha256: str
+    format: str
+    ranking: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Host:
+    device: str = ""
+    """The GPU's full name, or cpu."""
+    device_type: str = ""
+    """cpu, or the model alone, such as H100."""
+    driver: str | None = None
+    cuda: str | None = None
+    torch: str = ""
+    python: str = ""
+    kernel: str = ""
+    other_gpu_processes: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Clock:
+    name: str
+    """outside (a GPU, timed by the referee), cpu, or pygpubench."""
+    cache: str = "cold"
+    """cold, dirty (overwritten but not discarded), warm, or untouched on a CPU."""
+    empty_round_us: float | None = None
+    """What was subtracted: `before_us`, or `after_us` if that shows the first to have been slowed."""
+    before_us: float | None = None
+    after_us: float | None = None
+    empty_kernel_us: float | None = None
+    """What was added back."""
+    error_us: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ceilings:
+    """The card's speed of light, as measured by the referee before the submission loaded."""
+
+    bytes_per_second: float
+    flops_per_second: float | None = None
+    flops_type: str | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Isolation:
+    layers: tuple[str, ...] = ()
+    missing: dict[str, str] = field(default_factory=dict)
+    """Each layer that was not active, and why."""
+    gaps: tuple[str, ...] = ()
+    """Protections that no active layer gave. Any gap is below the minimum for ranked grading."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    verdict: Verdict
+    message: str
+    """May quote the submission: treat it, like `log`, names and notes, as untrusted text."""
+    score_us: float | None = None
+    """None unless accepted and timed."""
+    score_low_us: float | None = None
+    score_high_us: float | None = None
+    baseline_us: float | None = None
+    """The score of the problem's reference by the same clock, for formats that report a speed-up."""
+    speedup: float | None = None
+    record: str | None = None
+    """Where the signed record was written. Always None inside the record itself."""
+    cases: tuple[CaseResult, ...] = ()
+    """The cases that were run. Grading stops at the first that fails."""
+    complete: bool = False
+    """Every case of the problem was run."""
+    rankable: bool = False
+    unrankable: tuple[str, ...] = ()
+    """Why a board must leave this result out. Empty exactly when `rankable`."""
+    replay_seed: str | None = None
+    notes: tuple[str, ...] = ()
+    log: str = ""
+    """The head and tail of what the submission printed."""
+    submission: SubmissionInfo
+    problem: ProblemInfo
+    options: Options
+    host: Host = Host()
+    clock: Clock | None = None
+    ceilings: Ceilings | None = None
+    isolation: Isolation = field(default_factory=Isolation)
+    grader_version: str
+    date: str
+    """ISO 8601, UTC."""
+    wall_seconds: float = 0.0
+
+    @property
+    def accepted(self) -> bool:
+        return self.verdict is Verdict.ACCEPTED
+
+    def to_json(self) -> dict[str, Any]:
+        """The object that `--json` prints."""
+        return dict(json_value(self))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Progress:
+    """One step of a grading in flight."""
+
+    stage: str
+    """waiting, starting, preparing, calibrating, loading, checking, timing or finishing."""
+    case: str | None = None
+    done: int = 0
+    total: int = 0
+    """Cases finished, and cases in all (0 until known)."""

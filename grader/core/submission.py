@@ -1,0 +1,166 @@
+"""A submission as bytes, read once: what is hashed is exactly what is graded. Nothing here runs or parses its code."""
+
+import codecs
+import hashlib
+import io
+import os
+import tokenize
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from grader.core.files import MIB, StrPath, TooLarge, explained, read_file
+from grader.core.problem import digest_files
+from grader.core.text import one_line, valid
+from grader.errors import UsageError
+
+MAIN = "submission.py"
+MAX_FILE_BYTES = 8 * MIB
+MAX_FOLDER_BYTES = 256 * MIB
+MAX_ENTRIES = 4096
+MAX_DEPTH = 16
+MAX_NAME_BYTES = 255
+MAX_PATH_BYTES = 1024
+_SKIPPED = frozenset({".git", "__pycache__"})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Submission:
+    """One Python file, or a folder of source or of built kernels. Make one with a `from_` method."""
+
+    name: str
+    sha256: str
+    """Of a single file's exact bytes, or of a folder's `sha256sum` listing."""
+    files: dict[str, bytes] = field(repr=False)
+    """By relative path. A single file is always `submission.py`, whatever its name."""
+    folder: bool
+
+    @classmethod
+    def from_path(cls, path: StrPath) -> "Submission":
+        if os.path.isdir(path):
+            root = Path(os.path.realpath(path))
+            return cls.from_files(Path(os.path.abspath(path)).name or "/", _read_folder(root), folder=True)
+        return cls.from_files(Path(path).name, {MAIN: read_file(path, "submission", MAX_FILE_BYTES)})
+
+    @classmethod
+    def from_source(cls, text: str, name: str = MAIN) -> "Submission":
+        """The text is stored as UTF-8, unless its coding line names another encoding."""
+        try:
+            return cls.from_files(name, {MAIN: text.encode(_encoding(text.encode()).removesuffix("-sig"))})
+        except (SyntaxError, UnicodeError, LookupError) as error:
+            raise UsageError(f"The submission {one_line(name)} is not valid text: {error}.") from None
+
+    @classmethod
+    def from_files(cls, name: str, files: Mapping[str, bytes], *, folder: bool | None = None) -> "Submission":
+        """Unless `folder` says otherwise, `submission.py` alone is a single file, and anything else a folder."""
+        if not 0 < len(name) <= 6 * MAX_NAME_BYTES:
+            raise UsageError(f"A submission's name must have from 1 to {6 * MAX_NAME_BYTES} characters.")
+        files = dict(files)
+        if folder or files.keys() != {MAIN}:
+            _check_folder(one_line(name), files)
+            return cls(name=valid(name), sha256=digest_files(files.items()), files=files, folder=True)
+        _check_source(one_line(name), files[MAIN])
+        return cls(name=valid(name), sha256=hashlib.sha256(files[MAIN]).hexdigest(), files=files, folder=False)
+
+    @property
+    def source(self) -> str:
+        """The text of the main file, for its header comments. Empty for a bundle that has none at its top."""
+        try:
+            return _decode(self.files.get(MAIN) or self.files.get("__init__.py", b""))
+        except (SyntaxError, UnicodeError, LookupError):
+            return ""
+
+
+def _encoding(data: bytes) -> str:
+    return tokenize.detect_encoding(io.BytesIO(data.decode(errors="replace").encode()).readline)[0]
+
+
+def _decode(data: bytes) -> str:
+    return data.decode(_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _check_source(name: str, data: bytes) -> None:
+    if len(data) > MAX_FILE_BYTES:
+        raise UsageError(f"The submission {name} is over the limit of {MAX_FILE_BYTES // MIB} MiB.")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        raise UsageError(f"The submission {name} is UTF-16 or UTF-32, which Python cannot load. Save it as UTF-8.")
+    if b"\0" in data:
+        raise UsageError(f"The submission {name} is a binary file. Give a Python file in UTF-8, or a folder.")
+    try:
+        text = _decode(data)
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(
+            f"The submission {name} is binary, or line {line} is not {error.encoding} text. Save it as UTF-8."
+        ) from None
+    except (SyntaxError, UnicodeError, LookupError):
+        raise UsageError(f"The coding line of the submission {name} does not fit it. Save it as UTF-8.") from None
+    if not text.strip():
+        raise UsageError(f"The submission {name} is empty.")
+
+
+def _check_folder(name: str, files: dict[str, bytes]) -> None:
+    if len(files) > MAX_ENTRIES:
+        raise _over(name, f"{MAX_ENTRIES} files and folders")
+    if sum(map(len, files.values())) > MAX_FOLDER_BYTES:
+        raise _over(name, f"{MAX_FOLDER_BYTES // MIB} MiB")
+    for path in files:
+        _check_path(name, path)
+        if clash := next((str(parent) for parent in PurePosixPath(path).parents if str(parent) in files), None):
+            raise UsageError(f"In the submission {name}, {one_line(clash)} is both a file and a folder.")
+    if not any(data and path.endswith(".py") for path, data in files.items()):
+        raise UsageError(f"The submission {name} is empty, or has no Python file. A folder needs a {MAIN}.")
+
+
+def _check_path(name: str, path: str) -> None:
+    parts = path.split("/")
+    if len(parts) > MAX_DEPTH:
+        raise _over(name, f"{MAX_DEPTH} levels of folders")
+    if one_line(path) != path or "\\" in path:  # a line feed or a backslash would make the digest's listing ambiguous
+        why = "has a control character, a backslash, or bytes that are not UTF-8"
+    elif {"", ".", ".."}.intersection(parts):
+        why = "is not a plain relative path"
+    elif len(path.encode()) > MAX_PATH_BYTES or any(len(part.encode()) > MAX_NAME_BYTES for part in parts):
+        why = "is too long"
+    else:
+        return
+    raise UsageError(f"In the submission {name}, the file name '{one_line(path[:200])}' {why}.")
+
+
+def _over(name: str, limit: str) -> UsageError:
+    return UsageError(f"The submission {one_line(name)} is over a folder's limit of {limit}.")
+
+
+def _read_folder(root: Path) -> dict[str, bytes]:
+    paths = []
+    for number, path in enumerate(_walk(root, root), 1):
+        if number > MAX_ENTRIES:
+            raise _over(root.name, f"{MAX_ENTRIES} files and folders")
+        if not path.is_dir():
+            paths.append(path)
+    files, room = {}, MAX_FOLDER_BYTES
+    for path in sorted(paths):
+        try:
+            data = read_file(path, "submission's file", room)
+        except TooLarge:
+            raise _over(root.name, f"{MAX_FOLDER_BYTES // MIB} MiB") from None
+        files[path.relative_to(root).as_posix()] = data
+        room -= len(data)
+    return files
+
+
+def _walk(root: Path, folder: Path) -> Iterator[Path]:
+    if len(folder.parts) - len(root.parts) >= MAX_DEPTH:
+        raise _over(root.name, f"{MAX_DEPTH} levels of folders")
+    with explained("read the submission's folder", folder), os.scandir(folder) as entries:
+        for entry in entries:
+            if entry.name in _SKIPPED:
+                continue
+            if entry.is_symlink() and not Path(os.path.realpath(entry)).is_relative_to(root):
+                raise UsageError(
+                    f"{one_line(entry.path)} is a link that leaves the submission's folder. Put a copy in its place."
+                )
+            is_folder = entry.is_dir()
+            yield Path(entry)
+            if is_folder:
+                yield from _walk(root, Path(entry))

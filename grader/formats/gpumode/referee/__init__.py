@@ -1,0 +1,1 @@
+"""Runs the code of a GPU MODE problem, in the referee."""

@@ -1,0 +1,1 @@
+"""Runs the code of a Hugging Face kernels problem, in the referee."""

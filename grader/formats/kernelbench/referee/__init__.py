@@ -1,0 +1,1 @@
+"""Runs the code of a KernelBench problem, in the referee."""

@@ -1,0 +1,1 @@
+"""Runs the code of a native problem, in the referee."""

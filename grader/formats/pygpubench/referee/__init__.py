@@ -1,0 +1,1 @@
+"""Runs the code of a pygpubench problem, in the referee."""

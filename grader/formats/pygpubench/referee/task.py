@@ -1,0 +1,84 @@
+"""A pygpubench problem in the referee. Its generator makes the expected output along with the inputs."""
+
+import inspect
+from dataclasses import dataclass
+from importlib import resources
+from typing import Any
+
+import torch
+
+from grader.core.problem import Case, Problem
+from grader.errors import ProblemError, UsageError
+from grader.formats.pygpubench.describe import MODULE
+from grader.referee.compare import Rule, bits, compare
+from grader.referee.hosting.modules import HostedModules
+from grader.referee.seeds import Seed, derive
+from grader.referee.task import Answer, Call, Task, poison
+
+_STAND_IN = resources.files(__package__).joinpath("stand_in.py").read_text(encoding="utf-8")
+_CHUNK = 1 << 24
+
+
+@dataclass(frozen=True)
+class _Expected:
+    tensor: torch.Tensor
+    tolerances: tuple[float, ...]
+    """Empty for a bitwise match, or (rtol, atol)."""
+
+    def fault(self, got: torch.Tensor, handed: torch.Tensor | None = None) -> str | None:
+        if not self.tolerances:
+            return compare("output", got, self.tensor, Rule(match="bitwise"), handed)
+        # pygpubench passes an element that is within either tolerance, where `Rule` would add the two.
+        rtol, atol = self.tolerances
+        snapped = got.clone(memory_format=torch.contiguous_format)
+        for ours, theirs in zip(self.tensor.view(-1).split(_CHUNK), snapped.view(-1).split(_CHUNK), strict=True):
+            wide = ours.to(torch.float64 if ours.element_size() > 4 else torch.float32)
+            close = ((theirs.to(wide.dtype) - wide).abs() <= (rtol * wide.abs()).clamp_min(atol)) & wide.isfinite()
+            torch.where(close, ours, theirs, out=theirs)
+        fault = compare("output", snapped, self.tensor, Rule(match="value"), handed)
+        return fault and f"{fault} (Each may be off by rtol {rtol:g} or by atol {atol:g}.)"
+
+
+class PygpubenchTask(Task):
+    def __init__(self, problem: Problem, device: torch.device) -> None:
+        super().__init__(problem, device)
+        sources = {**problem.settings["sources"], "pygpubench.py": _STAND_IN}
+        self._modules = HostedModules(sources, problem.settings["origins"], device)
+        self._generate = self._modules.load(MODULE).generate_test_case
+
+    def draw(self, case: Case, seed: Seed) -> Call:
+        params = {**case.params, "seed": derive(seed.call, "argument") >> 32}
+        try:
+            inspect.signature(self._generate).bind(**params)
+        except TypeError as error:
+            raise UsageError(f"generate_test_case: {error}. Pass each as --case-arg KEY=VALUE.") from None
+        with self._modules.drawing(seed) as blanks:
+            args, expected = _unpack(self._generate(**params))
+        output = args[0]
+        # Uninitialised memory is poison already. Other starting values are part of the problem, unless they are
+        # the answer, which a generator leaves behind when it runs its reference on the output.
+        if not blanks.among(output) and expected.fault(output) is None and bits(output).any():
+            poison(output, seed.generator(output.device, "poison"))
+        return Call(args=args, outputs={"output": output}, private=expected)
+
+    def reference(self, call: Call) -> Answer:
+        return Answer({"output": call.private.tensor.clone()})
+
+    def check(self, call: Call, answer: Answer) -> str | None:
+        expected: _Expected = call.private
+        return expected.fault(answer.outputs["output"], call.outputs["output"])
+
+
+def _unpack(generated: Any) -> tuple[tuple[Any, ...], _Expected]:
+    match generated:
+        case ((torch.Tensor() as output, *inputs), (torch.Tensor() as expected, *limits)) if len(limits) in (0, 2):
+            if (expected.dtype, expected.numel()) != (output.dtype, output.numel()):
+                raise ProblemError(
+                    f"generate_test_case gave an output of {output.dtype} {tuple(output.shape)}, "
+                    f"but expects {expected.dtype} {tuple(expected.shape)}."
+                )
+            copy = expected.detach().reshape(output.shape).clone(memory_format=torch.contiguous_format)
+            return (output, *inputs), _Expected(copy.to(output.device), tuple(map(float, limits)))
+    raise ProblemError(
+        "generate_test_case must return (output, *inputs), and then (expected,) or (expected, rtol, atol)."
+    )

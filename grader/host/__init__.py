@@ -1,0 +1,1 @@
+"""What this machine has: its GPUs, and the folders in which the grader keeps a user's files."""

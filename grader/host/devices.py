@@ -1,0 +1,63 @@
+"""Chooses the device, and takes turns on a GPU."""
+
+import fcntl
+import importlib.util
+import os
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from grader.errors import UsageError
+from grader.host.gpus import Gpu, model_of, visible_gpus
+
+
+def _torch_has_cuda() -> bool:
+    """Without the seconds that importing torch takes."""
+    spec = importlib.util.find_spec("torch")
+    version = Path(spec.origin).with_name("version.py") if spec and spec.origin else None
+    return bool(version and version.exists() and re.search(r"(?m)^cuda\b.*= ['\"]\d", version.read_text()))
+
+
+def why_no_gpu() -> str | None:
+    if not visible_gpus():
+        hidden = " that CUDA_VISIBLE_DEVICES lets through" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
+        return f"this machine has no NVIDIA GPU with a working driver{hidden}"
+    return None if _torch_has_cuda() else "the installed torch is not a CUDA build"
+
+
+def choose(device: str) -> Gpu | None:
+    """None is the CPU."""
+    if device == "cpu":
+        return None
+    if reason := why_no_gpu():
+        if device == "auto":
+            return None
+        raise UsageError(f"Cannot grade on {device}: {reason}. Use --device cpu.")
+    gpus, index = visible_gpus(), int(device.partition(":")[2] or 0)
+    if index >= len(gpus):
+        raise UsageError(f"Cannot grade on {device}: the last GPU here is cuda:{len(gpus) - 1}.")
+    return gpus[index]
+
+
+def device_type(device: str) -> str:
+    gpu = choose(device)
+    return model_of(gpu.name) if gpu else "cpu"
+
+
+@contextmanager
+def turn_on(node: str | None, waiting: Callable[[], None]) -> Iterator[None]:
+    """Locks a GPU's device node, which every user and container that shares the card can reach."""
+    if node is None or not os.path.exists(node):
+        yield
+        return
+    with open(node, "rb", buffering=0) as file:
+        while True:
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                waiting()
+                time.sleep(0.05)
+        yield

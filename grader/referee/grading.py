@@ -1,0 +1,222 @@
+"""One grading, in order: rehearse, calibrate, load the submission, run each case, kill it, calibrate again."""
+
+import dataclasses
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from grader.core.problem import Case
+from grader.core.result import CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
+from grader.errors import ProblemError
+from grader.referee import host, probes
+from grader.referee.blame import blame, excuse, neighbour_could_cause
+from grader.referee.link import Budget
+from grader.referee.preparation import Prepared, Setting, attach, prepare, start_devices
+from grader.referee.rehearsal import Needs
+from grader.referee.rounds import Rounds
+from grader.referee.stop import Stop, WrongAnswer, in_use
+from grader.referee.task import Task
+from grader.referee.timing.arithmetic import Timed, make_clock, with_times
+from grader.referee.timing.calibration import calibrate
+from grader.referee.timing.sampling import Sampler, Terms
+from grader.wire import orders
+from grader.wire.protocol import Judgement
+
+SAVE_CACHE_SECONDS = 10.0
+_LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
+_STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
+_COPIED = "Your result had to be copied, and the copy is in its time. Allocate it during the call to avoid that."
+_INTERPRETED = "Triton ran in its interpreter, which is slow, skips autotuning, and gets tl.dot wrong for bf16."
+
+
+@dataclass
+class _Tally:
+    """What is known so far. However the grading ends, this is what it reports."""
+
+    isolation: Isolation = field(default_factory=Isolation)
+    ceilings: Ceilings | None = None
+    clock: Clock | None = None
+    all_cases: int = 0
+    results: list[CaseResult] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    running: Rounds | None = None
+    """The rounds of the case that is under way."""
+
+
+def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
+    assignment, tally = setting.assignment, _Tally()
+    verdict, seed = Verdict.ACCEPTED, None
+    try:
+        setting.report(Progress(stage="preparing"))
+        tally.isolation = host.isolation(setting.player.box.confinement(), required=assignment.needs_isolation)
+        rig = start_devices(setting)
+        if assignment.options.mode != "test":
+            tally.ceilings = rig.ceilings(assignment.problem.flops_type)
+        _Run(setting, prepare(setting, rig, load_task), tally).run()
+        checked = sum(case.calls for case in tally.results)
+        message = f"All {checked} calls were right, in {len(tally.results)} of {tally.all_cases} cases."
+    except (Stop, ProblemError, RuntimeError) as error:
+        stop = _find_fault(setting, error, submission_ran=tally.running is not None)
+        verdict, message = stop.verdict, stop.message
+        if rounds := tally.running:
+            if rounds.last_seed and verdict is not Verdict.GRADER_ERROR:
+                seed = str(rounds.last_seed)
+            tally.results.append(_case_result(rounds.case, verdict, message))
+            message = message if verdict.exit_code == 3 else f"Case {rounds.case.name}: {message}"
+    return Judgement(
+        verdict=verdict,
+        message=message,
+        cases=tuple(tally.results),
+        complete=0 < len(tally.results) == tally.all_cases,
+        replay_seed=seed,
+        notes=tuple(dict.fromkeys(tally.notes)),
+        log=setting.player.kill().log,
+        host=host.describe(setting.gpu, len(setting.neighbours.residents) if setting.neighbours else 0),
+        clock=tally.clock,
+        ceilings=tally.ceilings,
+        isolation=tally.isolation,
+    )
+
+
+def _find_fault(setting: Setting, error: Exception, *, submission_ran: bool) -> Stop:
+    """Kills the player first, so that it cannot pass for another program on the GPU."""
+    setting.player.kill()
+    stop = blame(error, submission_ran=submission_ran, on_gpu=setting.gpu is not None)
+    if stop is None:
+        raise error
+    if (rivals := setting.rivals) and neighbour_could_cause(stop):
+        return excuse(stop, residents=bool(rivals.residents), newcomers=rivals.newcomers())
+    return stop
+
+
+def _case_result(case: Case, verdict: Verdict, message: str = "") -> CaseResult:
+    weight = case.weight if case.timed else 0.0
+    return CaseResult(name=case.name, verdict=verdict, message=message, params=case.params, weight=weight)
+
+
+class _Run:
+    """The part of a grading from loading the submission to the last calibration."""
+
+    def __init__(self, setting: Setting, prepared: Prepared, tally: _Tally) -> None:
+        self._setting, self._prepared, self._tally = setting, prepared, tally
+        self._problem, self._options = setting.assignment.problem, setting.assignment.options
+        limits, timeout = self._problem.limits, self._options.timeout
+        self._build_budget = Budget("loading and first calls", timeout or limits.build_seconds)
+        self._run_budget = Budget("the calls after the first of each case", timeout or limits.run_seconds)
+        self._free_bytes_before = prepared.rig.free_bytes()
+
+    def run(self) -> None:
+        problem, player, tally = self._problem, self._setting.player, self._tally
+        tally.all_cases = self._prepared.all_cases
+        if len(self._prepared.cases) < tally.all_cases and not self._options.cases:
+            tally.notes.append("The large cases are left out of test mode on a CPU. Add --case '*' to run them too.")
+        self._report("loading")
+        player.budget = self._build_budget
+        name = self._setting.assignment.submission_name
+        player.load(orders.Load(name=name, entry=problem.entry, signature=problem.signature, driver=problem.driver))
+        sampled = [self._run_case(case, needs) for case, needs in self._prepared.cases]
+        self._report("finishing")
+        self._dismiss_player()
+        if self._setting.timed:
+            self._add_times(sampled)
+
+    def _report(self, stage: str, case: str | None = None) -> None:
+        done, total = len(self._tally.results), len(self._prepared.cases)
+        self._setting.report(Progress(stage=stage, case=case, done=done, total=total))
+
+    def _run_case(self, case: Case, needs: Needs) -> Timed | None:
+        """Adds the case's result to the tally, as yet without times, and returns its samples if it is timed."""
+        setting, prepared, options, tally = self._setting, self._prepared, self._options, self._tally
+        timed, on_gpu = setting.timed and case.timed, prepared.rig.rules.on_gpu
+        self._report("timing" if timed else "checking", case.name)
+        tally.running = rounds = Rounds(
+            prepared.task, case, prepared.rig, setting.player, setting.watch, prepared.heap_bytes, options.seed
+        )
+        setting.player.budget = self._build_budget
+        seconds = rounds.untimed()
+        if timed:  # graphs are captured, and returned tensors find their place, in the next few calls
+            for settle in (False, True, True) if rounds.returns and on_gpu else (False, False):
+                seconds = rounds.untimed(settle=settle)
+        setting.player.budget = self._run_budget
+        sampled = None
+        try:
+            if timed:
+                sampled = self._sample(rounds, needs, seconds)
+            else:
+                for _ in range(2 if options.seed else 1):
+                    rounds.timed(early=False, grace=min(3 * seconds, 0.01) + 0.002)
+        except WrongAnswer as error:
+            if error.can_go_on:
+                error.message += "\n" + _LATER_CALL + (_STREAMS if on_gpu else "")
+            raise
+        self._check_gpu_memory()
+        result = dataclasses.replace(
+            _case_result(case, Verdict.ACCEPTED),
+            calls=rounds.calls,
+            work=needs.work,
+            sm_clock_mhz=setting.gpu.sm_clock_mhz() if setting.gpu and timed else None,
+            notes=(_COPIED,) if timed and rounds.copied else (),
+        )
+        if rounds.interpreted:
+            tally.notes.append(_INTERPRETED)
+        if case.timed and options.mode != "test" and not setting.timed:
+            result = self._probe(result)
+        tally.results.append(result)
+        tally.running = None
+        return sampled
+
+    def _sample(self, rounds: Rounds, needs: Needs, call_seconds: float) -> Timed:
+        rig, calibration, rivals = self._prepared.rig, self._prepared.calibration, self._setting.rivals
+        assert calibration
+        terms = Terms(
+            rules=rig.rules,
+            scored=rounds.case.weight > 0,
+            empty_round_us=calibration.empty_round.median,
+            call_seconds=call_seconds,
+        )
+        samples = Sampler(rounds, terms, rivals.look_around if rivals else lambda: None).sample()
+        if not rig.rules.on_gpu:
+            return Timed(samples=samples)
+        cold_bytes = needs.input_bytes if self._problem.reads_all_inputs and rig.cache != "warm" else 0
+        return Timed(
+            samples=samples,
+            reading_us=1e6 * cold_bytes / rig.peak_bytes_per_second,
+            share_of_l2=(needs.work.bytes or 0) / rig.l2_bytes,
+        )
+
+    def _check_gpu_memory(self) -> None:
+        limit = self._problem.limits.gpu_memory_mib
+        if limit and self._free_bytes_before - self._prepared.rig.free_bytes() > limit << 20:
+            raise Stop(Verdict.MEMORY_LIMIT, f"Over the limit of {limit} MiB of GPU memory.")
+
+    def _probe(self, result: CaseResult) -> CaseResult:
+        player = self._setting.player
+        player.budget = self._build_budget
+        if self._options.mode == "profile":
+            return probes.with_profile(player, result)
+        self._tally.clock = Clock(name=self._options.clock)
+        return probes.with_second_clock(player, result)
+
+    def _dismiss_player(self) -> None:
+        player = self._setting.player
+        if self._options.compile_cache:
+            player.budget = Budget("saving the compile cache", SAVE_CACHE_SECONDS)
+            try:
+                player.ask(orders.Finish())
+            except Stop:
+                self._tally.notes.append("The compile cache could not be saved.")
+        player.finish()
+
+    def _add_times(self, sampled: list[Timed | None]) -> None:
+        rig, first, spare, tally = self._prepared.rig, self._prepared.calibration, self._setting.spare, self._tally
+        assert first and spare
+        if self._setting.rivals and self._setting.rivals.newcomers():
+            raise in_use("it started during the grading")
+        attach(spare, rig, self._prepared.heap_bytes)
+        tally.clock = clock = make_clock(rig.rules, rig.cache, first, calibrate(rig, spare, rig.rules.last_batches))
+        for index, timed in enumerate(sampled):
+            if timed:
+                tally.results[index] = case = with_times(rig.rules, tally.results[index], timed, clock)
+                if case.verdict is not Verdict.ACCEPTED:
+                    raise Stop(case.verdict, f"Case {case.name}: {case.message}")
+        if not rig.rules.on_gpu:
+            tally.notes.append("Times on a CPU are indicative, and good to about 0.2 ms.")

@@ -1,0 +1,55 @@
+"""The clock on a CPU, where the arena is shared memory and the player is held still by signals."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from grader.referee.link import Link
+from grader.referee.timing.reading import Reading
+from grader.referee.timing.rig import Rig, Script
+from grader.referee.timing.rules import CPU_RULES
+from grader.wire.orders import Gate, Go, Reply
+
+_AWAKE_SECONDS = 0.01
+_STOLEN_SECONDS = 100e-6
+"""A stopped player may seem to use this much CPU time, as the kernel counts a thread's last moments late."""
+
+
+class CpuRig(Rig):
+    """Every process of the player is stopped while inputs are written and outputs frozen."""
+
+    rules, cache = CPU_RULES, "untouched"
+
+    def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
+        freezer = link.box.freezer()
+        link.order(script.order(Gate()))
+        link.expect("queued")
+        with _in_time(link) as deadline:
+            freezer.freeze(deadline)
+        self.write(script.writes)
+        link.order(Go())
+        stolen = freezer.stolen_seconds()
+        start = time.perf_counter()
+        freezer.thaw()
+        # Waking from sleep can take a virtual machine 0.3 ms, which the short empty round would not show.
+        while not (reply := link.expect_within("idle", 0)) and time.perf_counter() < start + _AWAKE_SECONDS:
+            os.sched_yield()
+        reply = reply or link.expect("idle")
+        with _in_time(link) as deadline:
+            stop = freezer.freeze(deadline)
+        self.read(script.reads)
+        stolen = max(stolen, freezer.stolen_seconds())
+        freezer.thaw()
+        intrusion = float("inf") if stolen > _STOLEN_SECONDS else 0.0
+        return Reading(raw_us=(stop - start) * 1e6, intrusion_us=intrusion), reply
+
+
+@contextmanager
+def _in_time(link: Link) -> Iterator[float]:
+    start = time.monotonic()
+    try:
+        yield link.deadline
+    except TimeoutError:
+        link.out_of_time()
+    link.budget.spent += time.monotonic() - start

@@ -1,0 +1,207 @@
+"""The outside clock.
+
+A GPU runs one process's context at a time. The referee stamps start, opens the gate and waits; so whatever the
+player runs, on any stream, falls between the referee's two stamps, along with two context switches.
+"""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import torch
+from cuda.bindings import driver as cu
+
+from grader.arena import cuda
+from grader.arena.cuda import ok
+from grader.arena.memory import DONE, GATE, HEAP, MIB, round_up
+from grader.core.result import Ceilings
+from grader.referee.layout import Region
+from grader.referee.link import Link
+from grader.referee.timing.ceilings import flops_per_second
+from grader.referee.timing.kernels import Kernels
+from grader.referee.timing.reading import Reading
+from grader.referee.timing.rig import Rig, Script
+from grader.referee.timing.rules import GPU_RULES
+from grader.wire.orders import Gate, Reply
+
+Step = tuple[Callable[[], None], int]
+"""A launch, and the bytes of copying that its time is worth."""
+
+_STAMP_EVERY_US = 200.0
+"""The referee's own work is stamped this often, so that a context switch within it stands out from its noise."""
+_MOST_PIECES = 40
+_SLACK, _LAUNCH_US = 1.3, 5.0
+
+
+class CudaRig(Rig):
+    rules = GPU_RULES
+
+    def __init__(self, device: torch.device, cache: str) -> None:
+        super().__init__(device)
+        self.cache, self._ticket = cache, 0
+        self._kernels = Kernels()
+        self._events: list[Any] = []
+        self.l2_bytes = l2_bytes = torch.cuda.get_device_properties(0).L2_cache_size
+        self._junk = self._bytes(2 * l2_bytes)
+        self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
+        self._go = self._pinned.numpy()
+        self._side = cuda.new_stream()
+        self._measure_memory()
+
+    def _bytes(self, size: int) -> torch.Tensor:
+        return torch.empty(size, dtype=torch.uint8, device=self.device)
+
+    def _measure_memory(self) -> None:
+        size = round_up(min(512 * MIB, self.free_bytes() // 16), MIB)
+        source, target = self._bytes(size), self._bytes(size)
+        self._kernels.overwrite(source.data_ptr(), size, 1)
+        self._bytes_per_us = size / self.time_by_events(
+            partial(self._kernels.copy, target.data_ptr(), source.data_ptr(), size), 5
+        )
+        attribute = cu.CUdevice_attribute
+        kilohertz = ok(cu.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 0))
+        bits = ok(cu.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 0))
+        self.peak_bytes_per_second = max(2e3 * kilohertz * bits / 8, 2e6 * self._bytes_per_us)
+
+    def ceilings(self, flops_type: str | None) -> Ceilings:
+        flops = flops_per_second(flops_type) if flops_type else None
+        return Ceilings(bytes_per_second=2e6 * self._bytes_per_us, flops_per_second=flops, flops_type=flops_type)
+
+    def open_arena(self, size: int) -> None:
+        torch.cuda.empty_cache()
+        super().open_arena(size)
+
+    def reserve(self) -> None:
+        peak = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
+        room = self.free_bytes() // 2 if peak < self.free_bytes() // 2 else peak
+        self._bytes(min(peak + peak // 8 + 64 * MIB, room))  # freed at once, but torch's allocator keeps it
+        [self._bytes(MIB) for _ in range(32)]  # small tensors have a pool of their own
+
+    def free_bytes(self) -> int:
+        return int(ok(cu.cuMemGetInfo())[0])
+
+    def write(self, regions: list[Region]) -> None:
+        super().write(regions)
+        cuda.synchronize()
+
+    def _stamp(self, number: int) -> None:
+        while len(self._events) <= number:
+            self._events.append(ok(cu.cuEventCreate(0)))
+        ok(cu.cuEventRecord(self._events[number], 0))
+
+    def _between(self, first: int, second: int) -> float:
+        return float(ok(cu.cuEventElapsedTime(self._events[first], self._events[second]))) * 1e3
+
+    def _hold(self) -> None:
+        """Nothing queued from now on runs until `_release`."""
+        self._ticket += 1
+        cuda.wait_for(self._pinned.data_ptr(), self._ticket)
+        self._kernels.empty()
+
+    def _release(self) -> None:
+        self._go[0] = self._ticket
+
+    def time_by_events(
+        self, launch: Callable[[], object], repeats: int, *, flush: bool = False, hold: bool = True
+    ) -> float:
+        """The median time of trusted work in this process. Work that syncs with the host cannot be held back."""
+        times = []
+        for _ in range(repeats):
+            if hold:
+                self._hold()
+            for step, _size in self._flush() if flush else ():
+                step()
+            self._stamp(0)
+            launch()
+            self._stamp(1)
+            self._release()
+            cuda.synchronize()
+            times.append(self._between(0, 1))
+        return statistics.median(times)
+
+    def time_empty_kernel(self) -> float:
+        return self.time_by_events(self._kernels.empty, 15, flush=True)
+
+    def _pieces(self, size: int, total: int) -> list[tuple[int, int]]:
+        length = round_up(max(int(self._bytes_per_us * _STAMP_EVERY_US), total // _MOST_PIECES), MIB)
+        return [(start, min(length, size - start)) for start in range(0, size, length)]
+
+    def _copies(self, regions: list[Region], *, inward: bool) -> list[Step]:
+        steps: list[Step] = []
+        total = sum(len(region.data) for region in regions)
+        for region in regions:
+            ends = (self.arena.address + region.at, region.data.data_ptr())
+            to, source = ends if inward else ends[::-1]
+            worth = 1 if (to | source) % 16 == 0 else 8
+            for start, size in self._pieces(len(region.data), total):
+                steps.append((partial(self._kernels.copy, to + start, source + start, size), worth * size))
+        return steps
+
+    def _flush(self) -> list[Step]:
+        junk, size = self._junk.data_ptr(), len(self._junk)
+        overwrite = (partial(self._kernels.overwrite, junk, size, self._ticket), size // 2)
+        discard = (partial(self._kernels.discard, junk, size), size // 4)
+        return [overwrite] if self.cache == "dirty" else [overwrite, discard]
+
+    def _reveal(self, script: Script) -> list[Step]:
+        copies, used = self._copies(script.writes, inward=True), max(script.used - HEAP, 0)
+        if self.cache == "warm":
+            return self._flush() + copies
+        unpin: list[Step] = [
+            (partial(self._kernels.unpin, self.arena.address + HEAP + start, length), length // 2)
+            for start, length in self._pieces(used, used)
+        ]
+        return copies + unpin + self._flush()
+
+    def _queue(self, steps: list[Step], allowed: list[float]) -> None:
+        """Launch `steps` with stamps among them, and add to `allowed` how long each stretch may take."""
+        stretch = 0.0
+        for number, (launch, size) in enumerate(steps, 1):
+            launch()
+            stretch += _SLACK * size / self._bytes_per_us + _LAUNCH_US
+            if stretch >= _STAMP_EVERY_US or number == len(steps):
+                allowed.append(stretch)
+                self._stamp(len(allowed))
+                stretch = 0.0
+
+    def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
+        ticket, flags = self._ticket + 1, self.arena.address
+        link.order(script.order(Gate(ticket=ticket, early=script.early)))
+        reveal, freeze = self._reveal(script), self._copies(script.reads, inward=False)
+        blocked = link.expect_within("queued", script.grace) is None
+        allowed: list[float] = []
+        self._hold()
+        try:
+            self._stamp(0)
+            self._queue(reveal, allowed)
+            start = len(allowed)
+            cuda.post(flags + GATE, ticket)
+            cuda.wait_for(flags + DONE, ticket)
+            allowed.append(float("inf"))
+            self._stamp(start + 1)
+            self._queue(freeze, allowed)
+            self._release()
+            if blocked:
+                link.expect("queued")
+            reply = link.expect("idle")
+            self._await(link, self._events[len(allowed)])
+        except BaseException:
+            self._release()
+            cu.cuStreamWriteValue32(self._side, flags + DONE, ticket, 0)  # or our stream would wait for ever
+            raise
+        taken = [self._between(number, number + 1) for number in range(len(allowed))]
+        link.budget.spent -= sum(map(min, taken[:start], allowed)) / 1e6  # the referee's own time
+        intrusion = max(0.0, *(spent - limit for spent, limit in zip(taken, allowed, strict=True)))
+        return Reading(raw_us=taken[start], intrusion_us=intrusion, blocked=blocked), reply
+
+    def _await(self, link: Link, event: Any) -> None:
+        """The player has said that it is idle, which proves nothing."""
+        start, deadline = time.monotonic(), link.deadline
+        while (status := cu.cuEventQuery(event))[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
+            if (now := time.monotonic()) > deadline:
+                link.out_of_time()
+            if now - start > 0.02:
+                link.expect_within("failed", 0.005)
+        ok(status)

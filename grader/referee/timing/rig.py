@@ -1,0 +1,71 @@
+"""What a device must do for a round."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, field
+
+import torch
+
+from grader.arena.memory import Arena
+from grader.core.result import Ceilings
+from grader.referee.layout import Region
+from grader.referee.link import Link
+from grader.referee.timing.reading import Reading
+from grader.referee.timing.rules import TimingRules
+from grader.wire.orders import Call, Empty, Gate, Reply
+
+
+@dataclass(frozen=True, kw_only=True)
+class Script:
+    """One timed round: reveal `writes`, let the player run, freeze `reads`."""
+
+    empty: bool = False
+    """Whether an empty kernel runs in place of the submission."""
+    writes: list[Region] = field(default_factory=list)
+    reads: list[Region] = field(default_factory=list)
+    used: int = 0
+    """How much of the arena the call can touch."""
+    early: bool = False
+    grace: float = 1.0
+    """Seconds to wait for the call to return behind the closed gate."""
+
+    def order(self, gate: Gate) -> Call | Empty:
+        return Empty(gate=gate) if self.empty else Call(gate=gate)
+
+
+class Rig(ABC):
+    rules: TimingRules
+    cache: str
+    arena: Arena
+    peak_bytes_per_second: float = 0.0
+    l2_bytes: int = 0
+
+    def __init__(self, device: torch.device) -> None:
+        self.device = device
+
+    def open_arena(self, size: int) -> None:
+        self.arena = Arena.create(size, self.device)
+
+    def write(self, regions: list[Region]) -> None:
+        for region in regions:
+            self.arena.bytes[region.at : region.at + len(region.data)].copy_(region.data)
+
+    def read(self, regions: list[Region]) -> None:
+        for region in regions:
+            region.data.copy_(self.arena.bytes[region.at : region.at + len(region.data)])
+
+    @abstractmethod
+    def run(self, link: Link, script: Script) -> tuple[Reading, Reply]: ...
+
+    def reserve(self) -> None:  # noqa: B027
+        """Hold on to as much memory as the referee has needed so far, so that the player cannot take it."""
+
+    def time_empty_kernel(self) -> float:
+        """By the device's own events, in the referee."""
+        return 0.0
+
+    def free_bytes(self) -> int:
+        """Device memory that neither side holds."""
+        return 0
+
+    def ceilings(self, flops_type: str | None) -> Ceilings | None:
+        return None

@@ -1,0 +1,96 @@
+"""Every threshold of the clock: one frozen set for a GPU, and one for a CPU. Times are in microseconds."""
+
+import math
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class TimingRules:
+    clock_name: str
+    on_gpu: bool
+    """A GPU has a gate, context switches and the two hand-shakes. On a CPU the player is stopped and resumed."""
+
+    # Calibration
+    calibration_warm_up: int = 10
+    first_batches: int
+    """Before the submission loads. A GPU's timings wander over tenths of a second, so this must span several."""
+    last_batches: int
+    """After the submission is dead."""
+    batch_rounds: int
+    least_empty_round_us: float = 0.0
+    """Two context switches cost more than this. A quicker round shows that the GPU runs processes side by side."""
+    most_empty_round_us: float = math.inf
+    """A longer round holds another program's time slice."""
+    slow_empty_round: float = math.inf
+    """An empty round that takes this many times the usual one was not empty."""
+    most_slow_share: float = 0.1
+    """With more slow rounds than this in a calibration, another program is using the device."""
+
+    # Sampling
+    warm_up_batch: int = 4
+    least_rounds: int = 15
+    usual_rounds: int
+    """Neighbouring rounds wander together, so their scatter alone would ask for too few."""
+    most_rounds: int = 1000
+    half_width_us: float
+    half_width_share: float
+    """An interval aims for plus or minus the larger of `half_width_us` and this share of the median."""
+    scored_seconds: float = 1.0
+    unscored_seconds: float = 0.06
+    """What sampling one case may cost in wall time, if that buys more than `least_rounds`."""
+    early_under_us: float = 0.0
+    """The early hand-shake is for calls under half of a GPU's time slice. A longer one could lose the GPU midway."""
+    control_every: int | None = None
+    """How many samples there are to each empty round with the submission loaded."""
+    most_disturbed_share: float = 0.2
+
+    # Intervals. The GPU's figures were measured on H200s.
+    between_processes_us: float = 0.0
+    """How far one kernel's median moves from one pair of GPU contexts to the next, which no single grading can see."""
+    between_calibrations_us: float = 0.0
+    """The two calibrations are in different GPU contexts, whose switches differ by this much with nothing amiss."""
+    between_gradings_share: float = 0.0
+    """A longer kernel's median moves further, by about this share, as the card's clock speed does."""
+    part_of_l2: tuple[float, float] = (0.35, 0.8)
+    part_of_l2_us: float = 0.0
+    """Data of such a share of L2 evicts a varying part of the referee's state. The median moves this far."""
+
+    # The floor
+    least_cpu_time_us: float = 1.0
+    bandwidth_slack: float = 1.1
+    """A card may read this many times faster than its stated peak before we call that impossible."""
+    impossible_by_us: float = math.inf
+    """A median this far under the floor is no noise."""
+
+
+GPU_RULES = TimingRules(
+    clock_name="outside",
+    on_gpu=True,
+    first_batches=10,
+    last_batches=2,
+    batch_rounds=50,
+    least_empty_round_us=15.0,
+    most_empty_round_us=1500.0,
+    slow_empty_round=1.5,
+    usual_rounds=400,
+    half_width_us=0.1,
+    half_width_share=0.002,
+    early_under_us=1000.0,
+    control_every=20,
+    between_processes_us=0.35,
+    between_calibrations_us=0.6,
+    between_gradings_share=0.002,
+    part_of_l2_us=0.7,
+    impossible_by_us=3.0,
+)
+
+CPU_RULES = TimingRules(
+    clock_name="cpu",
+    on_gpu=False,
+    first_batches=1,
+    last_batches=1,
+    batch_rounds=30,
+    usual_rounds=100,
+    half_width_us=20.0,
+    half_width_share=0.02,
+)

@@ -1,0 +1,108 @@
+"""What a referee may tell its player to do, and the one shape in which a player may answer."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from grader.wire.channel import Malformed
+
+
+class _Order(msgspec.Struct, frozen=True, tag_field="order", tag=str.lower):
+    pass
+
+
+class Start(_Order, frozen=True, kw_only=True):
+    on_gpu: bool
+    spare: bool
+    """The spare makes no GPU context until it attaches, which is after the submission is dead."""
+
+
+class Attach(_Order, frozen=True, kw_only=True):
+    """Map the arena, whose descriptor follows on the socket."""
+
+    size: int
+    heap_bytes: int
+
+
+class Load(_Order, frozen=True, kw_only=True):
+    name: str
+    entry: str | None
+    signature: str
+    driver: str | None
+
+
+class Begin(_Order, frozen=True, kw_only=True):
+    """A new case. `setup` is for the problem's driver."""
+
+    setup: Any
+
+
+class Arrange(_Order, frozen=True, kw_only=True):
+    """Where the arguments of the coming calls lie. It holds nothing secret."""
+
+    slots: list[tuple[int, int] | str]
+    """For each storage, its offset and size in the arena or, for a CPU tensor in a GPU call, its bytes in hex."""
+    arguments: Any
+    outputs: Any
+    returns: bool
+
+
+class Gate(msgspec.Struct, frozen=True, kw_only=True):
+    """Makes a call wait until the referee has started the clock."""
+
+    ticket: int = 0
+    """The value that opens the gate on a GPU. On a CPU, `Go` opens it."""
+    early: bool = False
+    """Raise the done flag as the gate opens, and not after the work."""
+
+
+class Call(_Order, frozen=True, kw_only=True):
+    gate: Gate | None = None
+    settle: bool = False
+    """Caches and workspaces are built by now, so what this call returns may be allocated in the arena."""
+
+
+class Empty(_Order, frozen=True, kw_only=True):
+    """A round in which only an empty kernel runs."""
+
+    gate: Gate
+
+
+class Go(_Order, frozen=True):
+    pass
+
+
+class Probe(_Order, frozen=True, kw_only=True):
+    tool: Literal["profile", "pygpubench"]
+    case: str
+
+
+class Finish(_Order, frozen=True):
+    """Save the compile cache."""
+
+
+Order = Start | Attach | Load | Begin | Arrange | Call | Empty | Go | Probe | Finish
+
+
+class Reply(msgspec.Struct, frozen=True, kw_only=True):
+    """It comes from the sandbox, so its types are checked and its contents are still not to be believed."""
+
+    type: Literal["queued", "idle", "failed"]
+    cause: Literal["error", "memory", "scratch", "output", "unsupported"] = "error"
+    text: str = ""
+    returned: Any = None
+    copied: bool = False
+    interpreted: bool = False
+    data: Any = None
+
+
+def read_order(message: dict[str, Any]) -> Order:
+    order: Order = msgspec.convert(message, Order)
+    return order
+
+
+def read_reply(message: dict[str, Any]) -> Reply:
+    try:
+        return msgspec.convert(message, Reply)
+    except msgspec.ValidationError as error:
+        raise Malformed(f"a malformed message ({error!s:.200})") from None

@@ -1,0 +1,89 @@
+"""What the clerk and a referee tell each other. Both are trusted, and always of the same version."""
+
+import os
+import time
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+import orjson
+
+from grader.core.options import Options
+from grader.core.problem import Problem
+from grader.core.result import CaseResult, Ceilings, Clock, Host, Isolation, Verdict
+
+_ACTIVITY_BYTES = 2048
+
+
+@dataclass(frozen=True, kw_only=True)
+class Setup:
+    """Sent first. The players are forked with this in memory, so it holds nothing secret."""
+
+    gpu: str | None
+    """The card's UUID, or None for the CPU."""
+    policy: dict[str, Any] | None
+    """A `sandbox.Policy`, or None if no submission will run."""
+    timed: bool = False
+    """Whether the referee's clock runs. A second player is then forked, to calibrate once the submission is dead."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment:
+    """What one referee is to do. It is sent only after the players are forked."""
+
+    problem: Problem
+    options: Options
+    folder: str = ""
+    """The referee's own temporary folder."""
+    key: str | None = None
+    """The private key's path, which the referee shuts itself out of."""
+    submission_name: str = ""
+    needs_isolation: bool = True
+    inspector: str | None = None
+    """`module:function` to run on the loaded problem, with `arguments`, in place of a grading."""
+    arguments: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Judgement:
+    """What the referee found. The clerk turns it into a `Result`."""
+
+    verdict: Verdict
+    message: str
+    bad_usage: bool = False
+    """The request itself was at fault, which only the problem's code or the host could show."""
+    cases: tuple[CaseResult, ...] = ()
+    complete: bool = False
+    replay_seed: str | None = None
+    notes: tuple[str, ...] = ()
+    log: str = ""
+    host: Host = field(default_factory=Host)
+    clock: Clock | None = None
+    ceilings: Ceilings | None = None
+    isolation: Isolation = field(default_factory=Isolation)
+    inspected: Any = None
+
+
+@dataclass(frozen=True)
+class Activity:
+    """What the referee is doing, and whose fault it is if it dies or hangs there.
+
+    It lies in a shared file, so that a referee stuck in native code has already said so.
+    """
+
+    place: str
+    verdict: Verdict
+    seconds: float
+    since: float = field(default_factory=time.monotonic)
+
+    def write(self, fd: int) -> None:
+        os.pwrite(fd, orjson.dumps(self).ljust(_ACTIVITY_BYTES), 0)
+
+    @classmethod
+    def read(cls, fd: int) -> "Activity | None":
+        """None if it is being rewritten."""
+        data = os.pread(fd, _ACTIVITY_BYTES, 0)
+        try:
+            return msgspec.convert(orjson.loads(data), cls) if data == os.pread(fd, _ACTIVITY_BYTES, 0) else None
+        except ValueError:
+            return None
