@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
 from grader.board.ranking import Board, Entry, Standings
-from grader.board.terminal import COLUMNS, entry_row, summary
+from grader.board.terminal import COLUMNS, entry_row, remarks, summary
 from grader.core.text import duration, one_line
 from grader.report.terminal import CASE_COLUMNS, case_row
 
@@ -24,8 +24,8 @@ def render_page(board: Board) -> bytes:
         f'<meta http-equiv="Content-Security-Policy" content="{_POLICY}">',
         '<meta name="viewport" content="width=device-width, initial-scale=1">',
         f"<title>Leaderboard</title><style>{style}</style></head><body><h1>Leaderboard</h1>",
-        f"<p>{_text(summary(board))} Lower is better. A rank is one more than the number of entries whose "
-        "95% interval lies wholly below, so entries that the clock cannot separate share it.</p>",
+        f"<p>{_text(summary(board))} Lower is better. Entries share a rank only if they differ by less than "
+        "the clock's own error.</p>",
         f"<nav>{' '.join(links)}</nav>" if len(board.standings) > 1 else "",
         *(_section(number, each) for number, each in enumerate(board.standings)),
     ]
@@ -62,7 +62,7 @@ def _section(number: int, standings: Standings) -> str:
         [
             f'<section id="b{number}"><h2>{_text(_title(standings))}</h2>',
             f'<p class="quiet">Problem <code>{_text(standings.problem.sha256[:16])}</code>. '
-            "Open an entry to see its cases.</p>",
+            f"Open an entry to see its cases. {_text(' '.join(remarks(standings)))}</p>",
             f'<div class="wide">{_plot(entries[:ENTRIES_PLOTTED])}',
             f'<div class="row head">{_cells("span", COLUMNS)}</div>',
             *map(_detailed, entries[:ENTRIES_DETAILED]),
@@ -86,11 +86,9 @@ def _detailed(entry: Entry) -> str:
 
 def _plot(entries: Sequence[Entry]) -> str:
     """Each score and its interval, on a log axis."""
-    scores = [entry.result.score_us or 1.0 for entry in entries]
-    lows = [max(entry.result.score_low_us or score, score / 2) for entry, score in zip(entries, scores, strict=True)]
-    highs = [
-        min(entry.result.score_high_us or math.inf, score * 2) for entry, score in zip(entries, scores, strict=True)
-    ]
+    scores = [entry.score.time for entry in entries]
+    lows = [max(entry.score.low, entry.score.time / 2) for entry in entries]
+    highs = [min(entry.score.high, entry.score.time * 2) for entry in entries]
     start, end = math.log(min(*lows, *scores)) - 0.02, math.log(max(*highs, *scores)) + 0.02
     bottom = _ROW * len(entries) + 6
 

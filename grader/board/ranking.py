@@ -1,11 +1,15 @@
 """Which records count, and in what order. Pure: results in, standings out."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
+import msgspec
+
+from grader.board.pooling import Attempt, attempt_of, place_users
 from grader.core.eligibility import reasons_not_to_rank
-from grader.core.ranks import Bounds, shared_ranks
+from grader.core.ranks import Measured
 from grader.core.result import ProblemInfo, Result
 
 
@@ -28,6 +32,12 @@ class Entry:
     rank: int
     record: str
     result: Result
+    """Of the middle attempt."""
+    score: Measured
+    """The median of the user's attempts with these bytes."""
+    attempts: int
+    all_attempts: int
+    too_close: bool
 
     @property
     def who(self) -> str:
@@ -36,11 +46,14 @@ class Entry:
 
 @dataclass(frozen=True)
 class Standings:
-    """One version of one problem, on one model of device."""
+    """One version of one problem, on one model of device, by one version of the clock."""
 
     problem: ProblemInfo
     device: str
     entries: tuple[Entry, ...]
+    clock_version: int
+    cards: int
+    """How many different cards the ranked scores are known to come from."""
 
 
 @dataclass(frozen=True)
@@ -58,9 +71,13 @@ def why_excluded(result: Result) -> str | None:
     return "; ".join(reasons) or (None if result.rankable and (result.score_us or 0) > 0 else "not rankable")
 
 
+def table_of(result: Result) -> tuple[str, str, int]:
+    """Only results that agree in this can be ranked against each other."""
+    return result.problem.sha256, result.host.device, result.clock.version if result.clock else 0
+
+
 def build_board(records: Iterable[Verified | Excluded]) -> Board:
-    """Holds only each user's best so far. A record with no user stands for its submission."""
-    best: dict[tuple[str, str], dict[tuple[str | None, str | None], Verified]] = {}
+    tables: dict[tuple[str, str, int], list[Attempt[tuple[str, bytes]]]] = {}
     excluded = []
     seen = 0
     for each in records:
@@ -72,11 +89,10 @@ def build_board(records: Iterable[Verified | Excluded]) -> Board:
         if reason := why_excluded(result):
             excluded.append(Excluded(each.record, reason, user))
             continue
-        users = best.setdefault((result.problem.sha256, result.host.device), {})
-        who = (user, None if user else result.submission.sha256)
-        users[who] = min(users.get(who, each), each, key=_order)
-    standings = [_rank(sorted(users.values(), key=_order)) for users in best.values()]
-    standings.sort(key=lambda each: (each.problem.name, each.device, each.problem.sha256))
+        packed = msgspec.msgpack.encode(result)  # a tenth of the memory, and only the ranked ones are unpacked again
+        tables.setdefault(table_of(result), []).append(attempt_of(result, (each.record, packed)))
+    standings = [_rank(attempts) for attempts in tables.values()]
+    standings.sort(key=lambda each: (each.problem.name, each.device, each.problem.sha256, each.clock_version))
     return Board(tuple(standings), tuple(excluded), seen)
 
 
@@ -84,23 +100,36 @@ def board_json(board: Board) -> dict[str, Any]:
     return {
         "records": board.records,
         "boards": [
-            {"problem": asdict(each.problem), "device": each.device, "entries": list(map(_entry_json, each.entries))}
+            {
+                "problem": asdict(each.problem),
+                "device": each.device,
+                "clock_version": each.clock_version,
+                "cards": each.cards,
+                "entries": list(map(_entry_json, each.entries)),
+            }
             for each in board.standings
         ],
         "excluded": list(map(vars, board.excluded)),
     }
 
 
-def _order(each: Verified) -> tuple[float, str, str]:
-    return each.result.score_us or 0.0, each.result.date, each.record
-
-
-def _rank(best: list[Verified]) -> Standings:
-    results = [each.result for each in best]
-    ranks = shared_ranks([Bounds.of(each.score_us or 0.0, each.score_low_us, each.score_high_us) for each in results])
-    entries = [Entry(rank, each.record, each.result) for rank, each in zip(ranks, best, strict=True)]
-    first = results[0]
-    return Standings(first.problem, first.host.device, tuple(sorted(entries, key=lambda entry: entry.rank)))
+def _rank(attempts: list[Attempt[tuple[str, bytes]]]) -> Standings:
+    places = place_users(attempts)
+    entries = tuple(
+        Entry(
+            rank=place.rank,
+            record=place.best.middle.source[0],
+            result=msgspec.msgpack.decode(place.best.middle.source[1], type=Result),
+            score=place.best.score,
+            attempts=place.best.attempts,
+            all_attempts=place.all_attempts,
+            too_close=place.too_close,
+        )
+        for place in places
+    )
+    _, device, clock_version = table_of(first := entries[0].result)
+    cards = {card for place in places for card in place.best.cards}
+    return Standings(first.problem, device, entries, clock_version, len(cards))
 
 
 def _entry_json(entry: Entry) -> dict[str, Any]:
@@ -108,9 +137,13 @@ def _entry_json(entry: Entry) -> dict[str, Any]:
     return {
         "rank": entry.rank,
         "user": result.options.user,
-        "score_us": result.score_us,
-        "score_low_us": result.score_low_us,
-        "score_high_us": result.score_high_us,
+        "score_us": entry.score.time,
+        "score_low_us": entry.score.low,
+        "score_high_us": entry.score.high if entry.score.high < math.inf else None,
+        "too_close_to_call": entry.too_close,
+        "attempts": entry.attempts,
+        "all_attempts": entry.all_attempts,
+        "card": result.host.card,
         "submission": vars(result.submission),
         "job": result.options.job,
         "date": result.date,

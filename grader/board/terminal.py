@@ -1,28 +1,52 @@
 """The board in a terminal."""
 
+import math
+
 from rich.console import Console
 
-from grader.board.ranking import Board, Entry, Excluded
+from grader.board.ranking import Board, Entry, Excluded, Standings
 from grader.core.text import count, duration, interval, one_line
 from grader.report.terminal import make_console, print_table
 
-COLUMNS = ("rank", "user", "score", "95% interval", "submission", "date")
+COLUMNS = ("rank", "user", "score", "95% interval", "attempts", "submission", "date")
+_CLOSE = "~"
 ENTRIES_SHOWN = 200
 EXCLUDED_SHOWN = 20
 
 
 def entry_row(entry: Entry) -> list[str]:
     """The cells under `COLUMNS`."""
-    result = entry.result
-    bounds = interval(result.score_low_us, result.score_high_us, result.score_us)
-    return [str(entry.rank), entry.who, duration(result.score_us), bounds, result.submission.name, result.date[:10]]
+    result, score = entry.result, entry.score
+    return [
+        f"{entry.rank}{_CLOSE * entry.too_close}",
+        entry.who,
+        duration(score.time),
+        interval(score.low, score.high if score.high < math.inf else None, score.time),
+        f"{entry.attempts:,} of {entry.all_attempts:,}",
+        result.submission.name,
+        result.date[:10],
+    ]
+
+
+def remarks(standings: Standings) -> list[str]:
+    """What a reader must know of one table."""
+    said = []
+    if any(entry.too_close for entry in standings.entries):
+        said.append(f"{_CLOSE} too close to call against a neighbour.")
+    if any(entry.all_attempts > 1 for entry in standings.entries):
+        said.append("Attempts: those with these bytes, whose median is the score, of all the user's.")
+    if standings.cards > 1:
+        said.append(f"These scores come from {standings.cards} different cards, which can differ by a few percent.")
+    if standings.clock_version > 1:
+        said.append(f"Timed by version {standings.clock_version} of the clock.")
+    return said
 
 
 def summary(board: Board) -> str:
     ranked = sum(len(standings.entries) for standings in board.standings)
     beaten = board.records - ranked - len(board.excluded)
     return (
-        f"{count(board.records, 'record')}: {ranked:,} ranked, {beaten:,} beaten by the same user's best, "
+        f"{count(board.records, 'record')}: {ranked:,} ranked, {beaten:,} pooled or beaten by the same user, "
         f"{len(board.excluded):,} excluded."
     )
 
@@ -32,7 +56,9 @@ def show_board(board: Board, console: Console | None = None) -> None:
     for standings in board.standings:
         problem = standings.problem
         console.print(one_line(f"{problem.name} ({problem.sha256[:12]}) on {standings.device}"), style="bold")
-        print_table(console, COLUMNS, list(map(entry_row, standings.entries[:ENTRIES_SHOWN])), left=[1, 4])
+        print_table(console, COLUMNS, list(map(entry_row, standings.entries[:ENTRIES_SHOWN])), left=[1, 5])
+        for remark in remarks(standings):
+            console.print(remark, style="dim")
         _more(console, len(standings.entries) - ENTRIES_SHOWN)
         console.print()
     by_reason: dict[str, list[Excluded]] = {}

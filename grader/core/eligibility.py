@@ -14,7 +14,19 @@ def reasons_not_to_rank(result: Result) -> list[str]:
         "fixed seed": options.seed is not None,
         "another treatment of the L2 cache than the problem's": options.warm_cache or not options.discard,
         f"another clock: {options.clock}": options.clock != "outside",
+        "launch overhead included": options.launch_overhead,
+        "less precision than a contest's": options.precision is not None,
         "weak isolation": bool(result.isolation.gaps),
         "another program held the GPU": result.host.other_gpu_processes > 0,
     }
-    return [reason for reason, holds in reasons.items() if holds]
+    return [reason for reason, holds in reasons.items() if holds] + _loosened_limits(result)
+
+
+def _loosened_limits(result: Result) -> list[str]:
+    timeout, memory, own = result.options.timeout, result.options.memory_limit, result.problem.limits
+    if own is None:
+        replaced = timeout is not None or memory is not None
+        return ["replaced limits: the record is too old to show that they were within the problem's"] * replaced
+    longer = timeout is not None and timeout > min(own.build_seconds, own.run_seconds)
+    larger = memory is not None and memory > own.memory_mib
+    return ["a longer timeout than the problem's"] * longer + ["a higher memory limit than the problem's"] * larger

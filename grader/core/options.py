@@ -1,8 +1,11 @@
 """What a caller may choose about one grading."""
 
+import datetime
 import re
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Annotated, Literal, get_args
+
+import msgspec
 
 from grader.core.values import has_type
 from grader.errors import UsageError
@@ -12,6 +15,7 @@ ClockName = Literal["outside", "pygpubench"]
 MAX_LABEL = 200
 MAX_TIMEOUT = 7 * 24 * 3600
 MAX_MEMORY_MIB = 1 << 30
+_MOMENT = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +42,12 @@ class Options:
     """Keep compiled kernels for the next grading of the same bytes or, under the personal key, by the same `user`."""
     user: str | None = None
     job: str | None = None
+    received: str | None = None
+    """When a contest received the entry: ISO 8601, with a time zone."""
+    precision: float | None = None
+    """Stop sampling at an interval of plus or minus this share of the median, such as 0.01. Not rankable."""
+    launch_overhead: bool = False
+    """Include the time that the host takes to launch the kernels. Not rankable."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, str) else tuple(self.cases))
@@ -54,6 +64,10 @@ class Options:
             raise UsageError(f"The timeout must be above 0 and at most {MAX_TIMEOUT} seconds, not {self.timeout}.")
         if self.memory_limit is not None and not 0 < self.memory_limit <= MAX_MEMORY_MIB:
             raise UsageError(f"The memory limit must be from 1 to {MAX_MEMORY_MIB} MiB, not {self.memory_limit}.")
+        if self.precision is not None and not 0.001 <= self.precision <= 0.5:
+            raise UsageError(f"The precision must be a share from 0.001 to 0.5, such as 0.01, not {self.precision}.")
+        if self.received is not None and not has_type(self.received, _MOMENT):
+            raise UsageError(f"The time received must be ISO 8601 with a time zone, not {self.received!r:.40}.")
         if self.seed is not None:
             object.__setattr__(self, "seed", str(self.seed))
             if not re.fullmatch(r"[0-9]{1,38}", self.seed):

@@ -1,29 +1,47 @@
-"""Ranks that claim no more than the clock can tell."""
+"""Ranks that follow the score alone, and claim no more than the clock can tell."""
 
-import bisect
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from grader.core.result import Clock
 
-@dataclass(frozen=True)
-class Bounds:
+MOST_DOUBT = 0.25
+"""An interval counts only this far from its time, as a share. Erratic calls must not pass for nearly fast ones."""
+
+
+@dataclass(frozen=True, slots=True)
+class Measured:
+    """A time, with its 95% interval and the part of that interval that is the clock's own."""
+
+    time: float
     low: float
     high: float
+    clock_error: float
 
     @classmethod
-    def of(cls, time: float, low: float | None, high: float | None) -> "Bounds":
-        """A missing upper end is unbounded. A missing lower end earns nothing: it is the time itself."""
-        return cls(time if low is None else low, math.inf if high is None else high)
+    def of(cls, time: float, low: float | None, high: float | None, clock: Clock | None) -> "Measured":
+        """A missing upper end is unbounded, and a missing lower end is the time itself."""
+        error = math.hypot(clock.error_us or 0.0, clock.error_share * time) if clock else 0.0
+        return cls(time, time if low is None else low, math.inf if high is None else high, error)
 
-    def overlaps(self, other: "Bounds") -> bool:
-        return self.low <= other.high and other.low <= self.high
+    def ties(self, other: "Measured") -> bool:
+        """By the smaller error of the two, so that a grading on a restless host buys no tie."""
+        return abs(self.time - other.time) <= min(self.clock_error, other.clock_error)
+
+    def is_close_to(self, other: "Measured") -> bool:
+        """Whether another grading might order the two the other way. This is advice, and never changes a rank."""
+        fast, slow = sorted((self, other), key=lambda each: each.time)
+        overlap = min(fast.high, fast.time * (1 + MOST_DOUBT)) >= max(slow.low, slow.time * (1 - MOST_DOUBT))
+        return overlap or self.ties(other)
 
 
-def shared_ranks(intervals: Sequence[Bounds]) -> list[int]:
-    """For each interval, one more than the number that lie wholly below it.
+def shared_ranks(ordered: Sequence[Measured]) -> list[int]:
+    """For times in rising order. Each shares the rank of the one before it if it ties with the first of that rank.
 
-    So one wide interval cannot merge the whole field into a tie, as chaining overlaps would.
+    So a chain of small steps cannot merge the whole field.
     """
-    highs = sorted(each.high for each in intervals)
-    return [1 + bisect.bisect_left(highs, each.low) for each in intervals]
+    ranks: list[int] = []
+    for place, each in enumerate(ordered, 1):
+        ranks.append(ranks[-1] if ranks and each.ties(ordered[ranks[-1] - 1]) else place)
+    return ranks

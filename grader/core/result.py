@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from grader.core.options import Options
+from grader.core.problem import Limits
 from grader.core.values import json_value
 
 
@@ -66,6 +67,8 @@ class CaseResult:
     notes: tuple[str, ...] = ()
     profile: dict[str, Any] | None = None
     """Profile mode only. It comes from inside the sandbox, so it is advice and is never signed."""
+    hidden: bool = False
+    """If so, the name is a stand-in, and only the verdict, the weight and the time with its interval are given."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,6 +83,8 @@ class ProblemInfo:
     sha256: str
     format: str
     ranking: str
+    limits: Limits | None = None
+    """The problem's own, whatever the options replaced them with. None in the records of release 0.1.0."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +99,8 @@ class Host:
     python: str = ""
     kernel: str = ""
     other_gpu_processes: int = 0
+    card: str | None = None
+    """The UUID of the GPU itself. Two cards of one model can differ by a few percent."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +116,10 @@ class Clock:
     empty_kernel_us: float | None = None
     """What was added back."""
     error_us: float | None = None
+    error_share: float = 0.0
+    """With `error_us`, the clock's own error: so many microseconds, and this share of a time."""
+    version: int = 1
+    """Raised by any change that moves times. Only times of one version can be compared."""
 
 
 @dataclass(frozen=True, kw_only=True)

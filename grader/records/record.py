@@ -9,6 +9,7 @@ import msgspec
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from grader.core.eligibility import reasons_not_to_rank
 from grader.core.files import MIB, StrPath, TooLarge, read_file
 from grader.core.result import Result
 from grader.core.submission import Submission
@@ -84,6 +85,8 @@ def open_record(data: bytes, keys: Keyring, *, samples: bool = True) -> Result:
         raise VerificationError(f"The record's result is malformed: {str(error).rstrip('.')}.") from None
     if statement.get("subject") != _subject(result):
         raise VerificationError("The record's subject is not the submission that its result names.")
+    if result.rankable and (reasons := reasons_not_to_rank(result)):  # an earlier release called it rankable wrongly
+        return replace(result, rankable=False, unrankable=tuple(reasons))
     return result
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from grader.core import options, result
+from grader.core import options, problem, result
 from grader.records.envelope import MAX_SIGNATURES, PAYLOAD_TYPE
 from grader.records.record import PREDICATE_TYPE, STATEMENT_TYPE
 
@@ -76,7 +76,7 @@ def _field_docstrings() -> dict[tuple[str, str], str]:
     """By class and field. Python discards the string under a field, so it is read from the source."""
     return {
         (node.name, ast.unparse(field.target)): " ".join(ast.literal_eval(after.value).split())
-        for module in (options, result)
+        for module in (options, problem, result)
         for node in ast.parse(inspect.getsource(module)).body
         if isinstance(node, ast.ClassDef)
         for field, after in itertools.pairwise(node.body)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
-from grader.core.ranks import Bounds
-from grader.core.result import CaseResult, Result, Verdict
+from grader.core.ranks import Measured, shared_ranks
+from grader.core.result import CaseResult, Clock, Result, Verdict
 from grader.core.text import one_line
 from grader.report.rates import Rates, rates
 
@@ -30,8 +30,10 @@ class Row:
     speedup: float | None
     """The baseline's time over this one."""
     too_close_to: tuple[str, ...]
-    """The others whose intervals overlap this one."""
+    """The others that another grading might put on the other side of this one."""
     rates: Rates
+    rank: int
+    """Shared only within the clock's own error."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,6 +58,7 @@ class Comparison:
 def compare_results(entrants: Sequence[Entrant]) -> Comparison:
     accepted = [entrant for entrant in entrants if entrant.result.accepted]
     baseline = next((each.label for each in sorted(accepted, key=lambda each: not each.reference)), None)
+    clocks = {entrant.label: entrant.result.clock for entrant in accepted}
     cases: dict[str, list[Row]] = {}
     scores: list[Row] = []
     for entrant in accepted:
@@ -69,8 +72,8 @@ def compare_results(entrants: Sequence[Entrant]) -> Comparison:
     return Comparison(
         entrants=tuple(entrants),
         baseline=baseline,
-        cases={name: _against_each_other(rows, baseline) for name, rows in cases.items()},
-        scores=_against_each_other(scores, baseline),
+        cases={name: _against_each_other(rows, baseline, clocks) for name, rows in cases.items()},
+        scores=_against_each_other(scores, baseline, clocks),
     )
 
 
@@ -107,7 +110,7 @@ def comparison_csv(comparison: Comparison) -> bytes:
         for row in each
     ]
     rows += [{"submission": entrant.label, "verdict": entrant.result.verdict.value} for entrant in comparison.refused]
-    columns = (*_CSV_COLUMNS, *vars(Rates()))
+    columns = (*_CSV_COLUMNS, *vars(Rates()), "rank")
     text = io.StringIO()
     csv.writer(text).writerows([columns, *([_cell(row.get(column)) for column in columns] for row in rows)])
     return text.getvalue().encode()
@@ -123,25 +126,27 @@ def _row(entrant: Entrant, case: CaseResult) -> Row | None:
         high_us=case.high_us,
         speedup=None,
         too_close_to=(),
+        rank=0,
         rates=rates(case, entrant.result.ceilings),
     )
 
 
-def _against_each_other(rows: list[Row], baseline: str | None) -> tuple[Row, ...]:
+def _against_each_other(rows: list[Row], baseline: str | None, clocks: dict[str, Clock | None]) -> tuple[Row, ...]:
     rows = sorted(rows, key=lambda row: row.time_us)
-    bounds = {row.submission: Bounds.of(row.time_us, row.low_us, row.high_us) for row in rows}
+    times = {row.submission: Measured.of(row.time_us, row.low_us, row.high_us, clocks[row.submission]) for row in rows}
     base = next((row.time_us for row in rows if row.submission == baseline), None)
     return tuple(
         replace(
             row,
+            rank=rank,
             speedup=base / row.time_us if base and row.time_us else None,
             too_close_to=tuple(
                 label
-                for label, theirs in bounds.items()
-                if label != row.submission and theirs.overlaps(bounds[row.submission])
+                for label, theirs in times.items()
+                if label != row.submission and theirs.is_close_to(times[row.submission])
             ),
         )
-        for row in rows
+        for row, rank in zip(rows, shared_ranks(list(times.values())), strict=True)
     )
 
 

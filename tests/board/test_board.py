@@ -1,3 +1,4 @@
+import hashlib
 import json
 import multiprocessing
 import os
@@ -9,12 +10,13 @@ import pytest
 
 from grader.board import reading
 from grader.board.page import render_page
-from grader.board.ranking import Verified, build_board, why_excluded
+from grader.board.ranking import Verified, board_json, build_board, why_excluded
 from grader.cli.main import run
 from grader.core.options import Options
+from grader.core.problem import Limits
 from grader.core.result import Clock, Host, Isolation, SubmissionInfo
 from grader.records.keys import generate_key, load_keyring
-from grader.records.record import sign_record
+from grader.records.record import sign_record, verify_record
 from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
 
 
@@ -36,15 +38,75 @@ class Page(HTMLParser):
         self.text += data
 
 
-def test_each_users_best_is_ranked_and_overlapping_intervals_share_a_rank():
+GPU_CLOCK = Clock(name="outside", error_us=0.2)
+
+
+def entry(user, score, source=None, error=0.1, **changes):
+    sha256 = hashlib.sha256(repr(source or (user, score)).encode()).hexdigest()
+    return make_result(
+        score, error, user, **{"clock": GPU_CLOCK, "submission": SubmissionInfo(name="k", sha256=sha256)} | changes
+    )
+
+
+def test_each_users_best_is_ranked_and_only_the_clocks_error_makes_a_tie():
     scores = [("cy", 12.0), ("ada", 30.0), ("ada", 10.0), ("bo", 10.15), ("ada", 11.0), (None, 50.0), (None, 60.0)]
-    (standings,) = board_of(*(make_result(score, user=user) for user, score in scores)).standings
-    assert [(entry.rank, entry.result.options.user, entry.record) for entry in standings.entries] == [
-        (1, "ada", "2.json"),
-        (1, "bo", "3.json"),
-        (3, "cy", "0.json"),
-        (4, None, "5.json"),
+    (standings,) = board_of(*(entry(user, score) for user, score in scores)).standings
+    assert [(each.rank, each.result.options.user, each.record, each.too_close) for each in standings.entries] == [
+        (1, "ada", "2.json", True),
+        (1, "bo", "3.json", True),
+        (3, "cy", "0.json", False),
+        (4, None, "5.json", False),
+        (5, None, "6.json", False),
     ]
+
+
+def test_noise_buys_no_rank():
+    restless = Clock(name="outside", error_us=50.0)
+    results = [
+        entry("erratic", 1000.0, error=900),
+        entry("steady", 110.0),
+        entry("noisy", 120.0, None, 50, clock=restless),
+    ]
+    entries = board_of(*results).standings[0].entries
+    assert [(each.who, each.rank, each.too_close) for each in entries] == [
+        ("steady", 1, True),
+        ("noisy", 2, True),
+        ("erratic", 3, False),
+    ]
+
+
+def test_the_same_bytes_are_pooled_under_any_spelling_of_the_name_and_a_copied_record_counts_once():
+    draws = [entry(user, score, "same") for user, score in [("ada", 9.0), ("Ada ", 11.0), ("\u0430da", 12.0)]]
+    board = board_json(board_of(*draws, draws[0], draws[0], entry("ADA", 13.0), entry("bo", 10.0)))
+    assert [(each["score_us"], each["attempts"], each["all_attempts"]) for each in board["boards"][0]["entries"]] == [
+        (10.0, 1, 1),
+        (11.0, 3, 4),
+    ]
+
+
+def test_clock_versions_are_ranked_apart_and_a_mix_of_cards_is_named():
+    one, two = (Host(device="Test GPU", card=card) for card in ("GPU-1", "GPU-2"))
+    newer = entry("cy", 5.0, host=one, clock=Clock(name="outside", version=2))
+    board = board_of(entry("ada", 10.0, host=one), entry("bo", 20.0, host=two), newer)
+    assert [(each.clock_version, each.cards, len(each.entries)) for each in board.standings] == [(1, 2, 2), (2, 1, 1)]
+    assert Page(render_page(board)).text.count("2 different cards") == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "limits", "reason"),
+    [
+        ({"timeout": 120, "memory_limit": 16384}, Limits(), None),
+        ({"timeout": 121}, Limits(), "longer timeout"),
+        ({"memory_limit": 16385}, Limits(), "higher memory limit"),
+        ({"timeout": 9999}, None, "replaced limits"),
+        ({"memory_limit": 1 << 20}, None, "replaced limits"),
+    ],
+)
+def test_limits_above_the_problems_are_not_rankable_in_old_records_either(tmp_path, options, limits, reason):
+    result = make_result(options=Options(**options), problem=replace(make_result().problem, limits=limits))
+    opened = verify_record(sign_record(result, generate_key(tmp_path / "key")), tmp_path / "key.pub")
+    assert opened.rankable is (reason is None)
+    assert reason in why_excluded(result) if reason else why_excluded(result) is None
 
 
 def test_another_version_of_a_problem_or_another_device_is_another_board():
@@ -64,6 +126,8 @@ def test_another_version_of_a_problem_or_another_device_is_another_board():
         ({"clock": None}, "another clock"),
         ({"options": Options(warm_cache=True)}, "L2"),
         ({"options": Options(discard=False)}, "L2"),
+        ({"options": Options(precision=0.01)}, "less precision"),
+        ({"options": Options(launch_overhead=True)}, "launch overhead"),
         ({"isolation": Isolation(gaps=("network",))}, "weak isolation"),
         ({"verdict": make_refusal().verdict}, "wrong_answer"),
         ({"score_us": None}, "no score"),
@@ -118,7 +182,7 @@ def test_the_command_ranks_what_trusted_keys_signed_and_lists_the_rest(tmp_path,
 
     assert run(command) == 0
     text = capsys.readouterr().out
-    assert "6 records: 2 ranked, 0 beaten by the same user's best, 4 excluded." in text
+    assert "6 records: 2 ranked, 0 pooled or beaten by the same user, 4 excluded." in text
     assert not set(CONTROLS) & set(text)
     assert run([*command, "--html", "records/ada.json"]) == run([*command, "absent"]) == 2
 

@@ -3,11 +3,8 @@ import io
 from xml.etree import ElementTree
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
-from grader.core.ranks import Bounds, shared_ranks
-from grader.core.result import Work
+from grader.core.result import Clock, Work
 from grader.errors import UsageError
 from grader.report.comparison import Entrant, compare_results, comparison_csv, comparison_json
 from grader.report.plot import draw_plot, plot_format, sizes
@@ -81,18 +78,16 @@ def test_size_is_the_swept_parameter_or_else_what_the_problem_counts():
     assert sizes(cases, ("shape",)) == ("problem size (bytes)", {"a": 32})
 
 
-def test_one_wide_interval_does_not_tie_the_whole_field():
-    assert shared_ranks([Bounds.of(10, 9, None), Bounds(20, 21), Bounds(30, 31)]) == [1, 1, 2]
-
-
-@settings(derandomize=True, database=None, deadline=None)
-@given(st.lists(st.tuples(st.integers(0, 30), st.integers(0, 5)), min_size=1, max_size=12))
-def test_a_clearly_faster_entry_always_ranks_higher(pairs):
-    spans = [Bounds(low, low + width) for low, width in pairs]
-    ranked = list(zip(shared_ranks(spans), spans, strict=True))
-    for rank, span in ranked:
-        assert all(rank < other_rank for other_rank, other in ranked if span.high < other.low)
-        assert rank == 1 or any(other.high < span.low for other in spans)
+def test_erratic_calls_are_neither_tied_with_nor_close_to_a_far_faster_kernel():
+    clock = Clock(name="outside", error_us=0.4)
+    scores = {"erratic": (1000.0, 900.0), "steady": (110.0, 0.5), "twin": (110.3, 0.5), "near": (110.9, 0.5)}
+    rows = compare_results([Entrant(name, make_result(*each, clock=clock)) for name, each in scores.items()]).scores
+    assert [(row.submission, row.rank, row.too_close_to) for row in rows] == [
+        ("steady", 1, ("twin", "near")),
+        ("twin", 1, ("steady", "near")),
+        ("near", 3, ("steady", "twin")),
+        ("erratic", 4, ()),
+    ]
 
 
 def test_a_cases_note_is_shown_beside_the_comparison(capsys):
