@@ -3,6 +3,7 @@
 import dataclasses
 import datetime
 
+from grader.clerk.hidden_cases import conceal
 from grader.core import statistics
 from grader.core.eligibility import reasons_not_to_rank
 from grader.core.options import Options
@@ -14,6 +15,7 @@ from grader.wire.protocol import Judgement
 
 
 def make_result(judgement: Judgement, submission: Submission, problem: Problem, options: Options) -> Result:
+    judgement = conceal(judgement, problem)
     notes = list(judgement.notes)
     if judgement.isolation.gaps:
         notes.append(f"Weak isolation: this host's {', '.join(judgement.isolation.gaps)} were not protected.")
@@ -39,7 +41,13 @@ def make_result(judgement: Judgement, submission: Submission, problem: Problem, 
         notes=tuple(notes),
         log=judgement.log,
         submission=SubmissionInfo(name=submission.name, sha256=submission.sha256),
-        problem=ProblemInfo(name=problem.name, sha256=problem.sha256, format=problem.format, ranking=problem.ranking),
+        problem=ProblemInfo(
+            name=problem.name,
+            sha256=problem.sha256,
+            format=problem.format,
+            ranking=problem.ranking,
+            limits=problem.limits,
+        ),
         options=options,
         host=judgement.host,
         clock=judgement.clock,

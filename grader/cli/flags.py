@@ -53,6 +53,10 @@ _FLAGS = (
         default="outside",
         help="pygpubench is a cross-check. Not rankable.",
     ),
+    click.option(
+        "--precision", type=float, metavar="SHARE", help="Sample only until this close, as 0.01. Not rankable."
+    ),
+    click.option("--launch-overhead", is_flag=True, help="Time the host's launches too. Not rankable."),
     weak_isolation_option,
     click.option("--no-compile-cache", "compile_cache", is_flag=True, callback=_negate, help="Compile afresh."),
     case_arg_option,

@@ -21,6 +21,8 @@ class Case:
     """Its share of the score, if timed. With 0 it is timed and reported, but not scored."""
     large: bool = False
     """Too slow for a quick check on a CPU: left out of test mode there, unless `--case` picks it."""
+    hidden: bool = False
+    """It runs after the others, and no result shows its name, its parameters or what went wrong in it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -40,6 +40,7 @@ class _Tally:
     notes: list[str] = field(default_factory=list)
     running: Rounds | None = None
     """The rounds of the case that is under way."""
+    reached_hidden: bool = False
 
 
 def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
@@ -49,6 +50,7 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         setting.report(Progress(stage="preparing"))
         tally.isolation = host.isolation(setting.player.box.confinement(), required=assignment.needs_isolation)
         rig = start_devices(setting)
+        rig.rules = rig.rules.under(assignment.options)
         if assignment.options.mode != "test":
             tally.ceilings = rig.ceilings(assignment.problem.flops_type)
         _Run(setting, prepare(setting, rig, load_task), tally).run()
@@ -74,6 +76,8 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         clock=tally.clock,
         ceilings=tally.ceilings,
         isolation=tally.isolation,
+        message_is_public=not tally.reached_hidden and verdict is not Verdict.PROBLEM_ERROR,
+        log_is_public=not tally.reached_hidden,
     )
 
 
@@ -90,7 +94,9 @@ def _find_fault(setting: Setting, error: Exception, *, submission_ran: bool) -> 
 
 def _case_result(case: Case, verdict: Verdict, message: str = "") -> CaseResult:
     weight = case.weight if case.timed else 0.0
-    return CaseResult(name=case.name, verdict=verdict, message=message, params=case.params, weight=weight)
+    return CaseResult(
+        name=case.name, verdict=verdict, message=message, params=case.params, weight=weight, hidden=case.hidden
+    )
 
 
 class _Run:
@@ -113,7 +119,8 @@ class _Run:
         player.budget = self._build_budget
         name = self._setting.assignment.submission_name
         player.load(orders.Load(name=name, entry=problem.entry, signature=problem.signature, driver=problem.driver))
-        sampled = [self._run_case(case, needs) for case, needs in self._prepared.cases]
+        hidden_last = sorted(self._prepared.cases, key=lambda each: each[0].hidden)
+        sampled = [self._run_case(case, needs) for case, needs in hidden_last]
         self._report("finishing")
         self._dismiss_player()
         if self._setting.timed:
@@ -127,7 +134,8 @@ class _Run:
         """Adds the case's result to the tally, as yet without times, and returns its samples if it is timed."""
         setting, prepared, options, tally = self._setting, self._prepared, self._options, self._tally
         timed, on_gpu = setting.timed and case.timed, prepared.rig.rules.on_gpu
-        self._report("timing" if timed else "checking", case.name)
+        self._report("timing" if timed else "checking", None if case.hidden else case.name)
+        tally.reached_hidden |= case.hidden
         tally.running = rounds = Rounds(
             prepared.task, case, prepared.rig, setting.player, setting.watch, prepared.heap_bytes, options.seed
         )
@@ -198,7 +206,7 @@ class _Run:
 
     def _dismiss_player(self) -> None:
         player = self._setting.player
-        if self._options.compile_cache:
+        if self._options.compile_cache and not self._tally.reached_hidden:  # a later grading could print what it kept
             player.budget = Budget("saving the compile cache", SAVE_CACHE_SECONDS)
             try:
                 player.ask(orders.Finish())

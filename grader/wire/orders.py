@@ -54,6 +54,8 @@ class Gate(msgspec.Struct, frozen=True, kw_only=True):
     """The value that opens the gate on a GPU. On a CPU, `Go` opens it."""
     early: bool = False
     """Raise the done flag as the gate opens, and not after the work."""
+    holds_host: bool = False
+    """On a GPU, begin the call only once the gate is open, and raise the done flag late."""
 
 
 class Call(_Order, frozen=True, kw_only=True):

@@ -62,6 +62,9 @@ class Judgement:
     ceilings: Ceilings | None = None
     isolation: Isolation = field(default_factory=Isolation)
     inspected: Any = None
+    message_is_public: bool = False
+    log_is_public: bool = False
+    """Whether each is known to hold nothing from a hidden case. Otherwise a problem that has any does not show it."""
 
 
 @dataclass(frozen=True)

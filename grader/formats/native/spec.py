@@ -154,7 +154,7 @@ def _cases(top: Table) -> tuple[Case, ...]:
         top.refuse("cases", f"must hold from 1 to {MAX_CASES} cases, not {len(entries)}.")
     cases: dict[str, Case] = {}
     for index, entry in enumerate(entries):
-        table = Table(entry, top.file, f"cases[{index}].", ("name", "params", "timed", "weight", "large"))
+        table = Table(entry, top.file, f"cases[{index}].", ("name", "params", "timed", "weight", "large", "hidden"))
         name, timed, params = _name(table), table.get("timed", bool, True), table.get("params", dict, {})
         if name in cases:
             table.refuse("name", f"repeats {name!r}.")
@@ -166,7 +166,8 @@ def _cases(top: Table) -> tuple[Case, ...]:
                 table.refuse(f"params.{key}", f"may hold only {kinds}.")
             _identifier(table, "params", key)
         weight = table.number("weight", float, float(timed), zero=True)
-        cases[name] = Case(name=name, params=params, timed=timed, weight=weight, large=table.get("large", bool, False))
+        large, hidden = (table.get(key, bool, False) for key in ("large", "hidden"))
+        cases[name] = Case(name=name, params=params, timed=timed, weight=weight, large=large, hidden=hidden)
     if not any(case.weight for case in cases.values()):
         top.refuse("cases", "has nothing to score: at least one must be timed, with a weight above 0.")
     return tuple(cases.values())

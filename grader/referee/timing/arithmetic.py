@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from grader.core.result import CaseResult, Clock, Verdict
 from grader.core.statistics import Interval, median_interval, middle_of
-from grader.referee.timing.rules import TimingRules
+from grader.referee.timing.rules import CLOCK_VERSION, TimingRules
 from grader.referee.timing.sampling import Samples
 
 
@@ -41,6 +41,8 @@ def make_clock(rules: TimingRules, cache: str, first: Calibration, last: Calibra
         after_us=round(after.median, 3),
         empty_kernel_us=round(first.empty_kernel_us, 3),
         error_us=round(math.hypot((used.high - used.low) / 2, drift, rules.between_processes_us), 3),
+        error_share=rules.between_gradings_share,
+        version=CLOCK_VERSION,
     )
 
 

@@ -40,7 +40,8 @@ class CudaRig(Rig):
 
     def __init__(self, device: torch.device, cache: str) -> None:
         super().__init__(device)
-        self.cache, self._ticket = cache, 0
+        can_discard = torch.cuda.get_device_capability() >= (8, 0)
+        self.cache, self._ticket = "dirty" if cache == "cold" and not can_discard else cache, 0
         self._kernels = Kernels()
         self._events: list[Any] = []
         self.l2_bytes = l2_bytes = torch.cuda.get_device_properties(0).L2_cache_size
@@ -168,7 +169,7 @@ class CudaRig(Rig):
 
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
         ticket, flags = self._ticket + 1, self.arena.address
-        link.order(script.order(Gate(ticket=ticket, early=script.early)))
+        link.order(script.order(Gate(ticket=ticket, early=script.early, holds_host=self.rules.holds_host)))
         reveal, freeze = self._reveal(script), self._copies(script.reads, inward=False)
         blocked = link.expect_within("queued", script.grace) is None
         allowed: list[float] = []

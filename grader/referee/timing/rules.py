@@ -1,7 +1,12 @@
 """Every threshold of the clock: one frozen set for a GPU, and one for a CPU. Times are in microseconds."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from grader.core.options import Options
+
+CLOCK_VERSION = 1
+"""Raise it with any change that moves times: a board ranks each version apart."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -9,6 +14,8 @@ class TimingRules:
     clock_name: str
     on_gpu: bool
     """A GPU has a gate, context switches and the two hand-shakes. On a CPU the player is stopped and resumed."""
+    holds_host: bool = False
+    """The call begins on the host only once the gate is open, so its launches are on the clock. So are a CPU's."""
 
     # Calibration
     calibration_warm_up: int = 10
@@ -61,6 +68,21 @@ class TimingRules:
     """A card may read this many times faster than its stated peak before we call that impossible."""
     impossible_by_us: float = math.inf
     """A median this far under the floor is no noise."""
+
+    def under(self, options: Options) -> "TimingRules":
+        rules = self
+        if options.precision is not None:
+            rules = replace(
+                rules,
+                half_width_share=options.precision,
+                usual_rounds=2 * self.least_rounds,
+                first_batches=min(self.first_batches, 2),
+                last_batches=1,
+            )
+        if options.launch_overhead and self.on_gpu:
+            # Waking the host is in every round, the empty ones too. It varies by more than the floor could allow for.
+            rules = replace(rules, holds_host=True, early_under_us=0.0, impossible_by_us=math.inf, slow_empty_round=3.0)
+        return rules
 
 
 GPU_RULES = TimingRules(

@@ -7,6 +7,7 @@ import random
 
 import pytest
 
+from grader.core.options import Options
 from grader.core.result import CaseResult, Clock, Verdict
 from grader.core.statistics import Interval
 from grader.referee.stop import Disturbed, Stop, WrongAnswer
@@ -202,3 +203,20 @@ def test_going_late_and_erratic_buys_no_low_end_under_the_times_really_reached()
 def test_a_mean_far_from_the_median_is_flagged():
     assert timed(*[10] * 100).notes == ()
     assert "far from the median" in timed(*[10] * 90, *[1000] * 10).notes[0]
+
+
+def test_less_precision_takes_fewer_rounds_but_noise_still_buys_more():
+    def rounds(deviation):
+        rng, rules = random.Random(1), GPU_RULES.under(Options(precision=0.01))
+        player = Scripted(lambda *_: Reading(raw_us=rng.gauss(EMPTY + 500, deviation)))
+        terms = Terms(rules=rules, scored=True, empty_round_us=EMPTY, call_seconds=1e-4)
+        return len(Sampler(player, terms, lambda: None).sample().raw_us)
+
+    assert rounds(0.5) == 30 < rounds(50)
+
+
+def test_with_launches_on_the_clock_every_round_is_late_and_none_is_impossibly_fast():
+    rules = GPU_RULES.under(Options(launch_overhead=True))
+    terms = Terms(rules=rules, scored=True, empty_round_us=EMPTY, call_seconds=1e-4)
+    assert not Sampler(Scripted(), terms, lambda: None).sample().early
+    assert timed(*[-20] * 15, early=False, rules=rules).time_us == 3
