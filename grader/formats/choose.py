@@ -2,13 +2,10 @@
 
 import os
 from pathlib import Path
-from typing import Any
-
-import orjson
 
 from grader.core.problem import Problem
 from grader.errors import UsageError
-from grader.formats.find import describe, installed_problems, locate
+from grader.formats.find import installed_problems, load_problem
 from grader.formats.gpumode import checkout
 from grader.formats.gpumode import describe as gpumode
 
@@ -16,8 +13,7 @@ from grader.formats.gpumode import describe as gpumode
 def choose(problem: str | None, submission_source: str, case_args: tuple[str, ...], kernel: str | None) -> Problem:
     """The problem that `--problem`, a `#!POPCORN leaderboard` header, `--case-arg` and `--kernel` mean together."""
     leaderboard = checkout.leaderboard_header(submission_source)
-    path = locate(_locate(problem, leaderboard))
-    chosen = describe(path, case_args=_parse_case_args(case_args) or None, kernel=kernel)
+    chosen = load_problem(_locate(problem, leaderboard), case_args=case_args, kernel=kernel)
     if leaderboard and chosen.format == gpumode.FORMAT:
         listed = checkout.listings_of(Path(chosen.path))
         if listed and not checkout.find(leaderboard, listed):
@@ -26,7 +22,7 @@ def choose(problem: str | None, submission_source: str, case_args: tuple[str, ..
 
 
 def _locate(problem: str | None, leaderboard: str | None) -> Path | str:
-    """Where the problem lies, or a name for `locate`. A header makes a checkout's name beat an installed one."""
+    """Where the problem lies, or a name for `load_problem`. A header makes a checkout's name beat an installed one."""
     if problem is None:
         if leaderboard is None:
             raise UsageError("Name the problem with --problem, or in a '#!POPCORN leaderboard NAME' header.")
@@ -35,7 +31,7 @@ def _locate(problem: str | None, leaderboard: str | None) -> Path | str:
         return problem
     path = Path(os.path.expanduser(problem))
     if not os.path.exists(path):
-        return checkout.find(problem, checkout.nearby()) or problem
+        return (checkout.find(problem, checkout.nearby()) if problem == leaderboard else None) or problem
     if not (listed := checkout.listings(path)):
         return path
     if leaderboard is None:
@@ -44,18 +40,3 @@ def _locate(problem: str | None, leaderboard: str | None) -> Path | str:
             "or start the submission with '#!POPCORN leaderboard NAME'."
         )
     return checkout.require(leaderboard, listed)
-
-
-def _parse_case_args(case_args: tuple[str, ...]) -> dict[str, list[Any]]:
-    """The values given for each key. A value is JSON, True, False or None, or else a string."""
-    values: dict[str, list[Any]] = {}
-    for argument in dict.fromkeys(case_args):
-        key, equals, text = argument.partition("=")
-        if not (equals and key.isidentifier() and text.isprintable() and len(argument) <= 200):
-            raise UsageError(f"--case-arg takes KEY=VALUE, of at most 200 characters, not {argument[:200]!r}.")
-        try:
-            value = orjson.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
-        except orjson.JSONDecodeError:
-            value = text
-        values.setdefault(key, []).append(value)
-    return values

@@ -3,13 +3,18 @@
 import importlib.metadata
 import importlib.util
 import os
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from grader.core.problem import Problem
 from grader.core.text import nearest
-from grader.errors import UsageError
+from grader.errors import ProblemError, UsageError
 from grader.formats import table
+from grader.formats.catalog import Catalog
+from grader.formats.gpumode import checkout
 from grader.formats.native.describe import SPEC_FILE
 
 ENTRY_POINT_GROUP = "grader.problems"
@@ -18,38 +23,65 @@ BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.
 """Inside the package in a wheel, and beside it in a checkout. A folder whose name starts with _ is not listed."""
 
 
-def load_problem(name_or_path: str | os.PathLike[str]) -> Problem:
-    """A bare name is an installed problem if there is one, whatever the current folder holds. All else is a path.
+def load_problem(
+    name_or_path: str | os.PathLike[str],
+    *,
+    case_args: Mapping[str, Any] | Iterable[str] = (),
+    kernel: str | None = None,
+    under: str | os.PathLike[str] | None = None,
+) -> Problem:
+    """A bare name is an installed problem if there is one, whatever the current folder holds. All else is a path,
+    or failing that a leaderboard of the GPU MODE checkout at hand. With `under`, it is a name in that folder alone.
+
+    `case_args` and `kernel` are `--case-arg` and `--kernel`. Give the first as a mapping with one value for each key,
+    or as "KEY=VALUE" strings, in which a key may repeat.
 
     Raises `UsageError` if there is no such problem, and `ProblemError` if its files are faulty.
     """
-    return describe(locate(name_or_path))
-
-
-def describe(path: Path, **options: Any) -> Problem:
-    """`options` are those of the table of formats."""
-    if problem := table.describe(path, **options):
+    path = locate(name_or_path) if under is None else Catalog(under).find(os.fspath(name_or_path))
+    if problem := table.describe(path, case_args=_parse_case_args(case_args) or None, kernel=kernel):
         return problem
     raise UsageError(f"{path} is not a problem: it has no {SPEC_FILE}, and is in no other format that we read.")
 
 
 def locate(name_or_path: str | os.PathLike[str]) -> Path:
     text = os.fspath(name_or_path)
-    bare = isinstance(name_or_path, str) and os.sep not in text
+    is_name = isinstance(name_or_path, str)
+    bare = is_name and os.sep not in text
     if bare and (found := _bundled().get(text) or _advertised().get(text)):
         return found
     path = Path(os.path.expanduser(text))
     if text and os.path.exists(path):
         return path
+    if bare and (reason := missing_problems().get(text)):
+        raise ProblemError(reason)
+    if is_name and text and (found := checkout.find(text, checkout.nearby())):
+        return found
     if bare:
         raise UsageError(f"There is no problem named {text!r}. {nearest(text, installed_problems())}")
+    if path.name.isdecimal() and os.path.isdir(path.parent):
+        return Catalog(path.parent, depth=1).find(path.name)
     raise UsageError(f"There is no problem at {text}: no such file or folder.")
 
 
 def installed_problems() -> dict[str, Path]:
-    """The bundled problems, then those that installed packages advertise under other names."""
-    bundled = _bundled()
-    return bundled | {name: path for name, path in _advertised().items() if name not in bundled}
+    """The bundled problems, those that installed packages advertise, and the leaderboards of the GPU MODE checkout
+    that the environment names. The first to take a name keeps it. None depends on the current folder."""
+    named = os.environ.get(checkout.VARIABLE)
+    leaderboards = [(each.name, each.folder) for each in checkout.listings(Path(named))] if named else []
+    found = _bundled()
+    for name, path in [*_advertised().items(), *leaderboards]:
+        found.setdefault(name, path)
+    return found
+
+
+def missing_problems() -> dict[str, str]:
+    """The names that installed packages advertise for files that are not there, each with a message."""
+    return {
+        name: f"A package advertises the problem {name} as {module}, but no such package or module is installed."
+        for name, module in _entry_points().items()
+        if _module_path(module) is None
+    }
 
 
 def _bundled() -> dict[str, Path]:
@@ -57,13 +89,45 @@ def _bundled() -> dict[str, Path]:
 
 
 def _advertised() -> dict[str, Path]:
+    return {name: path for name, module in _entry_points().items() if (path := _module_path(module))}
+
+
+def _entry_points() -> dict[str, str]:
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name)
-    return {point.name: path for point in points if (path := _package_folder(point.value.partition(":")[0].strip()))}
+    return {point.name: point.value.partition(":")[0].strip() for point in points}
 
 
-def _package_folder(dotted: str) -> Path | None:
-    """Only the top package is looked up, since looking up a sub-package would import its parents."""
+def _module_path(dotted: str) -> Path | None:
+    """A package's folder or a module's file. Only the top is looked up, since looking deeper would import parents."""
     top, *rest = dotted.split(".")
     spec = importlib.util.find_spec(top) if top.isidentifier() else None
-    folders = (Path(root, *rest) for root in (spec and spec.submodule_search_locations) or ())
-    return next((folder for folder in folders if folder.is_dir()), None)
+    if spec is None:
+        return None
+    if spec.submodule_search_locations is None:
+        return Path(spec.origin) if spec.origin and spec.has_location and not rest else None
+    for root in spec.submodule_search_locations:
+        if (folder := Path(root, *rest)).is_dir():
+            return folder
+        if (file := folder.with_name(f"{folder.name}.py")).is_file():
+            return file
+    return None
+
+
+def _parse_case_args(case_args: Mapping[str, Any] | Iterable[str]) -> dict[str, list[Any]]:
+    """The values given for each key. In a string, a value is JSON, True, False or None, or else plain text."""
+    if isinstance(case_args, Mapping):
+        try:
+            case_args = [f"{key}={orjson.dumps(value).decode()}" for key, value in case_args.items()]
+        except TypeError as error:
+            raise UsageError(f"A case argument must be a value that JSON can hold. {error}.") from None
+    values: dict[str, list[Any]] = {}
+    for argument in dict.fromkeys([case_args] if isinstance(case_args, str) else case_args):
+        key, equals, text = argument.partition("=")
+        if not (equals and key.isidentifier() and text.isprintable() and len(argument) <= 200):
+            raise UsageError(f"--case-arg takes KEY=VALUE, of at most 200 characters, not {argument[:200]!r}.")
+        try:
+            value = orjson.loads({"True": "true", "False": "false", "None": "null"}.get(text, text))
+        except orjson.JSONDecodeError:
+            value = text
+        values.setdefault(key, []).append(value)
+    return values

@@ -3,6 +3,7 @@
 import importlib
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from grader.core.problem import Problem
@@ -17,6 +18,10 @@ class Format:
     """Its module `describe` has `recognises(place)` and `describe(place, **options)`, and is imported on first need."""
     options: tuple[str, ...] = ()
     """Those of `FLAGS` that it takes."""
+
+    @property
+    def reader(self) -> ModuleType:
+        return importlib.import_module(f"grader.formats.{self.package}.describe")
 
 
 FLAGS = {"case_args": "--case-arg", "kernel": "--kernel"}
@@ -37,12 +42,20 @@ def describe(path: Path, **options: Any) -> Problem | None:
     An option that is None was not given. One that the format does not take raises `UsageError`.
     """
     place, given = Place(path), {name: value for name, value in options.items() if value is not None}
-    for each in FORMATS:
-        reader = importlib.import_module(f"grader.formats.{each.package}.describe")
-        if reader.recognises(place):
-            if refused := [name for name in given if name not in each.options]:
-                takers = " and ".join(other.title for other in FORMATS if refused[0] in other.options)
-                raise UsageError(f"{FLAGS[refused[0]]} applies only to {takers} problems.")
-            problem: Problem = reader.describe(place, **given)
-            return problem
-    return None
+    found = _format_at(place)
+    if found is None:
+        return None
+    if refused := [name for name in given if name not in found.options]:
+        takers = " and ".join(other.title for other in FORMATS if refused[0] in other.options)
+        raise UsageError(f"{FLAGS[refused[0]]} applies only to {takers} problems.")
+    problem: Problem = found.reader.describe(place, **given)
+    return problem
+
+
+def format_of(path: Path) -> Format | None:
+    """Quicker than `describe`, as it does not look for faults in the problem."""
+    return _format_at(Place(path))
+
+
+def _format_at(place: Place) -> Format | None:
+    return next((each for each in FORMATS if each.reader.recognises(place)), None)
