@@ -75,11 +75,17 @@ def installed_problems() -> dict[str, Path]:
     return found
 
 
+def installed_paths() -> list[Path]:
+    """The file or folder of every installed problem, also of one whose name another has taken."""
+    advertised = (_module_path(module) for _, module in _entry_points())
+    return list(dict.fromkeys([*installed_problems().values(), *filter(None, advertised)]))
+
+
 def missing_problems() -> dict[str, str]:
     """The names that installed packages advertise for files that are not there, each with a message."""
     return {
         name: f"A package advertises the problem {name} as {module}, but no such package or module is installed."
-        for name, module in _entry_points().items()
+        for name, module in _entry_points()
         if _module_path(module) is None
     }
 
@@ -89,18 +95,22 @@ def _bundled() -> dict[str, Path]:
 
 
 def _advertised() -> dict[str, Path]:
-    return {name: path for name, module in _entry_points().items() if (path := _module_path(module))}
+    return {name: path for name, module in _entry_points() if (path := _module_path(module))}
 
 
-def _entry_points() -> dict[str, str]:
+def _entry_points() -> list[tuple[str, str]]:
+    """Each name, and the package or module that it stands for."""
     points = sorted(importlib.metadata.entry_points(group=ENTRY_POINT_GROUP), key=lambda point: point.name)
-    return {point.name: point.value.partition(":")[0].strip() for point in points}
+    return [(point.name, point.value.partition(":")[0].strip()) for point in points]
 
 
 def _module_path(dotted: str) -> Path | None:
     """A package's folder or a module's file. Only the top is looked up, since looking deeper would import parents."""
     top, *rest = dotted.split(".")
-    spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    try:
+        spec = importlib.util.find_spec(top) if top.isidentifier() else None
+    except ValueError:  # a module that is loaded and has no spec, such as __main__
+        return None
     if spec is None:
         return None
     if spec.submodule_search_locations is None:

@@ -7,7 +7,7 @@ import pytest
 
 from grader.errors import ProblemError, UsageError
 from grader.formats.catalog import Catalog
-from grader.formats.find import BUNDLED, installed_problems, load_problem, missing_problems
+from grader.formats.find import BUNDLED, installed_paths, installed_problems, load_problem, missing_problems
 from grader.formats.gpumode.checkout import VARIABLE
 from grader.formats.native.starter import write_starter
 
@@ -59,6 +59,8 @@ def test_an_entry_point_is_found_without_importing_its_package(tmp_path, monkeyp
     assert load_problem("first").entry == "axpy"
     assert load_problem("relu").entry == "relu"
     assert "first" in installed_problems() and "gone" not in installed_problems()
+    (info / "entry_points.txt").write_text("[grader.problems]\nrelu = contest.first\n")
+    assert tmp_path / "contest" / "first" in installed_paths()
 
 
 def test_loading_imports_no_torch_and_runs_no_problem_code(tmp_path):
