@@ -3,7 +3,6 @@
 flags | heap, for tensors that a call returns | one slot for each storage among the arguments
 """
 
-import fcntl
 import mmap
 import os
 from dataclasses import dataclass
@@ -11,6 +10,7 @@ from dataclasses import dataclass
 import torch
 
 from grader.arena.tree import dtype_name
+from grader.core import memfd
 
 MIB = 1 << 20
 GATE, DONE, HEAP = 0, 4096, 2 * MIB
@@ -71,10 +71,8 @@ class Arena:
             from grader.arena import cuda
 
             return cls(*cuda.create_memory(size))
-        fd = os.memfd_create("arena", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-        os.ftruncate(fd, size)
         # A player that could shrink the file would crash the referee, and so shift the blame.
-        fcntl.fcntl(fd, fcntl.F_ADD_SEALS, fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL)
+        fd = memfd.create_fixed("arena", size)
         return cls(torch.frombuffer(mmap.mmap(fd, size), dtype=torch.uint8), fd)
 
     @classmethod

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from grader.core.problem import Limits
+from grader.core.problem import Limits, Problem
 from grader.errors import UsageError
 from grader.host.gpus import Gpu
 
@@ -77,8 +77,9 @@ def require_hidden(secrets: Iterable[tuple[str, Path]], exposed: Iterable[str]) 
             raise UsageError(f"The {what} {path} lies in {folder}, which submissions can read. Keep it elsewhere.")
 
 
-def policy(limits: Limits, memory_mib: int | None, gpu: Gpu | None) -> dict[str, Any]:
-    """A `sandbox.Policy`, as JSON."""
+def policy(problem: Problem | Limits, memory_mib: int | None, gpu: Gpu | None) -> dict[str, Any]:
+    """A `sandbox.Policy`, as JSON, for any code of a submission to `problem`: a player or a build."""
+    limits = problem.limits if isinstance(problem, Problem) else problem
     own = {"CUDA_VISIBLE_DEVICES": gpu.uuid if gpu else "", "PYTHONPATH": os.pathsep.join(_package_folders())}
     return {
         "readable": readable(),

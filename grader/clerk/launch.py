@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 
 from grader.clerk.exposure import launcher_environment
+from grader.core import memfd
 from grader.errors import GraderError
 from grader.wire.channel import Channel, Closed
 
@@ -46,7 +47,7 @@ class Launcher:
             self._stop()
             ours, theirs = socket.socketpair()
             lifeline, self._lifeline = os.pipe()
-            self._channel, self._log = Channel(ours), os.memfd_create("launcher-log")
+            self._channel, self._log = Channel(ours), memfd.create("launcher-log")
             with theirs:
                 self._process = subprocess.Popen(
                     [sys.executable, "-P", "-c", _BOOT, _PACKAGES, str(theirs.fileno()), self._kind],

@@ -14,6 +14,7 @@ import msgspec
 import psutil
 
 from grader.clerk.launch import Launcher, tail
+from grader.core import memfd
 from grader.core.result import Progress, Verdict
 from grader.errors import UsageError
 from grader.wire.channel import Channel, Closed
@@ -29,7 +30,7 @@ class _Hung(Exception):
 
 
 def anonymous_file(stack: contextlib.ExitStack, name: str) -> int:
-    fd = os.memfd_create(name)
+    fd = memfd.create(name)
     stack.callback(os.close, fd)
     return fd
 
