@@ -15,6 +15,7 @@ def describe(gpu: Gpu | None, other_processes: int = 0) -> Host:
     return Host(
         device=gpu.name if gpu else "cpu",
         device_type=model_of(gpu.name) if gpu else "cpu",
+        card=gpu.uuid if gpu else None,
         driver=driver_version() if gpu else None,
         cuda=torch.version.cuda if gpu else None,
         torch=str(torch.__version__),
