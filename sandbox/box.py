@@ -11,7 +11,7 @@ import orjson
 
 from sandbox import linux, processes
 from sandbox.policy import Confinement, Facts, Policy
-from sandbox.warden import Warden
+from sandbox.warden import SEAL_LOG, Warden
 
 PATIENCE_SECONDS = 60
 
@@ -36,6 +36,7 @@ class Box:
         self._control.settimeout(PATIENCE_SECONDS)
         self._pending = b""
         self._start: dict[str, Any] | None = None
+        self._end: dict[str, Any] | None = None
         self._facts: Facts | None = None
 
     def _hear(self) -> dict[str, Any]:
@@ -64,15 +65,24 @@ class Box:
     def freezer(self) -> processes.Freezer:
         return processes.Freezer(self._started()["top"])
 
+    def seal_log(self) -> None:
+        """Once this returns, the log holds what the box has printed so far, and shows no trace of anything later."""
+        if self._facts is None and self._end is None:
+            self._started()
+            with contextlib.suppress(OSError):
+                self._control.send(SEAL_LOG, socket.MSG_NOSIGNAL)
+            if "sealed" not in (answer := self._hear()):  # the box had ended already
+                self._end = answer
+
     def stop(self, grace: float = 0.0) -> Facts:
         """Give the box `grace` seconds to end by itself, then kill it. Returns once nothing of it is left."""
         if self._facts is None:
             self._started()
-            if not self._pending:
+            if not (self._pending or self._end):
                 select.select([self._control], [], [], grace)
             with contextlib.suppress(OSError):
                 self._control.shutdown(socket.SHUT_WR)
-            self._facts = Facts(**self._hear())
+            self._facts = Facts(**(self._end or self._hear()))
             self._control.close()
             os.waitpid(self.warden, 0)
         return self._facts

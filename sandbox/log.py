@@ -6,8 +6,12 @@ class BoundedLog:
         self._half = max(limit // 2, 1)
         self._head = self._tail = b""
         self._total = 0
+        self.sealed = False
+        """Whether further data is dropped, uncounted."""
 
     def add(self, data: bytes) -> None:
+        if self.sealed:
+            return
         room = self._half - len(self._head)
         self._head += data[:room]
         self._tail = (self._tail + data[room:])[-self._half :]

@@ -25,10 +25,13 @@ from sandbox.log import BoundedLog
 from sandbox.policy import Facts, Policy
 
 POLL_SECONDS = 0.05
+SEAL_LOG = b"s"
+_PIPE_BYTES = 1 << 20
+"""The most that a process without privilege can make a pipe hold, so one read empties it."""
 
 
 class Warden:
-    """Writes two lines of JSON to `control`: how the box is confined, and later how it ended."""
+    """Writes lines of JSON to `control`: how the box is confined, an answer to each `SEAL_LOG`, and how it ended."""
 
     def __init__(
         self, policy: Policy, target: Callable[[], int | None], keep: tuple[int, ...], control: socket.socket
@@ -124,15 +127,27 @@ class Warden:
             if self._output in ready and not self._drain():
                 sources.remove(self._output)
             self._reap(os.WNOHANG)
-            over = self._status is not None or self._control.fileno() in ready or os.getppid() != self._caller
+            dismissed = self._control.fileno() in ready and not self._obey()
+            over = self._status is not None or dismissed or os.getppid() != self._caller
             if over or time.monotonic() >= next_look:
                 limit = self._broken_limit()
                 if over or limit:
                     return dataclasses.replace(self._ending(), limit=limit)
                 next_look = time.monotonic() + POLL_SECONDS
 
+    def _obey(self) -> bool:
+        """False if the caller has hung up."""
+        with contextlib.suppress(OSError):
+            if self._control.recv(1) == SEAL_LOG:
+                if select.select([self._output], [], [], 0)[0]:
+                    self._drain()
+                self._log.sealed = True
+                self._tell({"sealed": True})
+                return True
+        return False
+
     def _drain(self) -> bool:
-        data = os.read(self._output, 1 << 16)
+        data = os.read(self._output, _PIPE_BYTES)
         self._log.add(data)
         return bool(data)
 
