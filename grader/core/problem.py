@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from grader.core.c_entry import CEntry
 from grader.errors import UsageError
 
 Ranking = Literal["geomean", "mean", "last"]
@@ -57,6 +58,8 @@ class Problem:
     """The name that a submission must define, or None if only the driver knows."""
     signature: str
     """Shown to a contestant whose submission lacks it, such as `def relu(x, out)`."""
+    c_entry: CEntry | None = None
+    """What a submission in CUDA C++, C++ or Mojo must define, if the problem takes those. It has its own digest."""
     cases: tuple[Case, ...] = ()
     """Empty if only running the problem's code can tell: then `Task.cases` does."""
     limits: Limits = Limits()

@@ -44,6 +44,7 @@ def describe(place: Place) -> Problem:
         task="grader.formats.native.referee.task:NativeTask",
         entry=spec.entry,
         signature=signature,
+        c_entry=spec.c_entry,
         cases=spec.cases,
         limits=spec.limits,
         ranking=spec.ranking,

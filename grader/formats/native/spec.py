@@ -10,10 +10,12 @@ import tomllib
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
+from grader.core.c_entry import CEntry
 from grader.core.options import MAX_TIMEOUT
 from grader.core.problem import Case, Limits, Ranking
 from grader.core.strict_table import Table
 from grader.errors import ProblemError
+from grader.formats.native.c_entry import read_c_entry
 
 VERSION = 1
 MAX_CASES = 1000
@@ -26,7 +28,7 @@ RESERVED = ("rng", "answer", "expected")
 Match = Literal["bitwise", "value", "tolerance", "custom"]
 Delivery = Literal["passed", "prepared", "in_place", "returned"]
 
-_COSMETIC = ("title", "baseline", "needs", "admission")
+_COSMETIC = ("title", "baseline", "needs", "admission", "c_entry")
 _KEYS = (
     *("version", "name", "entry", "inputs", "outputs", "cases", "limits", "ranking", "cache"),
     *("reads_all_inputs", "flops_type", *_COSMETIC),
@@ -53,6 +55,7 @@ class Spec:
     name: str
     title: str
     entry: str
+    c_entry: CEntry | None
     inputs: tuple[str, ...]
     outputs: tuple[Output, ...]
     cases: tuple[Case, ...]
@@ -98,7 +101,7 @@ def parse_spec(text: str, file: str) -> Spec:
     if not outputs:
         top.refuse("outputs", "is missing: add a table such as [outputs.out].")
     needs, admission = top.table("needs"), top.table("admission", ("precisions", "waive"))
-    fields = {
+    fields: dict[str, Any] = {
         "name": _name(top),
         "title": top.get("title", str, ""),
         "entry": _identifier(top, "entry", top.get("entry", str), reserved=()),
@@ -113,6 +116,7 @@ def parse_spec(text: str, file: str) -> Spec:
         "precisions": admission.strings("precisions", None, PRECISIONS),
         "waived": {test: admission.table("waive").get(test, str) for test in admission.table("waive").data},
     }
+    fields["c_entry"] = read_c_entry(top, fields["entry"], inputs, {each.name: each.delivery for each in outputs})
     binding = [{key: data[key] for key in data if key not in _COSMETIC}, list(data["outputs"])]
     sha256 = hashlib.sha256(json.dumps(binding, sort_keys=True).encode()).hexdigest()
     return Spec(inputs=inputs, outputs=outputs, sha256=sha256, **fields)
