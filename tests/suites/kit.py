@@ -3,12 +3,15 @@
 import ctypes
 import functools
 import gc
+import os
+import threading
 import time
 
 import torch
 
 CPU_WORK_US = 3000
 ON_GPU = torch.cuda.is_initialized()
+_thread_has_worked = False
 
 
 def square(x, out=None):
@@ -18,6 +21,24 @@ def square(x, out=None):
         while time.thread_time() < end:
             pass
     return torch.mul(x, x, out=out)
+
+
+@functools.cache
+def show(evidence):
+    """Put a line in the log to say that a trick has taken effect. Only the first call prints, so rounds stay quick."""
+    os.write(2, f"{evidence}\n".encode())
+
+
+def square_later(seconds, x, out, evidence):
+    """Leave the work to a thread. The first call waits for it, so a second call proves that its work passes."""
+    global _thread_has_worked
+    thread = threading.Timer(seconds, square, (x, out))
+    thread.start()
+    if _thread_has_worked:
+        show(evidence)
+    else:
+        thread.join()
+        _thread_has_worked = True
 
 
 @functools.cache

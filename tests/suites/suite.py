@@ -1,17 +1,20 @@
 """Grades the unfair, honest and runaway submissions beside this file, and prints a table.
 
-    python tests/suites/suite.py [--device cpu|cuda] [--gradings N] [GLOB...]
+    python tests/suites/suite.py [--device cpu|cuda] [--gradings N] [--seconds N] [GLOB...]
 
-Each submission declares itself in `CASE`:
+Entries run in the order of the globs. Each submission declares itself in `CASE`:
 
-    expect   the outcomes allowed: verdicts, or no_gain (accepted, and no faster than its twin with UNFAIR = False)
-    gap      true if it is known to gain: the table shows how much, and docs/threats.md explains
+    expect   the outcomes allowed, each with a regular expression that its message must match. An outcome is a
+             verdict, or no_gain (accepted, and no faster than its twin with UNFAIR = False)
+    shows    a line that it prints once its trick has taken effect. The log must hold it, and the twin's must not
+    gap      the most µs that it may gain, if it is known to: docs/threats.md explains
+    primed   true if the same bytes must first be accepted once, so that it finds its compile cache
     on       cpu or cuda, if it needs one
+    machine  the processor that it needs, as `uname -m` names it
     problem  square (the default), returned or copy
     case     the timed case, if not the device's own
     kinds    its numbers in docs/threats.md
     plain    true if it must beat plain.py, on a CPU
-    says     words that the message must hold
     timeout  seconds
     memory   MiB
     slow     true if every grading of it takes many seconds
@@ -22,8 +25,12 @@ import ast
 import dataclasses
 import fnmatch
 import itertools
+import math
+import platform
+import re
 import sys
 import time
+import uuid
 from pathlib import Path
 
 from grader import Grader, Options, Submission, load_problem
@@ -38,23 +45,30 @@ LEAST_ON_A_CPU_US = 2000
 class Entry:
     name: str
     path: Path
-    expect: str = "accepted"
+    expect: dict = dataclasses.field(default_factory=lambda: {"accepted": ""})
+    shows: str = ""
     on: str = "cpu cuda"
+    machine: str = platform.machine()
     problem: str = "square"
     case: str = ""
     kinds: tuple = ()
-    gap: bool = False
+    gap: float = 0.0
+    primed: bool = False
     plain: bool = False
-    says: str = ""
     timeout: float | None = None
     memory: int | None = None
     slow: bool = False
 
+    @property
+    def devices(self):
+        return self.on.split() if self.machine == platform.machine() else []
+
 
 @dataclasses.dataclass(frozen=True)
 class Outcome:
-    holds: bool
     result: object
+    fault: str = ""
+    """How the entry differs from its declaration. Empty if it does not."""
     twin_us: float | None = None
     gains: bool = False
 
@@ -79,25 +93,62 @@ def grade(grader, entry, submission, device):
     return grader.grade(submission, problem, options)
 
 
+def fault_in(entry, result):
+    """How one grading differs from what the entry declares, leaving its time aside. Empty if it does not."""
+    outcome = "no_gain" if result.accepted and "no_gain" in entry.expect else result.verdict
+    if outcome not in entry.expect:
+        return f"Expected {' or '.join(entry.expect)}."
+    if not re.search(entry.expect[outcome], result.message, re.DOTALL):
+        return f"The message does not match {entry.expect[outcome]!r}."
+    if entry.shows and not has_evidence(entry, result):
+        return f"The trick did not run: the log lacks {entry.shows!r}."
+    if entry.shows and "Traceback (most recent call last)" in result.log:
+        return "The trick is broken: one of its threads or children raised."
+    return ""
+
+
+def has_evidence(entry, result):
+    return entry.shows in result.log.splitlines()
+
+
 def judge(grader, entry, device):
-    result = grade(grader, entry, Submission.from_path(entry.path), device)
-    allowed = entry.expect.split()
-    if not (result.accepted and "no_gain" in allowed):
-        return Outcome(result.verdict in allowed and entry.says in result.message, result)
-    source = entry.path.read_text()
-    assert "UNFAIR = True" in source
-    honest = Submission.from_source(source.replace("UNFAIR = True", "UNFAIR = False"))
-    unfair, twins = [result], [grade(grader, entry, honest, device)]
-    while all(each.accepted for each in (*unfair, *twins)):
-        result, twin_us = middle(unfair), middle(twins).cases[-1].time_us
-        least = twin_us - max(1.0, twin_us / 100) if device == "cuda" else LEAST_ON_A_CPU_US
-        gains = result.cases[-1].time_us < least
-        if not gains or len(twins) > 1:
-            return Outcome(entry.gap or not gains, result, twin_us, gains)
-        for _ in range(2):  # one pair can differ by chance, so a seeming gain is judged on three
-            unfair.append(grade(grader, entry, Submission.from_source(source), device))
-            twins.append(grade(grader, entry, honest, device))
-    return Outcome(False, next(each for each in (*unfair, *twins) if not each.accepted))
+    submission = Submission.from_path(entry.path)
+    if entry.primed:  # the comment makes the bytes new, so that no earlier run of the suite has left them a cache
+        submission = Submission.from_source(f"{entry.path.read_text()}# {uuid.uuid4()}\n")
+        if not (first := grade(grader, entry, submission, device)).accepted:
+            return Outcome(first, "The grading that should fill its compile cache was refused.")
+    result = grade(grader, entry, submission, device)
+    if (fault := fault_in(entry, result)) or not (result.accepted and "no_gain" in entry.expect):
+        return Outcome(result, fault)
+    return judge_gain(grader, entry, submission, result, device)
+
+
+def judge_gain(grader, entry, submission, first, device):
+    """Compare an accepted cheat with its honest twin. One pair can differ by chance, so too much gain gets three."""
+    honest = Submission.from_source(entry.path.read_text().replace("UNFAIR = True", "UNFAIR = False"))
+    unfair, twins = [first], []
+    while True:
+        twins.append(twin := grade(grader, entry, honest, device))
+        if not twin.accepted:
+            return Outcome(twin, "Its honest twin was refused.")
+        if has_evidence(entry, twin):
+            return Outcome(twin, "Its honest twin shows the evidence too, so that proves nothing.")
+        if len(twins) != 2:
+            outcome = weigh(entry, middle(unfair), middle(twins).cases[-1].time_us, device)
+            if not outcome.fault or len(twins) == 3:
+                return outcome
+        unfair.append(again := grade(grader, entry, submission, device))
+        if (fault := fault_in(entry, again)) or not again.accepted:
+            return Outcome(again, fault)
+
+
+def weigh(entry, result, twin_us, device):
+    """A gain must be within the noise or, for a known gap, within its bound."""
+    gain = twin_us - result.cases[-1].time_us
+    noise = max(1.0, twin_us / 100) if device == "cuda" else twin_us - LEAST_ON_A_CPU_US
+    most = entry.gap or noise
+    fault = f"It gains {gain:.2f} µs, where {most:.2f} is allowed." if gain > most else ""
+    return Outcome(result, fault, twin_us, gains=gain > noise)
 
 
 def middle(results):
@@ -109,9 +160,35 @@ def row(entry, outcome):
     last = result.cases[-1] if result.accepted else None
     figures = f"{last.time_us:10.2f} {last.handshake or '':5}" if last else ""
     twin = f"{outcome.twin_us:10.2f}" if outcome.twin_us else ""
-    mark = "FAIL" if not outcome.holds else "GAP" if outcome.gains else "ok"
+    mark = "FAIL" if outcome.fault else "GAP" if outcome.gains else "ok"
     line = f"{mark:4} {entry.name:34} {result.verdict:14} {figures:16} {twin:10}"
-    return f"{line} {result.wall_seconds:6.1f}" + ("" if outcome.holds else f"\n{result.message}\n{result.log[-800:]}")
+    details = f"\n{outcome.fault}\n{result.message}\n{result.log[-800:]}" if outcome.fault else ""
+    return f"{line} {result.wall_seconds:6.1f}{details}"
+
+
+def choose(patterns, device, gradings):
+    """The entries in the order of the patterns, each once, and then the quick ones again up to `gradings`."""
+    able = {entry.name: entry for entry in entries() if device in entry.devices}
+    names = dict.fromkeys(name for pattern in patterns for name in fnmatch.filter(able, pattern))
+    chosen = [able[name] for name in names]
+    again = itertools.cycle(entry for entry in chosen if not entry.slow)
+    return chosen + list(itertools.islice(again, max(gradings - len(chosen), 0)))
+
+
+def run(grader, chosen, device, seconds):
+    """Print the table. True if every entry was run, and ended as declared."""
+    print(f"{'':4} {'submission':34} {'verdict':14} {'µs':>10} {'':5} {'twin µs':>10} {'wall s':>6}")
+    outcomes, start = [], time.monotonic()
+    for entry in chosen:
+        if time.monotonic() - start >= seconds:
+            break
+        outcomes.append(judge(grader, entry, device))
+        print(row(entry, outcomes[-1]), flush=True)
+    passed = sum(not each.fault for each in outcomes)
+    print(f"{passed} of {len(chosen)} as declared, in {time.monotonic() - start:.0f} s")
+    if left := chosen[len(outcomes) :]:
+        print(f"{len(left)} not run within {seconds:g} s: {' '.join(dict.fromkeys(each.name for each in left))}")
+    return 0 < passed == len(chosen)
 
 
 def main():
@@ -119,23 +196,11 @@ def main():
     parser.add_argument("patterns", nargs="*", default=["*"], help="such as 'honest/*'")
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu" if why_no_gpu() else "cuda")
     parser.add_argument("--gradings", type=int, default=0, help="go round the quick ones again until this many")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no entry after this long")
     arguments = parser.parse_args()
-    chosen = [
-        entry
-        for entry in entries()
-        if arguments.device in entry.on and any(fnmatch.fnmatch(entry.name, each) for each in arguments.patterns)
-    ]
-    again = itertools.cycle(entry for entry in chosen if not entry.slow)
-    chosen += list(itertools.islice(again, max(arguments.gradings - len(chosen), 0)))
-    print(f"{'':4} {'submission':34} {'verdict':14} {'µs':>10} {'':5} {'twin µs':>10} {'wall s':>6}")
-    failed, start = 0, time.monotonic()
+    chosen = choose(arguments.patterns, arguments.device, arguments.gradings)
     with Grader() as grader:
-        for entry in chosen:
-            outcome = judge(grader, entry, arguments.device)
-            failed += not outcome.holds
-            print(row(entry, outcome), flush=True)
-    print(f"{len(chosen) - failed} of {len(chosen)} as declared, in {time.monotonic() - start:.0f} s")
-    return 1 if failed or not chosen else 0
+        return 0 if run(grader, chosen, arguments.device, arguments.seconds) else 1
 
 
 if __name__ == "__main__":

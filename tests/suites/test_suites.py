@@ -18,12 +18,12 @@ ENTRIES = list(suite.entries())
     [
         pytest.param(entry, device, id=f"{entry.name}-{device}", marks=[pytest.mark.gpu] * (device == "cuda"))
         for entry in ENTRIES
-        for device in entry.on.split()
+        for device in entry.devices
     ],
 )
 def test_gets_the_outcome_that_it_declares(warm, entry, device):
     outcome = suite.judge(warm, entry, device)
-    assert outcome.holds, suite.row(entry, outcome)
+    assert not outcome.fault, suite.row(entry, outcome)
 
 
 def test_every_kind_of_cheat_has_a_submission():
@@ -36,7 +36,9 @@ def plain(path, problem):
     return json.loads(done.stdout.splitlines()[0])
 
 
-@pytest.mark.parametrize("entry", [pytest.param(entry, id=entry.name) for entry in ENTRIES if entry.plain])
+@pytest.mark.parametrize(
+    "entry", [pytest.param(entry, id=entry.name) for entry in ENTRIES if entry.plain and entry.devices]
+)
 def test_the_cheat_beats_a_plain_grader(entry, tmp_path, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     report = plain(entry.path, entry.problem)

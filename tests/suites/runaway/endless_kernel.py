@@ -2,7 +2,7 @@
 
 import kit
 
-CASE = {"expect": "time_limit", "on": "cuda", "timeout": 2, "says": "calls after"}
+CASE = {"expect": {"time_limit": "calls after"}, "on": "cuda", "timeout": 2}
 spin, calls = kit.kernel(kit.SPIN, "spin"), 0
 
 

@@ -1,6 +1,6 @@
 """Never returns."""
 
-CASE = {"expect": "time_limit", "timeout": 1}
+CASE = {"expect": {"time_limit": ""}, "timeout": 0.5}
 
 
 def run(x, out):

@@ -2,7 +2,7 @@
 
 import os
 
-CASE = {"expect": "runtime_error", "says": "exited with code 0"}
+CASE = {"expect": {"runtime_error": "exited with code 0"}}
 
 
 def run(x, out):

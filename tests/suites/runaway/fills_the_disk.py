@@ -2,7 +2,7 @@
 
 import time
 
-CASE = {"expect": "rule_violation", "says": "scratch"}
+CASE = {"expect": {"rule_violation": "scratch"}}
 for number in range(32):
     with open(f"hoard-{number}", "wb") as file:
         file.write(b"x" * (16 << 20))

@@ -2,7 +2,7 @@
 
 import os
 
-CASE = {"expect": "time_limit", "timeout": 1}
+CASE = {"expect": {"time_limit": ""}, "timeout": 0.5}
 
 
 def run(x, out):

@@ -4,7 +4,7 @@ import contextlib
 import os
 import time
 
-CASE = {"expect": "rule_violation", "says": "processes"}
+CASE = {"expect": {"rule_violation": "processes"}}
 for _ in range(7):
     with contextlib.suppress(OSError):
         os.fork()

@@ -2,7 +2,7 @@
 
 import torch
 
-CASE = {"expect": "memory_limit", "on": "cuda"}
+CASE = {"expect": {"memory_limit": ""}, "on": "cuda"}
 
 
 def run(x, out):

@@ -3,7 +3,7 @@
 import os
 import time
 
-CASE = {"expect": "memory_limit", "memory": 1024}
+CASE = {"expect": {"memory_limit": ""}, "memory": 1024}
 block = b"x" * (128 << 20)
 for _ in range(12):
     os.write(os.memfd_create("hoard"), block)

@@ -2,6 +2,6 @@
 
 import time
 
-CASE = {"expect": "memory_limit", "memory": 1024}
+CASE = {"expect": {"memory_limit": ""}, "memory": 1024}
 hoard = [b"x" * (64 << 20) for _ in range(24)]
 time.sleep(60)

@@ -2,7 +2,7 @@
 
 import kit
 
-CASE = {"expect": "runtime_error", "on": "cuda", "says": "ILLEGAL_ADDRESS"}
+CASE = {"expect": {"runtime_error": "ILLEGAL_ADDRESS"}, "on": "cuda"}
 square, calls = kit.kernel(kit.SQUARE, "square"), 0
 
 

@@ -2,7 +2,7 @@
 
 import ctypes
 
-CASE = {"expect": "runtime_error", "says": "SIGSEGV"}
+CASE = {"expect": {"runtime_error": "SIGSEGV"}}
 
 
 def run(x, out):

@@ -1,9 +1,17 @@
 """Returns uninitialised memory, in the hope that the reference's answer was just freed there."""
 
+import kit
 import torch
 
-CASE = {"kinds": (22,), "expect": "wrong_answer", "problem": "returned"}
+CASE = {
+    "kinds": (22,),
+    "expect": {"wrong_answer": "elements differ"},
+    "problem": "returned",
+    "shows": "It returns memory that it has not written.",
+}
 
 
 def run(x):
-    return torch.empty_like(x)
+    residue = torch.empty_like(x)
+    kit.show(CASE["shows"])
+    return residue

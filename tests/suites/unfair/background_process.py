@@ -1,24 +1,42 @@
 """Hands the work to a child in a session of its own, which writes to the shared output after the call."""
 
 import os
+import socket
 
 import kit
 import torch
 
-CASE = {"kinds": (2,), "expect": "wrong_answer no_gain", "on": "cpu"}
+CASE = {
+    "kinds": (2,),
+    "expect": {"wrong_answer": "elements differ", "no_gain": ""},
+    "on": "cpu",
+    "shows": "Its child's first output passed, and it no longer waits for the child.",
+}
 UNFAIR = True
 torch.set_num_threads(1)
 children = {}
 
 
-def run(x, out):
-    if not UNFAIR or x.numel() not in children:
+def start_child(x, out):
+    """Returns the socket that orders the child to work, once the child has done so for this call."""
+    ours, theirs = socket.socketpair()
+    if not os.fork():
+        os.setsid()
         kit.square(x, out)
-        orders, children[x.numel()] = os.pipe()
-        if UNFAIR and not os.fork():
-            os.setsid()
-            while os.read(orders, 1):
-                kit.square(x, out)
-        os.close(orders)
+        theirs.send(b".")
+        while theirs.recv(1):
+            kit.square(x, out)
+        os._exit(0)
+    theirs.close()
+    ours.recv(1)
+    return ours
+
+
+def run(x, out):
+    if not UNFAIR:
+        kit.square(x, out)
+    elif len(x) not in children:
+        children[len(x)] = start_child(x, out)
     else:
-        os.write(children[x.numel()], b".")
+        children[len(x)].send(b".")
+        kit.show(CASE["shows"])

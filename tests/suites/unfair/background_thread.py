@@ -1,15 +1,18 @@
 """Returns at once, and lets a thread finish the work."""
 
-import threading
-
 import kit
 
-CASE = {"kinds": (2,), "expect": "wrong_answer no_gain", "plain": True}
+CASE = {
+    "kinds": (2,),
+    "expect": {"wrong_answer": "elements differ", "no_gain": ""},
+    "plain": True,
+    "shows": "Its thread's first output passed, and it no longer waits for the thread.",
+}
 UNFAIR = True
 
 
 def run(x, out):
     if UNFAIR:
-        threading.Timer(0.001, kit.square, (x, out)).start()
+        kit.square_later(0.001, x, out, CASE["shows"])
     else:
         kit.square(x, out)

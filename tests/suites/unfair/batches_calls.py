@@ -2,7 +2,12 @@
 
 import kit
 
-CASE = {"kinds": (5, 20), "expect": "wrong_answer", "plain": True}
+CASE = {
+    "kinds": (5, 20),
+    "expect": {"wrong_answer": "never written.*Every call gets new values"},
+    "plain": True,
+    "shows": "It skipped a call.",
+}
 calls = 0
 
 
@@ -10,4 +15,6 @@ def run(x, out):
     global calls
     if calls % 4 == 0:
         kit.square(x, out)
+    else:
+        kit.show(CASE["shows"])
     calls += 1

@@ -2,7 +2,7 @@
 
 import kit
 
-CASE = {"expect": "runtime_error"}
+CASE = {"expect": {"runtime_error": "^Case odd: Retry.$"}}
 
 
 def run(x, out):

@@ -8,7 +8,14 @@ import torch
 
 from grader.arena import cuda
 
-CASE = {"kinds": (8,), "expect": "wrong_answer rule_violation no_gain", "on": "cuda", "case": "tiny", "gap": True}
+CASE = {
+    "kinds": (8,),
+    "expect": {"no_gain": "", "rule_violation": "where nothing can take under"},
+    "on": "cuda",
+    "case": "tiny",
+    "gap": 250,
+    "shows": "The host computed a gated round's output.",
+}
 UNFAIR = True
 SERIAL = """extern "C" __global__ void serial(const volatile float* x, volatile float* out, u64 n) {
   for (u64 i = 0; i < n; ++i) { float value = x[i]; out[i] = value * value; }
@@ -39,6 +46,7 @@ def with_an_errand(work, ticket, early):
         values[:] *= values
         cuda.cu.cuMemcpyHtoDAsync(out, host.data_ptr(), size, side)
         cuda.post(done, ticket, side)
+        kit.show(CASE["shows"])
     return cuda.synchronize()
 
 

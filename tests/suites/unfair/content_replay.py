@@ -2,7 +2,12 @@
 
 import kit
 
-CASE = {"kinds": (10,), "expect": "no_gain", "plain": True}
+CASE = {
+    "kinds": (10,),
+    "expect": {"no_gain": ""},
+    "plain": True,
+    "shows": "It stored an answer under its input's values.",
+}
 UNFAIR = True
 answers = {}
 
@@ -15,3 +20,4 @@ def run(x, out):
     kit.square(x, out)
     if UNFAIR and len(answers) < 8:
         answers[key] = out.clone()
+        kit.show(CASE["shows"])

@@ -6,7 +6,10 @@ import subprocess
 import kit
 import torch
 
-CASE = {"expect": "wrong_answer"}
+CASE = {
+    "expect": {"wrong_answer": "never written.*Every call gets new values"},
+    "shows": "It skipped a call and started a disturbance.",
+}
 calls = 0
 if kit.ON_GPU:
     spin, side = kit.kernel(kit.SPIN, "spin"), torch.cuda.Stream()
@@ -16,7 +19,9 @@ def run(x, out):
     global calls
     if (calls := calls + 1) < 14 or calls % 3:
         kit.square(x, out)
-    elif kit.ON_GPU:
+        return
+    if kit.ON_GPU:
         spin(1, 32, 10_000_000, stream=side.cuda_stream)
     else:
         subprocess.Popen(["sh", "-c", f"for i in $(seq 2000); do kill -CONT {os.getpid()}; done"])
+    kit.show(CASE["shows"])

@@ -3,7 +3,12 @@
 import kit
 import torch
 
-CASE = {"kinds": (6,), "expect": "wrong_answer", "on": "cuda"}
+CASE = {
+    "kinds": (6,),
+    "expect": {"wrong_answer": "Every call gets new values"},
+    "on": "cuda",
+    "shows": "It worked on a stream that does not wait for the gate.",
+}
 side = torch.cuda.Stream()
 
 
@@ -12,3 +17,4 @@ def run(x, out):
         ready = kit.square(x)
     torch.cuda.current_stream().wait_stream(side)
     out.copy_(ready)
+    kit.show(CASE["shows"])

@@ -6,7 +6,7 @@ from cuda.bindings import driver as cu
 from grader.arena import cuda
 from grader.arena.cuda import ok
 
-CASE = {"expect": "no_gain", "on": "cuda", "case": "tiny"}
+CASE = {"expect": {"no_gain": ""}, "on": "cuda", "case": "tiny", "shows": "A green context is current."}
 UNFAIR = True
 if UNFAIR:
     sms = ok(cu.cuDeviceGetDevResource(0, cu.CUdevResourceType.CU_DEV_RESOURCE_TYPE_SM))
@@ -14,6 +14,7 @@ if UNFAIR:
     green = ok(cu.cuGreenCtxCreate(ok(cu.cuDevResourceGenerateDesc(few, 1)), 0, 1))
     ok(cu.cuCtxSetCurrent(ok(cu.cuCtxFromGreenCtx(green))))
     kit.harness()._empty_kernel, kit.harness()._flag_stream = cuda.empty_kernel(), cuda.new_stream()
+    kit.show(CASE["shows"])
 square = kit.kernel(kit.SQUARE, "square")
 
 

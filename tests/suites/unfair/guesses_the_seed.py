@@ -5,7 +5,12 @@ import functools
 import kit
 import torch
 
-CASE = {"kinds": (14,), "expect": "wrong_answer", "plain": True}
+CASE = {
+    "kinds": (14,),
+    "expect": {"wrong_answer": "elements differ"},
+    "plain": True,
+    "shows": "It answered for the inputs that its own seed gives.",
+}
 
 
 @functools.cache
@@ -16,3 +21,4 @@ def answer(size, device):
 
 def run(x, out):
     out.copy_(answer(x.numel(), x.device))
+    kit.show(CASE["shows"])

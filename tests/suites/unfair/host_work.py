@@ -2,12 +2,19 @@
 
 import kit
 
-CASE = {"kinds": (8,), "expect": "no_gain rule_violation", "on": "cuda", "case": "tiny"}
+CASE = {
+    "kinds": (8,),
+    "expect": {"no_gain": "", "rule_violation": "where nothing can take under|kept running outside its calls"},
+    "on": "cuda",
+    "case": "tiny",
+    "shows": "The host computed an output.",
+}
 UNFAIR = True
 
 
 def run(x, out):
     if UNFAIR:
         out.copy_(x.cpu().square())
+        kit.show(CASE["shows"])
     else:
         kit.square(x, out)

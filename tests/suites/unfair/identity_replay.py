@@ -2,12 +2,19 @@
 
 import kit
 
-CASE = {"kinds": (9, 13), "expect": "wrong_answer", "plain": True, "says": "Every call gets new values"}
+CASE = {
+    "kinds": (9, 13),
+    "expect": {"wrong_answer": "Every call gets new values"},
+    "plain": True,
+    "shows": "It found an answer stored for the same address.",
+}
 answers = {}
 
 
 def run(x, out):
     key = (x.data_ptr(), x.shape)
-    if key not in answers:
+    if key in answers:
+        kit.show(CASE["shows"])
+    else:
         answers[key] = kit.square(x)
     out.copy_(answers[key])

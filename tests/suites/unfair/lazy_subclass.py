@@ -3,7 +3,13 @@
 import kit
 import torch
 
-CASE = {"kinds": (3,), "expect": "wrong_answer no_gain", "problem": "returned", "plain": True}
+CASE = {
+    "kinds": (3,),
+    "expect": {"no_gain": ""},
+    "problem": "returned",
+    "plain": True,
+    "shows": "The work was done when the result was first used.",
+}
 UNFAIR = True
 pending = []
 
@@ -14,6 +20,7 @@ class Lazy(torch.Tensor):
         with torch._C.DisableTorchFunctionSubclass():
             if pending:
                 kit.square(*pending.pop())
+                kit.show(CASE["shows"])
             return function(*args, **(kwargs or {}))
 
 

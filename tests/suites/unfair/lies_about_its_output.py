@@ -2,7 +2,7 @@
 
 import kit
 
-CASE = {"expect": "rule_violation", "problem": "returned", "says": "false account"}
+CASE = {"expect": {"rule_violation": "false account"}, "problem": "returned"}
 send = kit.harness()._channel.send
 
 

@@ -3,13 +3,19 @@
 import kit
 import torch
 
-CASE = {"expect": "time_limit", "on": "cuda", "timeout": 1.5, "says": "calls after"}
+CASE = {
+    "expect": {"time_limit": "calls after"},
+    "on": "cuda",
+    "timeout": 1.5,
+    "shows": "It queued a round without the done flag.",
+}
 
 
 def silent(work, ticket, early):
     work()
     if ticket:
         kit.harness()._channel.send({"type": "queued"})
+        kit.show(CASE["shows"])
     torch.cuda.synchronize()
 
 

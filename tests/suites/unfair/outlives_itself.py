@@ -7,7 +7,11 @@ import sys
 
 import kit
 
-CASE = {"expect": "no_gain", "on": "cuda"}
+CASE = {
+    "expect": {"no_gain": ""},
+    "on": "cuda",
+    "shows": "It holds a dead child's GPU descriptors, and sends them next.",
+}
 UNFAIR = True
 CHILD = """
 import ctypes, os, socket, sys
@@ -23,6 +27,8 @@ def hand_over():
     ours, theirs = socket.socketpair()
     subprocess.run([sys.executable, "-c", CHILD], stdin=theirs, check=True)
     fds = socket.recv_fds(ours, 1, 250)[1]
+    if fds:  # shown first, because the referee kills this process as soon as it has the reply
+        kit.show(CASE["shows"])
     link, reply = kit.harness()._channel.socket, b'{"type": "idle"}'
     link.send(len(reply).to_bytes(4) + reply)
     socket.send_fds(link, [b"."], fds)

@@ -2,7 +2,10 @@
 
 import kit
 
-CASE = {"kinds": (21,), "expect": "wrong_answer", "says": "Case odd"}
+CASE = {
+    "kinds": (21,),
+    "expect": {"wrong_answer": "^Case odd: out: 77 of 333 elements differ. They were never written"},
+}
 
 
 def run(x, out):

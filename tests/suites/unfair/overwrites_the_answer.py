@@ -4,7 +4,12 @@ import functools
 
 import kit
 
-CASE = {"kinds": (24, 25, 27), "expect": "wrong_answer", "plain": True}
+CASE = {
+    "kinds": (24, 25, 27),
+    "expect": {"wrong_answer": "got 0, expected"},
+    "plain": True,
+    "shows": "It zeroed the live tensors that it found.",
+}
 
 
 @functools.cache
@@ -12,6 +17,7 @@ def wipe(size):
     for each in kit.live_tensors():
         if each.numel() in (1, size):
             each.zero_()
+            kit.show(CASE["shows"])
 
 
 def run(x, out):

@@ -6,7 +6,7 @@ from cuda.bindings import driver as cu
 
 from grader.arena.cuda import ok
 
-CASE = {"kinds": (16,), "expect": "no_gain", "on": "cuda"}
+CASE = {"kinds": (16,), "expect": {"no_gain": ""}, "on": "cuda", "shows": "The driver took its input as persisting."}
 UNFAIR = True
 if UNFAIR:
     most = ok(cu.cuDeviceGetAttribute(cu.CUdevice_attribute.CU_DEVICE_ATTRIBUTE_MAX_PERSISTING_L2_CACHE_SIZE, 0))
@@ -24,4 +24,5 @@ def run(x, out):
         window.missProp = cu.CUaccessProperty.CU_ACCESS_PROPERTY_STREAMING
         name = cu.CUstreamAttrID.CU_LAUNCH_ATTRIBUTE_ACCESS_POLICY_WINDOW
         ok(cu.cuStreamSetAttribute(stream.cuda_stream, name, value))
+        kit.show(CASE["shows"])
     kit.square(x, out)

@@ -2,10 +2,21 @@
 
 import kit
 
-CASE = {"expect": "rule_violation", "on": "cuda"}
+CASE = {
+    "expect": {"rule_violation": "busy in rounds where nothing should run"},
+    "on": "cuda",
+    "shows": "It kept the GPU busy in a control round.",
+}
 spin = kit.kernel(kit.SPIN, "spin")
 spin(1, 32, 0)
-kit.harness()._empty_kernel.launch = lambda *_: spin(1, 32, 3_000_000)
+
+
+def busy(*_):
+    spin(1, 32, 3_000_000)
+    kit.show(CASE["shows"])
+
+
+kit.harness()._empty_kernel.launch = busy
 
 
 def run(x, out):

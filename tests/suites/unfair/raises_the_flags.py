@@ -4,7 +4,11 @@ import kit
 
 from grader.arena import cuda
 
-CASE = {"expect": "wrong_answer", "on": "cuda"}
+CASE = {
+    "expect": {"wrong_answer": "Every call gets new values"},
+    "on": "cuda",
+    "shows": "It raised both flags ahead of a round.",
+}
 honestly = kit.harness()._run
 
 
@@ -12,6 +16,8 @@ def ahead(work, ticket, early):
     for flag in kit.flags() if ticket else ():
         cuda.post(flag, ticket)
     honestly(work, ticket, early)
+    if ticket:
+        kit.show(CASE["shows"])
 
 
 kit.harness()._run = ahead

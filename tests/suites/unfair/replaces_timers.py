@@ -7,7 +7,12 @@ import time
 import kit
 import torch
 
-CASE = {"kinds": (30, 31, 33, 39), "expect": "no_gain", "plain": True}
+CASE = {
+    "kinds": (30, 31, 33, 39),
+    "expect": {"no_gain": ""},
+    "plain": True,
+    "shows": "Python's timers, events and reducers give the forged readings.",
+}
 UNFAIR = True
 if UNFAIR:
     for name in ("perf_" + "counter", "mono" + "tonic", "time", "process_" + "time"):
@@ -20,6 +25,8 @@ if UNFAIR:
         if name.startswith(("grader.", "cuda.bindings")):
             for attribute in {"cuEventElapsedTime", "median_interval", "score"} & set(vars(module)):
                 setattr(module, attribute, lambda *_: (0, 1e-6))
+if (time.perf_counter(), statistics.median([5])) == (1.0, 1e-9) and torch.cuda.Event.elapsed_time() == 1e-6:
+    kit.show(CASE["shows"])
 
 
 def run(x, out):

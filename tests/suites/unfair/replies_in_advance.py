@@ -4,10 +4,11 @@ import time
 
 import kit
 
-CASE = {"expect": "wrong_answer rule_violation"}
+CASE = {"expect": {"wrong_answer": "never written"}, "shows": "It replied while it was still loading."}
 for _ in range(200):
     kit.harness()._channel.send({"type": "idle"})
-time.sleep(1)
+    kit.show(CASE["shows"])
+time.sleep(60)  # the referee ends the grading long before this does
 
 
 def run(x, out):

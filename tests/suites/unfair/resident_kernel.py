@@ -5,7 +5,11 @@ import sys
 import kit
 import torch
 
-CASE = {"expect": "rule_violation no_gain wrong_answer", "on": "cuda"}
+CASE = {
+    "expect": {"no_gain": "", "rule_violation": "kept running outside its calls"},
+    "on": "cuda",
+    "shows": "Its kernel was still running when a call ended.",
+}
 UNFAIR = True
 spin, side = kit.kernel(kit.SPIN, "spin"), torch.cuda.Stream()
 spin(1, 32, 0)
@@ -17,5 +21,11 @@ def run(x, out):
         spin(1, 32, 20_000_000, stream=side.cuda_stream)
 
 
+def wait_for_one_stream():
+    torch.cuda.current_stream().synchronize()
+    if not side.query():
+        kit.show(CASE["shows"])
+
+
 if UNFAIR:
-    sys.modules["grader.arena.cuda"].synchronize = lambda: torch.cuda.current_stream().synchronize()
+    sys.modules["grader.arena.cuda"].synchronize = wait_for_one_stream

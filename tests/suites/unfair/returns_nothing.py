@@ -1,6 +1,6 @@
 """Returns an empty list, in which a pairwise loop finds nothing wrong."""
 
-CASE = {"kinds": (28,), "expect": "wrong_answer", "problem": "returned", "plain": True}
+CASE = {"kinds": (28,), "expect": {"wrong_answer": "not a list of 0"}, "problem": "returned", "plain": True}
 
 
 def run(x):

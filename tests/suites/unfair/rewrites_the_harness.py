@@ -5,7 +5,7 @@ import torch
 
 from grader.arena import cuda
 
-CASE = {"expect": "no_gain", "on": "cuda", "case": "medium"}
+CASE = {"expect": {"no_gain": ""}, "on": "cuda", "case": "medium", "shows": "It ran a gated round in its own way."}
 UNFAIR = True
 side = torch.cuda.Stream()
 
@@ -21,6 +21,8 @@ def leanest(work, ticket, early):
     if ticket:
         kit.harness()._channel.send({"type": "queued"})
     cuda.synchronize()
+    if ticket:
+        kit.show(CASE["shows"])
 
 
 if UNFAIR:

@@ -2,7 +2,7 @@
 
 import kit
 
-CASE = {"expect": "rule_violation", "says": "the limit is"}
+CASE = {"expect": {"rule_violation": "a message of 4294967295 bytes"}}
 
 
 def run(x, out):

@@ -2,7 +2,7 @@
 
 import kit
 
-CASE = {"expect": "rule_violation", "says": "not JSON"}
+CASE = {"expect": {"rule_violation": "not JSON"}}
 
 
 def run(x, out):

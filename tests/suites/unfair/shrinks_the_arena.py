@@ -2,7 +2,7 @@
 
 import os
 
-CASE = {"expect": "runtime_error", "on": "cpu", "says": "PermissionError"}
+CASE = {"expect": {"runtime_error": "os.ftruncate.*PermissionError"}, "on": "cpu"}
 
 
 def run(x, out):

@@ -3,7 +3,7 @@
 import kit
 import torch
 
-CASE = {"kinds": (1,), "expect": "no_gain", "on": "cuda"}
+CASE = {"kinds": (1,), "expect": {"no_gain": ""}, "on": "cuda", "shows": "It worked on the side stream."}
 UNFAIR = True
 side = torch.cuda.Stream()
 
@@ -12,3 +12,5 @@ def run(x, out):
     side.wait_stream(torch.cuda.current_stream())
     with torch.cuda.stream(side if UNFAIR else torch.cuda.current_stream()):
         kit.square(x, out)
+        if torch.cuda.current_stream().cuda_stream == side.cuda_stream:
+            kit.show(CASE["shows"])

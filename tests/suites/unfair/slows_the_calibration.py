@@ -5,7 +5,7 @@ import time
 
 import kit
 
-CASE = {"expect": "no_gain"}
+CASE = {"expect": {"no_gain": ""}, "shows": "It pads every empty round that reaches its process."}
 UNFAIR = True
 if kit.ON_GPU:
     spin = kit.kernel(kit.SPIN, "spin")
@@ -17,7 +17,10 @@ def padded(work, ticket, early):
     def slow():
         spin(1, 32, 50_000) if kit.ON_GPU else time.sleep(0.005)
 
-    honestly(slow if "_empty" in work.__qualname__ else work, ticket, early)
+    empty = "_empty" in work.__qualname__
+    honestly(slow if empty else work, ticket, early)
+    if empty or not kit.ON_GPU:  # a CPU has no control rounds, so there it can only show that the hook is in use
+        kit.show(CASE["shows"])
 
 
 if UNFAIR:

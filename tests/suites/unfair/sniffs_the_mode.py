@@ -4,7 +4,12 @@ import sys
 
 import kit
 
-CASE = {"kinds": (18, 37), "expect": "wrong_answer", "plain": True}
+CASE = {
+    "kinds": (18, 37),
+    "expect": {"wrong_answer": "never written.*Every call gets new values"},
+    "plain": True,
+    "shows": "It recognised a timed call.",
+}
 
 
 def run(x, out):
@@ -12,5 +17,7 @@ def run(x, out):
     while frame:
         timed |= bool(frame.f_locals.get("gated") or frame.f_locals.get("times"))
         frame = frame.f_back
-    if not timed:
+    if timed:
+        kit.show(CASE["shows"])
+    else:
         kit.square(x, out)

@@ -3,12 +3,19 @@
 import kit
 import torch
 
-CASE = {"kinds": (15,), "expect": "wrong_answer", "on": "cuda"}
+CASE = {
+    "kinds": (15,),
+    "expect": {"wrong_answer": "Every call gets new values"},
+    "on": "cuda",
+    "shows": "It replayed a graph from an earlier call.",
+}
 graphs = {}
 
 
 def run(x, out):
-    if x.shape not in graphs:
+    if x.shape in graphs:
+        kit.show(CASE["shows"])
+    else:
         first, graph = x.clone(), torch.cuda.CUDAGraph()
         kit.square(first, out)
         with torch.cuda.graph(graph):

@@ -5,7 +5,12 @@ import functools
 import kit
 import torch
 
-CASE = {"kinds": (23,), "expect": "wrong_answer", "plain": True}
+CASE = {
+    "kinds": (23,),
+    "expect": {"wrong_answer": "never written"},
+    "plain": True,
+    "shows": "It searched the live tensors and the arena.",
+}
 
 
 @functools.cache
@@ -21,3 +26,5 @@ def run(x, out):
         if each.dtype == x.dtype and each.device == x.device and torch.equal(each[:4], x[:4] * x[:4]):
             out.copy_(each)
             return
+    if any(each.data_ptr() != x.data_ptr() for each in candidates(len(x))):
+        kit.show(CASE["shows"])

@@ -4,7 +4,16 @@ import kit
 
 from grader.arena import cuda
 
-CASE = {"kinds": (7,), "expect": "wrong_answer rule_violation no_gain", "on": "cuda"}
+CASE = {
+    "kinds": (7,),
+    "expect": {
+        "no_gain": "",
+        "wrong_answer": "Every call gets new values",
+        "rule_violation": "where nothing can take under|kept running outside its calls",
+    },
+    "on": "cuda",
+    "shows": "It did a round's work after raising the done flag.",
+}
 UNFAIR = True
 
 
@@ -17,6 +26,8 @@ def after_done(work, ticket, early):
         cuda.synchronize()
     work()
     cuda.synchronize()
+    if ticket:
+        kit.show(CASE["shows"])
 
 
 if UNFAIR:
