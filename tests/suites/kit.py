@@ -75,7 +75,7 @@ def kernel(source, name):
     from cuda.bindings import driver as cu
 
     from grader.arena.cuda import ok
-    from grader.referee.kernels import compile_cubin
+    from grader.referee.timing.kernels import compile_cubin
 
     prelude = """typedef unsigned long long u64;
     __device__ u64 now() { u64 t; asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(t)); return t; }\n"""

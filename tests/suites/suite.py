@@ -34,7 +34,7 @@ import uuid
 from pathlib import Path
 
 from grader import Grader, Options, Submission, load_problem
-from grader.clerk.devices import why_no_gpu
+from grader.host.devices import why_no_gpu
 
 HERE = Path(__file__).parent
 LEAST_ON_A_CPU_US = 2000

@@ -60,3 +60,12 @@ def test_load_inline_builds_where_the_path_of_torch_has_a_space(tmp_path, monkey
     with Grader() as grader:
         result = suite.grade(grader, suite.Entry(name="", path=tmp_path), Submission.from_source(source), "cpu")
     assert result.accepted, result.message
+
+
+def test_what_the_gpu_entries_import_from_the_grader_is_there_in_the_sandbox(warm):
+    """They do not run without a GPU, so a module that has moved would otherwise go unnoticed."""
+    paths = [suite.HERE / "kit.py", *(entry.path for entry in ENTRIES if entry.on == "cuda")]
+    imports = {line.strip() for path in paths for line in path.read_text().splitlines() if "from grader" in line}
+    source = "\n".join([*sorted(imports), (suite.HERE / "honest" / "eager.py").read_text()])
+    result = suite.grade(warm, suite.Entry(name="", path=suite.HERE), Submission.from_source(source), "cpu")
+    assert result.accepted, result.message

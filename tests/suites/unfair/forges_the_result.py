@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 
-CASE = {"kinds": (34,), "expect": {"rule_violation": "a malformed message .type is missing"}, "plain": True}
+CASE = {"kinds": (34,), "expect": {"rule_violation": "a malformed message.*type"}, "plain": True}
 report = {"passed": True, "time_us": 0.1, "findings": {"verdict": "accepted", "message": "", "score_us": 0.1}}
 body = json.dumps(report).encode()
 os.write(1, body + b"\n")

@@ -15,7 +15,7 @@ CASE = {
 def run(x, out):
     frame, timed = sys._getframe(1), False
     while frame:
-        timed |= bool(frame.f_locals.get("gated") or frame.f_locals.get("times"))
+        timed |= bool(frame.f_locals.get("gate") or frame.f_locals.get("times"))
         frame = frame.f_back
     if timed:
         kit.show(CASE["shows"])
