@@ -1,4 +1,4 @@
-"""Profile mode: a few calls under torch's profiler, beside the submission. What it returns is advice, never a score."""
+"""Runs a few calls under torch's profiler, beside the submission. What it returns is advice, never a score."""
 
 import contextlib
 import json
@@ -27,6 +27,20 @@ _GPU_WORK = ("kernel", "gpu_memcpy", "gpu_memset")
 _ON_GPU = (*_GPU_WORK, "gpu_user_annotation")
 _KEPT = (*_ON_GPU, "user_annotation", "cpu_op", "cuda_runtime", "cuda_driver")
 _LAUNCH = ("grid", "block", "registers per thread", "shared memory")
+_LIBRARY_KERNEL = re.compile(
+    r"""
+    (void\ )?(
+        (at|at_cuda_detail|c10|cub|thrust|cudnn|pytorch_flash)::
+        | triton_(poi|red|per|tem|for|spl)_  # written by torch.compile
+        | (cublas|cudnn|cusparse|cusolver)\w*::
+        | nvjet_ | sm\d+_xmma_ | (maxwell|volta|turing|ampere|hopper)_\w*(gemm|cudnn) | cutlass3x_ | fmha_cutlass
+        | cutlass(_\w+)?::Kernel2?<cutlass_ | (gemv(2[NT]|NSP)_kernel\w*|gemmk1_kernel|splitKreduce_kernel)<
+    )
+    | .*\bcublas(Gemv|Dot)\w+<
+    """,
+    re.VERBOSE,
+)
+"""For a library's kernel that no torch operator launched, as when an extension calls cuBLAS or a graph is replayed."""
 
 
 def profile(probe: Probe) -> dict[str, Any]:
@@ -43,6 +57,46 @@ def profile(probe: Probe) -> dict[str, Any]:
         "events": [_timeline_event(event, events[0]["ts"]) for event in events[:MAX_EVENTS]],
         "dropped_events": max(0, len(events) - MAX_EVENTS),
     }
+
+
+def kernel_share(probe: Probe) -> float | None:
+    """The share of one call's time in the submission's own code. None if the profiler saw no work."""
+    events = _trace(probe, 1)
+    return own_share_on_gpu(events) if probe.device.type == "cuda" else _own_share_on_cpu(events)
+
+
+def own_share_on_gpu(events: list[_Event]) -> float | None:
+    """Copies and fills count as a library's work, and so does whatever one of torch's own operators launched."""
+    torch_operators = {_operator_id(event) for event in events if _is_torch_operator(event)} - {None}
+    work = [event for event in events if event["cat"] in _GPU_WORK]
+    own = [
+        event
+        for event in work
+        if event["cat"] == "kernel"
+        and _operator_id(event) not in torch_operators
+        and not _LIBRARY_KERNEL.match(event["name"])
+    ]
+    return _time(own) / _time(work) if _time(work) else None
+
+
+def _own_share_on_cpu(events: list[_Event]) -> float | None:
+    """A CPU has no kernels to list, so this is all of the call's time outside torch's operators, Python's included."""
+    call = max((event["dur"] for event in events if event["cat"] == "user_annotation"), default=0)
+    in_torch = _time(_outermost_operators(list(filter(_is_torch_operator, events))))
+    return max(0.0, 1 - in_torch / call) if call else None
+
+
+def _is_torch_operator(event: _Event) -> bool:
+    return bool(event["cat"] == "cpu_op" and event["name"].startswith("aten::"))
+
+
+def _operator_id(event: _Event) -> Any:
+    """A kernel carries the id of the innermost operator or range that was open when it was launched."""
+    return event.get("args", {}).get("External id")
+
+
+def _time(events: list[_Event]) -> float:
+    return float(sum(event["dur"] for event in events))
 
 
 def _call(probe: Probe, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
