@@ -8,10 +8,14 @@ from grader.core import statistics
 from grader.core.eligibility import reasons_not_to_rank
 from grader.core.options import Options
 from grader.core.problem import Problem
-from grader.core.result import ProblemInfo, Result, SubmissionInfo, Verdict
+from grader.core.result import Host, ProblemInfo, Result, SubmissionInfo, Verdict
 from grader.core.submission import Submission
+from grader.core.text import valid
 from grader.version import __version__
 from grader.wire.protocol import Judgement
+
+NO_DIGEST = "0" * 64
+"""Stands for the digest of a problem that was not found, or of a submission that could not be read."""
 
 
 def make_result(judgement: Judgement, submission: Submission, problem: Problem, options: Options) -> Result:
@@ -37,27 +41,51 @@ def make_result(judgement: Judgement, submission: Submission, problem: Problem, 
         score_high_us=_score(judgement, problem, "high_us"),
         cases=judgement.cases,
         complete=judgement.complete,
+        advice=judgement.advice,
         replay_seed=judgement.replay_seed,
         notes=tuple(notes),
         log=judgement.log,
         submission=SubmissionInfo(name=submission.name, sha256=submission.sha256),
-        problem=ProblemInfo(
-            name=problem.name,
-            sha256=problem.sha256,
-            format=problem.format,
-            ranking=problem.ranking,
-            limits=problem.limits,
-        ),
+        problem=_problem_info(problem),
         options=options,
         host=judgement.host,
         clock=judgement.clock,
         ceilings=judgement.ceilings,
         isolation=judgement.isolation,
         grader_version=__version__,
-        date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
+        date=_now(),
     )
     reasons = (*reasons_not_to_rank(result), *problem.unrankable)
     return dataclasses.replace(result, rankable=not reasons, unrankable=reasons)
+
+
+def ungraded_result(
+    verdict: Verdict, message: str, *, submission: SubmissionInfo, problem: Problem | str, options: Options, host: Host
+) -> Result:
+    """The result of a submission that never reached a referee. `problem` is a name if it could not be loaded."""
+    return Result(
+        verdict=verdict,
+        message=valid(message),
+        unrankable=("It was not graded.",),
+        submission=submission,
+        problem=_problem_info(problem),
+        options=options,
+        host=host,
+        grader_version=__version__,
+        date=_now(),
+    )
+
+
+def _problem_info(problem: Problem | str) -> ProblemInfo:
+    if isinstance(problem, str):
+        return ProblemInfo(name=valid(problem), sha256=NO_DIGEST, format="", ranking="")
+    return ProblemInfo(
+        name=problem.name, sha256=problem.sha256, format=problem.format, ranking=problem.ranking, limits=problem.limits
+    )
+
+
+def _now() -> str:
+    return datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
 
 
 def _score(judgement: Judgement, problem: Problem, figure: str) -> float | None:

@@ -12,6 +12,7 @@ from grader.errors import UsageError
 
 Mode = Literal["ranked", "test", "profile"]
 ClockName = Literal["outside", "pygpubench"]
+Baseline = Literal["auto", "reference", "torch.compile", "none"]
 MAX_LABEL = 200
 MAX_TIMEOUT = 7 * 24 * 3600
 MAX_MEMORY_MIB = 1 << 30
@@ -40,6 +41,12 @@ class Options:
     allow_weak_isolation: bool = False
     compile_cache: bool = True
     """Keep compiled kernels for the next grading of the same bytes or, under the personal key, by the same `user`."""
+    baseline: Baseline = "auto"
+    """What a speed-up is measured against. auto is the reference where the problem's format reports one, else none."""
+    audit: bool = False
+    """Try trivial answers on the problem, and fill `Result.weak_problem`."""
+    kernel_share: bool = False
+    """Profile a call once all are checked and timed, and fill `Result.advice`."""
     user: str | None = None
     job: str | None = None
     received: str | None = None
@@ -52,10 +59,14 @@ class Options:
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, str) else tuple(self.cases))
         for name, hint in Options.__annotations__.items():
-            if name not in ("mode", "clock", "seed") and not has_type(value := getattr(self, name), hint):
+            if name not in ("mode", "clock", "baseline", "seed") and not has_type(value := getattr(self, name), hint):
                 kind = next(iter(get_args(hint)), hint).__name__
                 raise UsageError(f"The option {name} must be of type {kind}, not {value!r:.40}.")
-        for name, choices in (("mode", get_args(Mode)), ("clock", get_args(ClockName))):
+        for name, choices in (
+            ("mode", get_args(Mode)),
+            ("clock", get_args(ClockName)),
+            ("baseline", get_args(Baseline)),
+        ):
             if getattr(self, name) not in choices:
                 raise UsageError(f"The {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
         if not re.fullmatch(r"auto|cpu|cuda(:[0-9]{1,3})?", self.device):

@@ -56,6 +56,8 @@ class CaseResult:
     high_us: float | None = None
     """The 95% interval on the median, with the calibration's error."""
     mean_us: float | None = None
+    baseline_us: float | None = None
+    """The baseline's median on this case, where the result has a speed-up."""
     floor_us: float | None = None
     """The least time that is physically possible. `time_us` is never below it."""
     samples_us: tuple[float | None, ...] = ()
@@ -141,6 +143,14 @@ class Isolation:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Advice:
+    """Reported from inside the sandbox, so a submission can forge it. No verdict, time or rank rests on it."""
+
+    own_kernel_share: float
+    """From 0 to 1: how much of one call's GPU time ran in kernels that are neither torch's nor a vendor's."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Result:
     verdict: Verdict
     message: str
@@ -150,8 +160,11 @@ class Result:
     score_low_us: float | None = None
     score_high_us: float | None = None
     baseline_us: float | None = None
-    """The score of the problem's reference by the same clock, for formats that report a speed-up."""
+    """The score of `options.baseline`, by the same clock and with the same options."""
     speedup: float | None = None
+    speedup_low: float | None = None
+    speedup_high: float | None = None
+    """The speed-up's 95% interval, from those of both scores."""
     record: str | None = None
     """Where the signed record was written. Always None inside the record itself."""
     cases: tuple[CaseResult, ...] = ()
@@ -161,6 +174,9 @@ class Result:
     rankable: bool = False
     unrankable: tuple[str, ...] = ()
     """Why a board must leave this result out. Empty exactly when `rankable`."""
+    weak_problem: tuple[str, ...] | None = None
+    """The trivial answers that the problem accepts, so that `accepted` proves little. None if it was not audited."""
+    advice: Advice | None = None
     replay_seed: str | None = None
     notes: tuple[str, ...] = ()
     log: str = ""

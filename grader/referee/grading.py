@@ -1,11 +1,12 @@
 """One grading, in order: rehearse, calibrate, load the submission, run each case, kill it, calibrate again."""
 
+import contextlib
 import dataclasses
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from grader.core.problem import Case
-from grader.core.result import CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
+from grader.core.result import Advice, CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
 from grader.errors import ProblemError
 from grader.referee import host, probes
 from grader.referee.blame import blame, excuse, neighbour_could_cause
@@ -22,6 +23,7 @@ from grader.wire import orders
 from grader.wire.protocol import Judgement
 
 SAVE_CACHE_SECONDS = 10.0
+KERNEL_SHARE_SECONDS = 60.0
 _LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
 _STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
 _COPIED = "Your result had to be copied, and the copy is in its time. Allocate it during the call to avoid that."
@@ -35,6 +37,7 @@ class _Tally:
     isolation: Isolation = field(default_factory=Isolation)
     ceilings: Ceilings | None = None
     clock: Clock | None = None
+    advice: Advice | None = None
     all_cases: int = 0
     results: list[CaseResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -78,6 +81,7 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         isolation=tally.isolation,
         message_is_public=not tally.reached_hidden and verdict is not Verdict.PROBLEM_ERROR,
         log_is_public=not tally.reached_hidden,
+        advice=tally.advice,
     )
 
 
@@ -212,7 +216,20 @@ class _Run:
                 player.ask(orders.Finish())
             except Stop:
                 self._tally.notes.append("The compile cache could not be saved.")
+        if self._options.kernel_share and not self._tally.reached_hidden:  # the figure could spell out a hidden size
+            self._ask_for_kernel_share()
         player.finish()
+
+    def _ask_for_kernel_share(self) -> None:
+        """Last of all, so that the profiler can slow no timed call, and its failure can change no verdict."""
+        player, share = self._setting.player, None
+        player.budget = Budget("profiling a call", KERNEL_SHARE_SECONDS)
+        with contextlib.suppress(Stop):
+            share = player.ask(orders.Probe(tool="kernel_share", case=self._tally.results[-1].name)).data
+        if isinstance(share, float) and 0 <= share <= 1:
+            self._tally.advice = Advice(own_kernel_share=round(share, 4))
+        else:
+            self._tally.notes.append("The profiler did not report the share of the submission's own kernels.")
 
     def _add_times(self, sampled: list[Timed | None]) -> None:
         rig, first, spare, tally = self._prepared.rig, self._prepared.calibration, self._setting.spare, self._tally

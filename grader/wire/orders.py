@@ -75,7 +75,7 @@ class Go(_Order, frozen=True):
 
 
 class Probe(_Order, frozen=True, kw_only=True):
-    tool: Literal["profile", "pygpubench"]
+    tool: Literal["profile", "pygpubench", "kernel_share"]
     case: str
 
 

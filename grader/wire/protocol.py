@@ -10,7 +10,7 @@ import orjson
 
 from grader.core.options import Options
 from grader.core.problem import Problem
-from grader.core.result import CaseResult, Ceilings, Clock, Host, Isolation, Verdict
+from grader.core.result import Advice, CaseResult, Ceilings, Clock, Host, Isolation, Verdict
 
 _ACTIVITY_BYTES = 2048
 
@@ -61,6 +61,7 @@ class Judgement:
     clock: Clock | None = None
     ceilings: Ceilings | None = None
     isolation: Isolation = field(default_factory=Isolation)
+    advice: Advice | None = None
     inspected: Any = None
     message_is_public: bool = False
     log_is_public: bool = False
