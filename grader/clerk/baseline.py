@@ -51,9 +51,14 @@ class Baselines:
         if not baseline.score_us:
             return _noted(result, f"The reference could not be timed ({baseline.verdict}): {baseline.message}")
         low, high = speedup_interval(baseline, result)
-        speedup = _rounded(baseline.score_us / result.score_us)
+        times = {case.name: case.time_us for case in baseline.cases}
         return dataclasses.replace(
-            result, baseline_us=baseline.score_us, speedup=speedup, speedup_low=low, speedup_high=high
+            result,
+            baseline_us=baseline.score_us,
+            speedup=_rounded(baseline.score_us / result.score_us),
+            speedup_low=low,
+            speedup_high=high,
+            cases=tuple(dataclasses.replace(case, baseline_us=times.get(case.name)) for case in result.cases),
         )
 
     def _timed(self, submission: Submission, problem: Problem, options: Options, judge: Judge) -> Result:
