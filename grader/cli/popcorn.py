@@ -13,7 +13,7 @@ from grader.core.options import Mode, Options
 from grader.core.text import plain
 from grader.errors import ProblemError
 from grader.formats import sources
-from grader.formats.gpumode.cases import make_cases
+from grader.formats.gpumode.cases import case_lines, make_cases
 from grader.formats.gpumode.describe import describe_staged
 from grader.report import popcorn as report
 
@@ -43,7 +43,7 @@ def popcorn(
         return report.NO_PIPE
     with pipe:
         try:
-            specs = [line.strip() for line in sources.read_text(cases_file).splitlines() if line.strip()]
+            specs = case_lines(sources.read_text(cases_file))
             cases = make_cases(specs, [], "geomean") if mode == "test" else make_cases([], specs, "geomean")
         except (ProblemError, ValueError) as error:
             click.echo(plain(f"grade: Bad cases file: {error}"), err=True)

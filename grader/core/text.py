@@ -32,7 +32,7 @@ def valid(text: str) -> str:
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests what `word` should have been."""
     known = list(known)
-    if close := difflib.get_close_matches(word, known, n=1):
+    if close := difflib.get_close_matches(word[:200], known, n=1):
         return f"Did you mean {close[0]!r}?"
     return f"The choices are {', '.join(known) or 'none'}."
 

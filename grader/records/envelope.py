@@ -1,8 +1,9 @@
 """The DSSE envelope: a payload, its type, and an Ed25519 signature over both."""
 
 import binascii
-from typing import Any
+from typing import Any, Literal
 
+import msgspec
 import orjson
 from cryptography.exceptions import InvalidSignature
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -13,6 +14,15 @@ from grader.records.keys import Keyring, key_id
 
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 MAX_SIGNATURES = 16
+_SIGNATURES_BYTES = 256 << 10
+
+
+class _Envelope(msgspec.Struct, rename="camel"):
+    """A stranger's file is decoded straight into this, so that whatever else it holds takes no memory."""
+
+    payload_type: Literal["application/vnd.in-toto+json"]
+    payload: str
+    signatures: msgspec.Raw
 
 
 def seal(payload: bytes, key: Ed25519PrivateKey) -> bytes:
@@ -24,12 +34,14 @@ def seal(payload: bytes, key: Ed25519PrivateKey) -> bytes:
 def unseal(data: bytes, keys: Keyring) -> bytes:
     """The payload, if one of `keys` signed it."""
     try:
-        envelope = orjson.loads(without_bom(data))
-    except orjson.JSONDecodeError:
+        envelope = msgspec.json.decode(without_bom(data), type=_Envelope)
+        signatures = msgspec.json.decode(envelope.signatures) if len(envelope.signatures) <= _SIGNATURES_BYTES else None
+    except msgspec.ValidationError:
+        raise VerificationError(
+            "This is not a record: it is not a DSSE envelope around an in-toto statement."
+        ) from None
+    except (ValueError, RecursionError):
         raise VerificationError("This is not a record: it is not valid JSON, or it was cut short.") from None
-    if not isinstance(envelope, dict) or envelope.get("payloadType") != PAYLOAD_TYPE:
-        raise VerificationError("This is not a record: it is not a DSSE envelope around an in-toto statement.")
-    signatures = envelope.get("signatures")
     if not isinstance(signatures, list) or not 0 < len(signatures) <= MAX_SIGNATURES:
         raise VerificationError(f"The record must have from 1 to {MAX_SIGNATURES} signatures.")
     trusted = [
@@ -39,7 +51,7 @@ def unseal(data: bytes, keys: Keyring) -> bytes:
     ]
     if not trusted:
         raise VerificationError("The record was signed by another key, not by a trusted one.")
-    payload = _decode(envelope.get("payload"), "payload")
+    payload = _decode(envelope.payload, "payload")
     for key, signature in trusted:
         try:
             key.verify(_decode(signature, "signature"), _signed_bytes(payload))
@@ -58,8 +70,13 @@ def _encode(data: bytes) -> str:
 
 
 def _decode(text: Any, what: str) -> bytes:
-    """Only the one spelling that `_encode` writes: base64's last digit has spare bits, which decoders ignore."""
+    """DSSE allows the standard alphabet and the URL-safe one, which is often written without its padding.
+
+    Base64's last digit has spare bits, which decoders ignore. They must be zero, so that no altered digit verifies.
+    """
     try:
+        if isinstance(text, str) and "+" not in text and "/" not in text:
+            text = text.replace("-", "+").replace("_", "/") + ("" if "=" in text else "=" * (-len(text) % 4))
         data = binascii.a2b_base64(text, strict_mode=True)
         if len(text) == (len(data) + 2) // 3 * 4 and text[-4:] == _encode(data[-(len(data) % 3 or 3) :]):
             return data

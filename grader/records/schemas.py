@@ -13,7 +13,7 @@ from grader.records.record import PREDICATE_TYPE, STATEMENT_TYPE
 
 _Schema = dict[str, Any]
 _SHA256 = {"type": "string", "pattern": "^[0-9a-f]{64}$"}
-_BASE64 = {"type": "string", "contentEncoding": "base64", "pattern": "^[A-Za-z0-9+/]+={0,2}$"}
+_BASE64 = {"type": "string", "contentEncoding": "base64", "pattern": "^[A-Za-z0-9+/_-]+={0,2}$"}
 _RESULT = {"$ref": "#/$defs/Result"}
 _ALWAYS_THERE = {"Result": ["score_us", "record", "cases"], "CaseResult": ["time_us"]}
 """Required although they have defaults. Other fields with defaults may be absent from older records."""

@@ -169,3 +169,13 @@ def test_a_signed_statement_of_any_shape_is_read_faithfully_or_refused(data, val
         return
     assert result.submission.sha256 == statement["subject"][0]["digest"]["sha256"]
     assert result.verdict == statement["predicate"]["verdict"]
+
+
+@pytest.mark.parametrize("padding", ["", "="])
+def test_url_safe_base64_verifies_too(tmp_path, padding):
+    result = make_result(message="??????>>>>>>~")
+    envelope = json.loads(sign_record(result, generate_key(tmp_path / "key")))
+    assert {"+", "/"} <= set(envelope["payload"])
+    for holder, key in ((envelope, "payload"), (envelope["signatures"][0], "sig")):
+        holder[key] = holder[key].replace("+", "-").replace("/", "_").replace("=", padding)
+    assert verify_record(json.dumps(envelope).encode(), tmp_path / "key.pub") == result

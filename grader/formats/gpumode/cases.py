@@ -1,5 +1,6 @@
 """Cases as kernelbot passes them: `key: value; key: value`, one a line."""
 
+import itertools
 import re
 from collections.abc import Sequence
 from typing import Any
@@ -44,6 +45,17 @@ def format_line(params: dict[Any, Any]) -> str:
         if len(items) > MAX_LINE or not all(isinstance(item, int | float | str) for item in items):
             raise ValueError(f"the value of {key} is not a number, a word or a list of integers")
     return "; ".join(f"{key}: {value}" for key, value in params.items())
+
+
+def case_lines(text: str) -> list[str]:
+    """The cases in a file of them. Raises ValueError, with its number, for a line that does not parse."""
+    lines = {number: line.strip() for number, line in enumerate(text.split("\n"), 1) if line.strip()}
+    for number, line in itertools.islice(lines.items(), MAX_CASES):
+        try:
+            parse_line(line)
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+    return list(lines.values())
 
 
 def make_cases(tests: Sequence[str], benchmarks: Sequence[str], ranking: Ranking) -> tuple[Case, ...]:

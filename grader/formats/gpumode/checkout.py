@@ -7,10 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from grader.errors import ProblemError, UsageError
-from grader.formats import sources
+from grader.formats.gpumode.bounded_yaml import read_yaml
 
 VARIABLE = "GPU_MODE_CHECKOUT"
 
@@ -21,14 +19,6 @@ class Listing:
     directory: str
     folder: Path
     gpus: tuple[str, ...]
-
-
-def read_yaml(path: Path) -> Any:
-    try:
-        return yaml.safe_load(sources.read_text(path))
-    except (yaml.YAMLError, ValueError, RecursionError) as error:
-        mark = getattr(error, "problem_mark", None)
-        raise ProblemError(f"{path}{f', line {mark.line + 1},' if mark else ''} is not valid YAML.") from None
 
 
 def gpu_names(value: Any) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """Makes a `Problem` from a task.yml, or from the files that kernelbot has staged."""
 
 import dataclasses
+import difflib
 import os
 from pathlib import Path
 from typing import Any
@@ -11,11 +12,16 @@ from grader.errors import ProblemError, UsageError
 from grader.formats import randomness, sources
 from grader.formats.gpumode import cases as case_lines
 from grader.formats.gpumode import checkout
+from grader.formats.gpumode.bounded_yaml import read_yaml
 from grader.formats.sources import Place, Source
 
 FORMAT = "gpu-mode"
 _RANKINGS: dict[str, Ranking] = {"last": "last", "mean": "mean", "geom": "geomean"}
 _CONTRACT = ("generate_input", "ref_kernel", "check_implementation")
+_KEYS = (
+    *("files", "config", "lang", "tests", "benchmarks", "ranking_by", "description", "templates", "gpus", "multi_gpu"),
+    *("test_timeout", "benchmark_timeout", "ranked_timeout"),
+)
 _DEFAULT_SECONDS = 180
 _STAGED_SECONDS = 3600  # kernelbot enforces the task's own time-outs.
 
@@ -32,13 +38,14 @@ def _folder(place: Place) -> Path:
 def describe(place: Place) -> Problem:
     folder = _folder(place)
     file = folder / "task.yml"
-    task = checkout.read_yaml(file)
+    task = read_yaml(file)
     if not isinstance(task, dict):
         raise ProblemError(f"{file} must hold a mapping of keys to values.")
     listed = checkout.listings_of(folder)
     name = listed[0].name if listed else folder.name
     _refuse_unsupported(name, task, [gpu for listing in listed for gpu in listing.gpus])
     try:
+        _refuse_misspelt_keys(task)
         ranking = _RANKINGS.get(_field(task, "ranking_by", str, "last"))
         if ranking is None:
             raise ValueError(f"ranking_by must be one of {', '.join(_RANKINGS)}")
@@ -58,6 +65,14 @@ def describe_staged(folder: Path, cases: tuple[Case, ...]) -> Problem:
     names = ["reference.py", *(name for name in ("task.py", "utils.py") if (folder / name).exists())]
     files = sources.with_neighbours({name: sources.read(folder / name) for name in names}, folder)
     return _assemble("popcorn", folder, files, cases, "geomean", _STAGED_SECONDS)
+
+
+def _refuse_misspelt_keys(task: dict[Any, Any]) -> None:
+    """kernelbot has keys that mean nothing to us, so only one that is nearly the name of an absent key is refused."""
+    absent = [key for key in _KEYS if key not in task]
+    for key in (str(key)[:40] for key in task if key not in _KEYS):
+        if close := difflib.get_close_matches(key.lower(), absent, n=1, cutoff=0.8):
+            raise ValueError(f"the key {key!r} is unknown, and {close[0]!r} is missing. Correct its spelling")
 
 
 def _refuse_unsupported(name: str, task: dict[str, Any], listed_gpus: list[str]) -> None:

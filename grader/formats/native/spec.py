@@ -6,19 +6,19 @@ import json
 import keyword
 import math
 import re
-import tomllib
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 from grader.core.c_entry import CEntry
 from grader.core.options import MAX_TIMEOUT
 from grader.core.problem import Case, Limits, Ranking
-from grader.core.strict_table import Table
+from grader.core.strict_table import Table, parse_toml
 from grader.errors import ProblemError
 from grader.formats.native.c_entry import read_c_entry
 
 VERSION = 1
 MAX_CASES = 1000
+MAX_ARGUMENTS = 1000
 MAX_DEPTH = 8
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 NEEDS = ("gpu", "nvcc", "triton")
@@ -85,15 +85,15 @@ class Spec:
 
 def parse_spec(text: str, file: str) -> Spec:
     """Raises `ProblemError`, naming `file` and the key."""
-    try:
-        data = tomllib.loads(text)
-    except (ValueError, RecursionError) as error:
-        raise ProblemError(f"{file} is not valid TOML: {error}.") from None
+    data = parse_toml(text, file)
     version = data.get("version")
     if type(version) is int and version != VERSION:
         raise ProblemError(f"{file} has version {version}, and this grader reads version {VERSION}.")
     top = Table(data, file, keys=_KEYS)
     top.get("version", int)
+    for key, names in (("inputs", top.strings("inputs")), ("outputs", top.table("outputs").data)):
+        if len(names) > MAX_ARGUMENTS:
+            top.refuse(key, f"has {len(names):,} names, and the limit is {MAX_ARGUMENTS:,}.")
     inputs = tuple(_identifier(top, "inputs", name) for name in top.strings("inputs"))
     if len(set(inputs)) < len(inputs):
         top.refuse("inputs", "names an input twice.")
