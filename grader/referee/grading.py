@@ -80,7 +80,7 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         ceilings=tally.ceilings,
         isolation=tally.isolation,
         message_is_public=not tally.reached_hidden and verdict is not Verdict.PROBLEM_ERROR,
-        log_is_public=not tally.reached_hidden,
+        log_is_public=True,
         advice=tally.advice,
     )
 
@@ -139,7 +139,9 @@ class _Run:
         setting, prepared, options, tally = self._setting, self._prepared, self._options, self._tally
         timed, on_gpu = setting.timed and case.timed, prepared.rig.rules.on_gpu
         self._report("timing" if timed else "checking", None if case.hidden else case.name)
-        tally.reached_hidden |= case.hidden
+        if case.hidden:
+            tally.reached_hidden = True
+            setting.player.box.seal_log()
         tally.running = rounds = Rounds(
             prepared.task, case, prepared.rig, setting.player, setting.watch, prepared.heap_bytes, options.seed
         )

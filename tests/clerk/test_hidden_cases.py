@@ -56,6 +56,7 @@ def graded(warm, tmp_path):
 def test_a_hidden_case_runs_last_and_shows_only_its_time(graded):
     result = graded(SOURCE.format(then="pass"), precision=0.5)
     shown, hidden = result.cases
+    assert result.log == "length 16\n"
     assert result.accepted and result.score_us == pytest.approx((shown.time_us * hidden.time_us) ** 0.5, abs=0.01)
     assert (shown.params, bool(shown.samples_us)) == ({"n": 16}, True)
     assert (hidden.name, hidden.params, hidden.samples_us, hidden.work.bytes) == ("hidden 1", {}, (), None)
