@@ -65,6 +65,11 @@ class Box:
     def freezer(self) -> processes.Freezer:
         return processes.Freezer(self._started()["top"])
 
+    def signal(self, number: int) -> None:
+        """Send a signal to every process in the box, unless it has ended."""
+        if self._facts is None and self._end is None:
+            processes.send(processes.descendants(self._started()["top"]), number)
+
     def seal_log(self) -> None:
         """Once this returns, the log holds what the box has printed so far, and shows no trace of anything later."""
         if self._facts is None and self._end is None:

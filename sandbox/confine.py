@@ -23,6 +23,7 @@ import psutil
 
 from sandbox import denied, filesystem, identity, landlock, linux, seccomp
 from sandbox.policy import Confinement, Policy
+from sandbox.view import View
 
 _NAMESPACES = linux.CLONE_NEWNS | linux.CLONE_NEWPID | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
 MAX_OPEN_FILES = 4096
@@ -47,13 +48,13 @@ class Plan:
 
 def with_namespaces(plan: Plan, user_namespace: bool) -> int:
     def init() -> int:
-        with _reporting(plan):
+        with reporting(plan):
             filesystem.enter_new_root(plan.policy, *plan.owner)
             _lock_down(plan, filesystem.SCRATCH, namespaces=True, others=0)
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
         return _wait_for(linux.fork(lambda: _run(plan)))
 
-    with _reporting(plan):
+    with reporting(plan):
         linux.call("unshare", _NAMESPACES | linux.CLONE_NEWUSER * user_namespace)
         if user_namespace:
             plan.warden.send(b'{"map_ids": true}')
@@ -65,7 +66,7 @@ def with_namespaces(plan: Plan, user_namespace: bool) -> int:
 
 
 def without_namespaces(plan: Plan, scratch: Path) -> int | None:
-    with _reporting(plan):
+    with reporting(plan):
         os.setpgid(0, 0)
         filesystem.make_scratch_folders(scratch, *plan.owner)
         _lock_down(plan, scratch, namespaces=False, others=_tasks_of(plan.owner[0]))
@@ -74,10 +75,9 @@ def without_namespaces(plan: Plan, scratch: Path) -> int | None:
 
 def _lock_down(plan: Plan, scratch: Path, *, namespaces: bool, others: int) -> None:
     policy, missing = plan.policy, {}
-    try:
-        abi = landlock.abi()
-    except OSError as error:
-        abi, missing["landlock"] = 0, f"the kernel does not offer it ({os.strerror(error.errno or 0)})"
+    abi, shortfall = _usable_landlock(namespaces)
+    if shortfall:
+        missing["landlock" if not abi else "landlock_truncation"] = shortfall
 
     new_id, keep_reading = plan.new_id, False
     if new_id is not None and not namespaces and identity.closed_to_others((*policy.readable, str(scratch))):
@@ -98,7 +98,8 @@ def _lock_down(plan: Plan, scratch: Path, *, namespaces: bool, others: int) -> N
 
     if abi:
         own = ("/tmp", "/dev/shm") if namespaces else ()
-        landlock.restrict(policy.readable, (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices))
+        view = View(policy.readable, () if namespaces else policy.hidden)  # the new root has covered them already
+        landlock.restrict(view, (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices))
     signals_held = namespaces or new_id is not None or abi >= landlock.GUARDS_SIGNALS
     rules = denied.ALWAYS if namespaces else denied.ALWAYS + denied.WITHOUT_NAMESPACES
     try:
@@ -124,6 +125,19 @@ def _lock_down(plan: Plan, scratch: Path, *, namespaces: bool, others: int) -> N
     os.chdir(scratch / "work")
     socket.send_fds(plan.warden, [orjson.dumps(asdict(report))], [scratch_fd])
     linux.close_all_but(plan.keep)
+
+
+def _usable_landlock(namespaces: bool) -> tuple[int, str | None]:
+    """The ABI version to use, or 0, and why it falls short if it does."""
+    try:
+        abi = landlock.abi()
+    except OSError as error:
+        return 0, error.strerror
+    if namespaces:
+        return (abi, None) if abi >= landlock.ALLOWS_MOVING else (0, landlock.NO_MOVING)
+    if abi < landlock.GUARDS_TRUNCATION:
+        return abi, "this kernel is too old: before Linux 6.2, Landlock lets any file be emptied"
+    return abi, None
 
 
 def _set_limits(policy: Policy, others: int) -> None:
@@ -161,10 +175,10 @@ def _wait_for(child: int) -> int:
 
 
 @contextlib.contextmanager
-def _reporting(plan: Plan) -> Iterator[None]:
+def reporting(plan: Plan) -> Iterator[None]:
     """Tell the warden of a step that failed, and go no further."""
     try:
         yield
-    except OSError as error:
-        plan.warden.send(orjson.dumps({"error": error.strerror or str(error)}))
+    except Exception as error:
+        plan.warden.send(orjson.dumps({"error": linux.explain(error)}))
         os._exit(1)

@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 
 from sandbox.linux import call
 from sandbox.policy import Policy
+from sandbox.view import View
 
 SCRATCH = Path("/scratch")
 SCRATCH_FOLDERS = ("home", "tmp", "shm", "work")
@@ -21,17 +21,21 @@ _PIVOT_ROOT = {"x86_64": 155, "aarch64": 41}
 def enter_new_root(policy: Policy, uid: int, gid: int) -> None:
     """Needs fresh mount and PID namespaces, and privilege in them."""
     _mount(None, Path("/"), None, _REC | _PRIVATE)
-    links, folders = _resolve(policy.readable)
+    view = View(policy.readable, policy.hidden)
+    folders = [path for path, visible in view.borders.items() if visible]
     devices = [Path(name) for name in (*BASIC_DEVICES, *policy.devices) if os.path.exists(name)]
     # Staging the root on /tmp hides whatever lies there, so hold every source open first.
     sources = {path: os.open(path, os.O_PATH) for path in (*folders, *devices)}
     _mount("tmpfs", _STAGE, "tmpfs", _NOSUID | _NODEV, "size=1m,mode=755")
     _add_scratch(policy.scratch_bytes, uid, gid)
-    for path, fd in sources.items():
-        _bind(Path(f"/proc/self/fd/{fd}"), _staged(path))
-        os.close(fd)
+    for path in (*view.borders, *devices):
+        if path in sources:
+            _bind(Path(f"/proc/self/fd/{sources[path]}"), _staged(path))
+            os.close(sources[path])
+        else:
+            _cover(_staged(path))
     streams = {Path(f"/dev/std{name}"): f"/proc/self/fd/{fd}" for fd, name in enumerate(("in", "out", "err"))}
-    for link, target in {**links, **streams, Path("/dev/fd"): "/proc/self/fd"}.items():
+    for link, target in {**view.links, **streams, Path("/dev/fd"): "/proc/self/fd"}.items():
         _staged(link).parent.mkdir(parents=True, exist_ok=True)
         _staged(link).symlink_to(target)
     _make_read_only([_staged(folder) for folder in folders])
@@ -56,9 +60,17 @@ def _bind(source: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
         target.mkdir(exist_ok=True)
-    else:
+    elif not target.exists():
         target.touch()
     _mount(str(source), target, None, _BIND | _REC)
+
+
+def _cover(target: Path) -> None:
+    """A folder looks empty afterwards. A file becomes a device, which cannot be opened once it is read-only."""
+    if target.is_dir():
+        _mount("tmpfs", target, "tmpfs", _NOSUID | _NODEV, "size=64k,mode=755")
+    else:
+        _mount(os.devnull, target, None, _BIND)
 
 
 def _add_scratch(size: int, uid: int, gid: int) -> None:
@@ -74,24 +86,6 @@ def make_scratch_folders(scratch: Path, uid: int, gid: int) -> None:
     for folder in (scratch, *(scratch / name for name in SCRATCH_FOLDERS)):
         folder.mkdir(exist_ok=True)
         os.chown(folder, uid, gid)
-
-
-def _resolve(paths: Iterable[str]) -> tuple[dict[Path, str], list[Path]]:
-    """The outermost real paths to bind, and the links outside them by which `paths` reach them."""
-    links: dict[Path, str] = {}
-
-    def follow(path: Path) -> Path:
-        here = Path("/")
-        for part in path.parts[1:]:
-            here = here.parent if part == ".." else here / part
-            if here.is_symlink():
-                links[here] = os.readlink(here)
-                here = follow(here.parent / links[here])
-        return here
-
-    real = {follow(Path(path)) for path in paths if os.path.exists(path)}
-    folders = sorted(path for path in real if real.isdisjoint(path.parents))
-    return {link: target for link, target in links.items() if real.isdisjoint(link.parents)}, folders
 
 
 def _make_read_only(folders: list[Path]) -> None:

@@ -1,5 +1,6 @@
 """Landlock: a list of the paths that a process may use, which needs no privilege."""
 
+import errno
 import os
 import stat
 import struct
@@ -7,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sandbox import linux
+from sandbox.view import View
 
 _CREATE, _ADD_RULE, _RESTRICT = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -14,38 +16,38 @@ _REFER, _TRUNCATE, _IOCTL = 1 << 13, 1 << 14, 1 << 15
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL
 _EVERYTHING = (1 << 16) - 1
 
-GUARDS_TRUNCATION, GUARDS_TCP, GUARDS_SIGNALS = 3, 4, 6
+ALLOWS_MOVING, GUARDS_TRUNCATION, GUARDS_TCP, GUARDS_SIGNALS = 2, 3, 4, 6
 """The first ABI version that does."""
+NO_MOVING = "before Linux 5.19, Landlock forbids moving a file to another folder, which compilers do"
 
 
 def abi() -> int:
     """Raises OSError where the kernel has no Landlock."""
-    return linux.call("syscall", _CREATE, None, 0, 1)
+    try:
+        return linux.call("syscall", _CREATE, None, 0, 1)
+    except OSError as error:
+        raise OSError(error.errno, f"the kernel does not offer Landlock ({os.strerror(error.errno or 0)})") from None
 
 
-def restrict(readable: Iterable[str], writable: Iterable[str]) -> None:
-    """Allow those paths alone, and no TCP, signals or abstract sockets beyond this process and its children."""
+def restrict(view: View, writable: Iterable[str]) -> None:
+    """Allow those paths alone, and no TCP, signals or abstract sockets beyond this process and its children.
+
+    Python must list a folder to import from it, and that right passes down. So the names in a hidden folder show,
+    though no file in it can be opened.
+    """
     version = abi()
-    rules = [(path, _EXECUTE | _READ_FILE | _READ_DIR) for path in readable]
+    rules = [(str(path), _READ_DIR) for path, visible in view.borders.items() if visible and path.is_dir()]
+    rules += [(str(path), _EXECUTE | _READ_FILE) for path in view.pieces()]
     rules += [(path, _EVERYTHING) for path in writable]
     _enforce(_known(version), rules, tcp=3 * (version >= GUARDS_TCP), scopes=3 * (version >= GUARDS_SIGNALS))
 
 
 def hide(secret: Path) -> None:
-    """Allow the reading of every file but `secret`.
-
-    Landlock can only allow, so this lists whatever lies beside each folder on the way to it. A file made later
-    directly in one of those folders is unreadable too.
-    """
-    secret = secret.resolve()
-    handled = (_READ_FILE | _REFER) & _known(abi())
-    beside = [
-        entry.path
-        for step in (secret, *secret.parents[:-1])
-        for entry in os.scandir(step.parent)
-        if entry.name != step.name and not entry.is_symlink()
-    ]
-    _enforce(handled, [(path, handled) for path in beside])
+    """Allow the reading of every file but `secret`. Raises OSError, with the reason, where that cannot be done."""
+    if (version := abi()) < ALLOWS_MOVING:
+        raise OSError(errno.ENOSYS, NO_MOVING)
+    handled = (_READ_FILE | _REFER) & _known(version)
+    _enforce(handled, [(str(path), handled) for path in View(["/"], [str(secret)]).pieces()])
 
 
 def _known(version: int) -> int:

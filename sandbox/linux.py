@@ -25,6 +25,13 @@ def call(name: str, *args: object) -> int:
     return result
 
 
+def explain(error: Exception) -> str:
+    """The cause in a few words, with the file if there is one."""
+    if not (isinstance(error, OSError) and error.strerror):
+        return f"{type(error).__name__}: {error}"
+    return error.strerror if error.filename is None else f"{error.filename!a}: {error.strerror}"
+
+
 def _native(arg: object) -> object:
     if isinstance(arg, int):
         return ctypes.c_long(arg)

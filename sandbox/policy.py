@@ -7,6 +7,8 @@ from dataclasses import dataclass, field
 class Policy:
     readable: tuple[str, ...]
     """Files and folders that the box may read and execute. Those that do not exist are passed over."""
+    hidden: tuple[str, ...] = ()
+    """Files and folders to leave out of those. A readable path strictly inside one of them stays readable."""
     devices: tuple[str, ...] = ()
     """Device nodes beyond /dev/null and its kin."""
     environment: dict[str, str] = field(default_factory=dict)

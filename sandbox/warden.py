@@ -93,11 +93,16 @@ class Warden:
         plan = confine.Plan(self._policy, self._target, self._keep, identity.unused_id(), theirs)
 
         def child() -> int | None:
-            for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), self._output_end, self._output_end)):
-                os.dup2(source, fd)
-            os.fchmod(1, 0o622)  # /dev/stdout opens the pipe anew, perhaps as another user
-            linux.close_all_but((*self._keep, theirs.fileno()))
-            return confined(plan) if theirs.recv(1) else 1
+            ours.close()
+            if not theirs.recv(1):
+                return 1
+            with confine.reporting(plan):
+                for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), self._output_end, self._output_end)):
+                    os.dup2(source, fd)
+                with contextlib.suppress(OSError):  # gVisor's pipes have no mode to change
+                    os.fchmod(1, 0o622)  # /dev/stdout opens the pipe anew, perhaps as another user
+                linux.close_all_but((*self._keep, theirs.fileno()))
+            return confined(plan)
 
         with ours:
             with theirs:
@@ -115,9 +120,12 @@ class Warden:
                     if "map_ids" not in report:
                         self._scratch_fd = fds[0] if fds else 0
                         return dict(report)
-                    identity.write_maps(self._child, everyone=plan.new_id is not None)
+                    try:
+                        identity.write_maps(self._child, everyone=plan.new_id is not None)
+                    except OSError as error:
+                        return {"error": f"mapping user ids: {error.strerror}"}
             except OSError as error:
-                return {"error": f"mapping user ids: {error.strerror}"}
+                return {"error": f"the process died while being confined ({error.strerror})"}
 
     def _watch(self) -> Facts:
         sources, next_look = [self._control.fileno(), self._output], 0.0

@@ -29,4 +29,8 @@ def test_a_wheel_grades_from_any_folder(tmp_path):
 
     assert Path(grade("problem", "show", "nvfp4_swizzle")["path"]).is_relative_to(site)
     assert grade(submission, "--problem", "nvfp4_swizzle", "--mode", "test", "--device", "cpu")["verdict"] == "accepted"
+    (folder / "cheat.py").write_text("from grader.bundled.relu.submissions.accepted.torch_eager import relu\n")
+    cheat = grade("cheat.py", "--problem", "relu", "--mode", "test", "--device", "cpu")
+    assert cheat["verdict"] == "build_error"
+    assert "No module named 'grader.bundled.relu'" in cheat["message"]
     assert (site / "grader/referee/timing/kernels.cu").exists()

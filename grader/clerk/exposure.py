@@ -2,22 +2,23 @@
 
 import glob
 import os
-import shutil
 import site
 import sys
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from grader.clerk import hiding
 from grader.core.problem import Limits, Problem
 from grader.errors import UsageError
+from grader.host import compilers, paths
 from grader.host.gpus import Gpu
 
 _TOOLCHAIN_FOLDERS = (
     *("CUDA_HOME", "CUDA_PATH", "CUTLASS_PATH", "MATHDX_HOME", "TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH"),
     *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
 )
-_SETTINGS = ("CC", "CXX", "TORCH_CUDA_ARCH_LIST", "OMP_NUM_THREADS", "MAX_JOBS", "OPENBLAS_CORETYPE")
+_SETTINGS = ("CC", "CXX", "NVCC_CCBIN", "TORCH_CUDA_ARCH_LIST", "OMP_NUM_THREADS", "MAX_JOBS", "OPENBLAS_CORETYPE")
 _UNDER_A_PREFIX = "bin sbin lib lib32 lib64 libexec include share nvvm targets *-conda-linux-gnu pyvenv.cfg"
 _SYSTEM = (
     "/bin /sbin /lib /lib64 /usr/local/cuda* /usr/local/nvidia /nix/store "
@@ -53,21 +54,24 @@ def _environment() -> dict[str, str]:
 def launcher_environment() -> dict[str, str]:
     """A player can read this, though it starts with less."""
     own = {name: os.environ[name] for name in ("TMPDIR", "SANDBOX_CGROUP") if name in os.environ}
-    paths = os.pathsep.join(_entries("PYTHONPATH"))
-    return _environment() | own | {"PYTHONPATH": paths, "OPENBLAS_NUM_THREADS": "1"}
+    return _environment() | own | {"PYTHONPATH": os.pathsep.join(_entries("PYTHONPATH")), "OPENBLAS_NUM_THREADS": "1"}
+
+
+def _import_folders() -> set[str]:
+    """Where a submission finds installed packages."""
+    folders = {*site.getsitepackages(), *_package_folders()}
+    folders |= set(filter(_holds_packages, sys.path[1:]))  # a .pth file may lend another environment's packages
+    return folders | ({site.getusersitepackages()} if site.ENABLE_USER_SITE else set())
 
 
 def readable() -> list[str]:
+    """Before problems' files are taken out."""
     prefixes = {"/usr", "/usr/local", sys.prefix, sys.base_prefix, sys.exec_prefix, sys.base_exec_prefix}
     patterns = [f"{glob.escape(prefix)}/{name}" for prefix in prefixes for name in _UNDER_A_PREFIX.split()]
-    paths = {path for pattern in (*patterns, *_SYSTEM.split()) for path in glob.glob(pattern)}
-    paths |= {sys.executable, *site.getsitepackages(), *_package_folders()}
-    paths |= set(filter(_holds_packages, sys.path[1:]))  # a .pth file may lend another environment's packages
-    paths |= {site.getusersitepackages()} if site.ENABLE_USER_SITE else set()
-    paths |= {entry for variable in _TOOLCHAIN_FOLDERS for entry in _entries(variable)}
-    paths |= {str(Path(nvcc).resolve().parent.parent)} - prefixes if (nvcc := shutil.which("nvcc")) else set()
-    home = Path.home().resolve()
-    return sorted(path for path in paths if not home.is_relative_to(Path(path).resolve()))
+    found = {path for pattern in (*patterns, *_SYSTEM.split()) for path in glob.glob(pattern)}
+    found |= {sys.executable, *_import_folders(), *compilers.files_beyond(prefixes)}
+    found |= {entry for variable in _TOOLCHAIN_FOLDERS for entry in _entries(variable)}
+    return sorted(path for path in found if not paths.holds_home(Path(path)))
 
 
 def require_hidden(secrets: Iterable[tuple[str, Path]], exposed: Iterable[str]) -> None:
@@ -80,9 +84,11 @@ def require_hidden(secrets: Iterable[tuple[str, Path]], exposed: Iterable[str]) 
 def policy(problem: Problem | Limits, memory_mib: int | None, gpu: Gpu | None) -> dict[str, Any]:
     """A `sandbox.Policy`, as JSON, for any code of a submission to `problem`: a player or a build."""
     limits = problem.limits if isinstance(problem, Problem) else problem
+    exposed = readable()
     own = {"CUDA_VISIBLE_DEVICES": gpu.uuid if gpu else "", "PYTHONPATH": os.pathsep.join(_package_folders())}
     return {
-        "readable": readable(),
+        "readable": exposed,
+        "hidden": hiding.problem_files(problem if isinstance(problem, Problem) else None, exposed, _import_folders()),
         "devices": [*_GPU_NODES, gpu.node] if gpu else [],
         "environment": _environment() | own,
         "memory_bytes": (memory_mib or limits.memory_mib) << 20,

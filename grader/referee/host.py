@@ -1,14 +1,18 @@
 """Facts about the host that a record states."""
 
+import dataclasses
 import os
 import platform
+from pathlib import Path
 
 import torch
 
 from grader.core.result import Host, Isolation, Verdict
 from grader.host.gpus import Gpu, driver_version, model_of
 from grader.referee.stop import Stop
-from sandbox import Confinement
+from grader.wire.protocol import Judgement
+from sandbox import Confinement, landlock
+from sandbox.linux import explain
 
 
 def describe(gpu: Gpu | None, other_processes: int = 0) -> Host:
@@ -31,6 +35,24 @@ def isolation(confinement: Confinement, *, required: bool) -> Isolation:
         raise Stop(
             Verdict.GRADER_ERROR,
             f"This host cannot protect its {', '.join(confinement.gaps)} from a submission ({reasons}). "
-            "Run `grade doctor`, or pass --allow-weak-isolation, which the record will show.",
+            "Run `grade doctor` for advice, or pass --allow-weak-isolation, which the record will show.",
         )
     return Isolation(layers=confinement.layers, missing=confinement.missing, gaps=confinement.gaps)
+
+
+def hide_key(key: str | None) -> str | None:
+    """Keep this process, which runs the problem's code, from reading the key. Returns the reason if it still can."""
+    if key is not None:
+        try:
+            landlock.hide(Path(key))
+        except OSError as error:
+            return explain(error)
+    return None
+
+
+def with_exposed_key(judgement: Judgement, why: str | None) -> Judgement:
+    """The problem's code is trusted, so this is recorded as a missing layer and not as a gap."""
+    if why is None:
+        return judgement
+    missing = judgement.isolation.missing | {"hidden_key": why}
+    return dataclasses.replace(judgement, isolation=dataclasses.replace(judgement.isolation, missing=missing))

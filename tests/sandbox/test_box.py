@@ -1,7 +1,10 @@
 import os
+import signal
 import socket
+import time
 
 from sandbox import Box
+from sandbox.processes import descendants
 from tests.sandbox.boxes import in_child, small_policy
 
 
@@ -36,3 +39,14 @@ def test_sealing_the_log_of_a_box_that_has_ended_loses_nothing():
         return facts.exit_code, facts.log
 
     assert in_child(run) == [7, "last words"]
+
+
+def test_a_signal_reaches_the_box():
+    def run():
+        box = Box(small_policy(), lambda: time.sleep(60))
+        while not descendants(box.warden)[2:] and "namespaces" in box.confinement().layers:
+            time.sleep(0.01)  # until init has forked the target
+        box.signal(signal.SIGUSR1)
+        return box.stop(grace=60).signal
+
+    assert in_child(run) == signal.SIGUSR1
