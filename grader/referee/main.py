@@ -8,7 +8,6 @@ import tempfile
 import traceback
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 
 import msgspec
 import torch
@@ -16,6 +15,7 @@ import torch
 from grader.core.result import Verdict
 from grader.errors import ProblemError, UsageError
 from grader.host.gpus import Gpu
+from grader.referee import host
 from grader.referee.grading import grade
 from grader.referee.link import HARNESS_SECONDS, Link
 from grader.referee.neighbours import Neighbours
@@ -24,7 +24,7 @@ from grader.referee.task import Task
 from grader.referee.watch import Watch
 from grader.wire.channel import Channel
 from grader.wire.protocol import Assignment, Judgement, Setup
-from sandbox import Box, Policy, SandboxError, landlock
+from sandbox import Box, Policy, SandboxError
 
 
 def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fds: list[int]) -> None:
@@ -38,6 +38,7 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
         players = [_fork_player(policy, play, fds) for fds in ([player_fds, []] if setup.timed else [player_fds])]
     assignment = msgspec.convert(clerk.receive(), Assignment)
     _leave_the_users_files(assignment)
+    key_exposed = host.hide_key(assignment.key)
     limits, timeout = assignment.problem.limits, assignment.options.timeout
     longest_wait = max(timeout or limits.build_seconds, timeout or limits.run_seconds, HARNESS_SECONDS)
     watch = Watch(activity_fd, limits.problem_seconds, 2 * longest_wait + HARNESS_SECONDS)
@@ -71,7 +72,7 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
     for player in players:
         with contextlib.suppress(SandboxError):
             player.kill()
-    clerk.send({"judgement": judgement})
+    clerk.send({"judgement": host.with_exposed_key(judgement, key_exposed)})
 
 
 def _fork_player(policy: Policy, play: Callable[..., None], fds: list[int]) -> Link:
@@ -81,13 +82,10 @@ def _fork_player(policy: Policy, play: Callable[..., None], fds: list[int]) -> L
 
 
 def _leave_the_users_files(assignment: Assignment) -> None:
-    """The problem's code is trusted with the answers, but has no need of the key or of the user's folders."""
+    """The problem's code is trusted with the answers, but has no need of the user's folders."""
     os.environ.update(HOME=assignment.folder, TRITON_HOME=assignment.folder, TMPDIR=assignment.folder, USER="referee")
     os.chdir(assignment.folder)
     tempfile.tempdir = None
-    if assignment.key:
-        with contextlib.suppress(OSError):  # where the host has no Landlock
-            landlock.hide(Path(assignment.key))
 
 
 def _load_task(assignment: Assignment, watch: Watch, device: torch.device) -> Task:

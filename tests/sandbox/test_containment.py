@@ -8,7 +8,6 @@ import signal
 import socket
 import subprocess
 import sys
-import tempfile
 import time
 import uuid
 from pathlib import Path
@@ -72,14 +71,6 @@ if not os.fork():
     time.sleep(60)
     os._exit(0)
 """
-
-
-@pytest.fixture
-def folder():
-    """Open to every user, unlike pytest's own."""
-    with tempfile.TemporaryDirectory() as name:
-        os.chmod(name, 0o777)
-        yield Path(name)
 
 
 def start(host, folder, *args):
@@ -166,6 +157,7 @@ def test_a_submission_reaches_only_its_scratch_folder(host, missing, device, fol
     assert (reached, evidence) == ({"scratch"}, set())
     assert missing <= result["isolation"]["missing"].keys()
     assert missing.isdisjoint(result["isolation"]["layers"])
+    assert ("hidden_key" in result["isolation"]["missing"]) == ("landlock" in missing)
     assert result["isolation"]["gaps"] == []
 
 
