@@ -3,14 +3,18 @@
 import contextlib
 import dataclasses
 import logging
+import math
 import os
 import signal
 import threading
+import time
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
 from grader.cli.flags import (
+    case_arg_option,
     case_option,
     device_option,
     key_option,
@@ -25,6 +29,7 @@ from grader.errors import Cancelled, GraderError, UsageError
 
 if TYPE_CHECKING:
     from grader.queue import JobStatus
+    from grader.queue.runner import Locate
     from grader.queue.worker import Worker
 
 UNFINISHED = 4
@@ -38,32 +43,41 @@ _queue_option = click.option(
     metavar="URL",
     help="sqlite:///FILE, or a PostgreSQL URL.",
 )
+ahead_option = click.option(
+    "--ahead", type=click.IntRange(0, 64), metavar="N", help="Build N more jobs while one has the GPU. Default: 1."
+)
 
 
 @click.command()
 @click.argument("path", metavar="SUBMISSION")
-@click.option("--problem", required=True, metavar="NAME", help="A problem that the workers have installed.")
+@click.option("--problem", required=True, metavar="NAME", help="A problem that the workers have.")
 @_queue_option
-@click.option("--device-type", metavar="cpu|H100|...", help="Which workers may take it. Default: this machine's type.")
+@click.option(
+    "--device-type", metavar="cpu|H100|...", help="The workers' type or exact model. Default: this machine's."
+)
+@click.option("--priority", type=click.Choice(["high", "normal", "low"]), default="normal", help="high goes first.")
 @click.option("--user", metavar="NAME", help="Whose submission it is, for the record.")
 @click.option("--id", "job", metavar="ID", help="The job's ID. The same ID twice is one job.")
 @click.option("--mode", type=click.Choice(["ranked", "test"]), default="ranked", help="test only checks.")
 @case_option
 @timeout_option
 @memory_limit_option
+@case_arg_option
+@click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem.")
 @json_option
 def submit(path: str, problem: str, url: str, device_type: str | None, as_json: bool, **chosen: Any) -> int:
     """Put SUBMISSION, a Python file or a folder, on a queue, and print the job's ID."""
     from grader.core.submission import Submission
     from grader.queue import Queue
 
+    about_job = {name: chosen.pop(name) for name in ("priority", "case_args", "kernel")}
     options, submission = Options(**chosen), Submission.from_path(path)
     if device_type is None:
         from grader.host import devices
 
         device_type = devices.device_type("auto")
     with Queue(url) as queue:
-        status = queue.status(queue.submit(submission, problem, options, device_type=device_type))
+        status = queue.status(queue.submit(submission, problem, options, device_type=device_type, **about_job))
     if as_json:
         print_json({"job": status.job})
     else:
@@ -90,12 +104,15 @@ def result(job: str, url: str, record: str | None, wait: bool, timeout: float | 
         raise UsageError(f"The timeout must be 0 seconds or more, not {timeout}.")
     file = parse_address(url).file
     check_outputs({"record": record}, [f"{file}{suffix}" for suffix in ("", "-wal", "-shm") if file])
-    with Queue(url, create=False) as queue:
-        status = queue.wait(job, timeout) if wait or timeout else queue.status(job)
+    if wait or timeout:
+        status = _wait(url, job, math.inf if timeout is None else timeout)
+    else:
+        with Queue(url, create=False) as queue:
+            status = queue.status(job)
 
     if status.result is None or status.record is None:
         if as_json:
-            print_failure(_describe(status), None, job=job, state=status.state)
+            print_failure(_describe(status), None, job=job, state=status.state, place=status.place)
         else:
             click.echo(_describe(status))
         return UNFINISHED
@@ -111,35 +128,90 @@ def result(job: str, url: str, record: str | None, wait: bool, timeout: float | 
     return finished.verdict.exit_code
 
 
+def _wait(url: str, job: str, timeout: float) -> "JobStatus":
+    """The database may be restarting just as the command starts, too."""
+    from grader.queue import Queue, Unreachable
+    from grader.queue.client import OUTAGE_SECONDS
+
+    started, warned = time.monotonic(), False
+    while True:
+        try:
+            queue = Queue(url, create=False)
+            break
+        except Unreachable as error:
+            if time.monotonic() - started > min(timeout, OUTAGE_SECONDS):
+                raise
+            if not warned:
+                click.echo(f"{plain(str(error))} Trying again.", err=True)
+            warned = True
+            time.sleep(0.5)
+    with queue:
+        return queue.wait(job, timeout - (time.monotonic() - started))
+
+
 def _describe(status: "JobStatus") -> str:
+    if status.state == "cancelled":
+        return f"Job {one_line(status.job)} was cancelled."
     if status.state == "running":
         return f"Job {one_line(status.job)} has not finished: it is running."
     workers = count(status.workers, f"live {one_line(status.device_type)} worker")
-    return f"Job {one_line(status.job)} has not finished: it is waiting, and the queue has {workers}."
+    place = f"in place {status.place}"
+    return f"Job {one_line(status.job)} has not finished: it is waiting {place}, and the queue has {workers}."
+
+
+@click.command()
+@click.argument("job")
+@_queue_option
+def cancel(job: str, url: str) -> int:
+    """Withdraw JOB, and stop its grading. Exits with 1 if it had finished already."""
+    from grader.queue import Queue
+
+    with Queue(url, create=False) as queue:
+        cancelled = queue.cancel(job)
+    click.echo(f"Job {one_line(job)} {'is cancelled' if cancelled else 'had finished, and keeps its record'}.")
+    return 0 if cancelled else 1
 
 
 @click.command()
 @_queue_option
 @device_option
 @key_option
+@click.option("--problems", multiple=True, metavar="PATH", help="Also offer the problems in this folder. May repeat.")
+@ahead_option
 @click.option("--drain", is_flag=True, help="End once no job of this type is waiting or held by a dead worker.")
 @weak_isolation_option
-def worker(url: str, device: str, key: str | None, drain: bool, allow_weak_isolation: bool) -> NoReturn:
+def worker(
+    url: str, key: str | None, problems: Sequence[str], ahead: int | None, drain: bool, **chosen: Any
+) -> NoReturn:
     """Grade the queue's jobs of this device's type, one at a time.
 
     SIGTERM or Ctrl-C hands back the job in progress and exits with 0. A device that fails its check exits with 3.
     """
+    from grader.queue.opening import Shelf
+
+    work(url, key, Options(**chosen), Shelf(problems).locate, threading.Event(), ahead=ahead, drain=drain)
+
+
+def work(
+    url: str,
+    key: str | None,
+    options: Options,
+    locate: "Locate",
+    stop: threading.Event,
+    *,
+    ahead: int | None,
+    drain: bool = False,
+) -> NoReturn:
+    """Turn this process into a worker, until `stop` is set or a signal comes."""
     from grader.queue.opening import open_worker
 
-    stop = threading.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None if stop.is_set() else stop.set())
     logging.basicConfig(format="%(asctime)s %(message)s")
     logging.getLogger("grader.queue").setLevel(logging.INFO)
 
-    options = Options(device=device, allow_weak_isolation=allow_weak_isolation)
     code = 0
-    with contextlib.suppress(Cancelled), open_worker(url, key, options, stop) as opened:
+    with contextlib.suppress(Cancelled), open_worker(url, key, options, stop, locate, ahead) as opened:
         code = _run(opened, drain)
     os._exit(code)
 

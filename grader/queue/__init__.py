@@ -7,10 +7,10 @@ from importlib.util import find_spec
 
 from grader.errors import UsageError
 
-if find_spec("dbos") is None:
+if not (find_spec("dbos") and find_spec("alembic")):
     raise UsageError("The queue needs the grader's queue extra. In a clone of it, run: pip install '.[queue]'")
 
-from grader.queue.client import JobStatus, Queue
+from grader.queue.client import JobStatus, Queue, WorkerStatus
 from grader.queue.database import Unreachable
 
-__all__ = ["JobStatus", "Queue", "Unreachable"]
+__all__ = ["JobStatus", "Queue", "Unreachable", "WorkerStatus"]

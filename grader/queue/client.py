@@ -1,40 +1,63 @@
 """The submitter's side: add a job, and ask what became of it."""
 
 import dataclasses
+import itertools
 import os
 import time
 import uuid
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
+import msgspec
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from sqlalchemy.dialects import postgresql, sqlite
 
 from grader.core.options import Options
-from grader.core.result import Result
+from grader.core.result import Progress, Result
 from grader.core.submission import Submission
 from grader.errors import GraderError, UsageError, VerificationError
+from grader.queue import turns
 from grader.queue.address import parse_address
-from grader.queue.database import Database, jobs, workers
+from grader.queue.database import OPEN, Database, Unreachable, jobs, tickets, workers
 from grader.queue.job import WORKFLOW, WORKFLOW_VERSION, Job, decode_job, encode_job, route
 from grader.records.keys import key_id
 from grader.records.record import open_record
 
+OUTAGE_SECONDS = 60.0
+"""How long `wait` lets the database be away."""
 _POLL_SECONDS = 0.2
+_IDS_PER_QUERY = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
 class JobStatus:
     job: str
-    state: Literal["waiting", "running", "finished"]
+    state: Literal["waiting", "running", "finished", "cancelled"]
     device_type: str
     workers: int
     """How many workers of that type are alive."""
+    place: int | None = None
+    """While it waits: 1 if it is next. A job of a higher priority, or of a user whose turn it is, may still pass it."""
+    progress: Progress | None = None
+    """While it runs."""
     record: bytes | None = field(default=None, repr=False)
     """The signed record, once finished."""
     result: Result | None = None
     """What the record says, on the database's word. `verify_record` checks who signed it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerStatus:
+    """A job's device type may be any of `device_type`, `model` and `card`."""
+
+    name: str
+    device_type: str
+    model: str
+    card: str
+    jobs: tuple[str, ...]
+    """Those that it holds."""
 
 
 class Queue:
@@ -59,10 +82,15 @@ class Queue:
         options: Options | None = None,
         *,
         device_type: str,
+        priority: turns.Priority = "normal",
+        case_args: Sequence[str] = (),
+        kernel: str | None = None,
+        problem_sha256: str | None = None,
     ) -> str:
         """Add a job and return its ID, which is `options.job` if that is set.
 
         The same request under the same ID again changes nothing. Another request under that ID raises `UsageError`.
+        Within a priority, users take turns. With `problem_sha256`, only that version of the problem will do.
         """
         options = options or Options()
         job_id = options.job or uuid.uuid4().hex
@@ -71,8 +99,11 @@ class Queue:
             problem=problem,
             device_type=device_type,
             options=dataclasses.replace(options, job=job_id),
+            case_args=tuple(case_args),
+            kernel=kernel,
+            problem_sha256=problem_sha256,
         )
-        earlier = self._add(job_id, job)
+        earlier = self._add(job_id, job, priority)
         if earlier is not None and (differences := decode_job(earlier).differences(job)):
             raise UsageError(
                 f"The job {job_id!r} exists already, with a different {' and '.join(differences)}. Choose another ID."
@@ -82,26 +113,28 @@ class Queue:
     def status(self, job: str) -> JobStatus:
         """Raises `UsageError` if there is no such job."""
         Options(job=job)
+        names = [sa.func.lower(name) for name in (workers.c.device_type, workers.c.model, workers.c.card)]
         alive = sa.select(workers.c.id).where(
-            workers.c.expires > self._database.now,
-            sa.func.lower(workers.c.device_type) == sa.func.lower(jobs.c.device_type),
+            workers.c.expires > self._database.now, sa.func.lower(jobs.c.device_type).in_(names)
         )
         query = sa.select(
             jobs.c.device_type,
             jobs.c.record,
             jobs.c.signer,
+            tickets,
             alive.where(workers.c.id == jobs.c.worker).exists().label("held"),
             alive.with_only_columns(sa.func.count(workers.c.id)).scalar_subquery().label("workers"),
-        ).where(jobs.c.id == job)
+        ).where(jobs.c.id == job, tickets.c.job == jobs.c.id)
         with self._database.transaction() as connection:
-            row = connection.execute(query).first()
-        if row is None:
-            raise UsageError(f"The queue at {self._database.address.name} has no job {job!r}.")
-        status = JobStatus(
-            job=job, state="running" if row.held else "waiting", device_type=row.device_type, workers=row.workers
-        )
+            if (row := connection.execute(query).first()) is None:
+                raise self._no_job(job)
+            status = JobStatus(job=job, state=row.state, device_type=row.device_type, workers=row.workers)
+            if row.record is None and row.state in OPEN and not row.held:
+                place = turns.place(connection, row.route, row.turn, row.number)
+                return dataclasses.replace(status, state="waiting", place=place)
         if row.record is None:
-            return status
+            progress = msgspec.json.decode(row.progress, type=Progress) if row.progress else None
+            return dataclasses.replace(status, progress=progress)
         signer = Ed25519PublicKey.from_public_bytes(row.signer)
         try:
             result = open_record(row.record, {key_id(signer): signer})
@@ -110,30 +143,89 @@ class Queue:
         return dataclasses.replace(status, state="finished", record=row.record, result=result)
 
     def wait(self, job: str, timeout: float | None = None) -> JobStatus:
-        """The job's status once it has finished or `timeout` seconds have passed, whichever is first."""
-        started = time.monotonic()
-        while (status := self.status(job)).state != "finished":
-            if timeout is not None and not time.monotonic() - started < timeout:
-                break
-            time.sleep(_POLL_SECONDS)
-        return status
+        """The job's status once it has ended or `timeout` seconds have passed, whichever is first.
 
-    def _add(self, job_id: str, job: Job) -> bytes | None:
+        Raises `Unreachable` only if the database stays away for a minute, or until the timeout.
+        """
+        started = answered = time.monotonic()
+        while True:
+            late = timeout is not None and not time.monotonic() - started < timeout
+            try:
+                status, answered = self.status(job), time.monotonic()
+                if late or status.state not in OPEN:
+                    return status
+            except Unreachable:
+                if late or time.monotonic() - answered > OUTAGE_SECONDS:
+                    raise
+            time.sleep(_POLL_SECONDS)
+
+    def ended(self, jobs: Iterable[str]) -> list[str]:
+        """Those of `jobs` that are finished or cancelled. Far cheaper than asking for each one's status."""
+        remaining = iter(jobs)
+        found: list[str] = []
+        with self._database.transaction() as connection:
+            while some := list(itertools.islice(remaining, _IDS_PER_QUERY)):
+                query = sa.select(tickets.c.job).where(tickets.c.job.in_(some), tickets.c.state.not_in(OPEN))
+                found += connection.scalars(query)
+        return found
+
+    def cancel(self, job: str) -> bool:
+        """Withdraw a job, which then never gets a record, and stop its grading. False if it had finished."""
+        Options(job=job)
+        # Its turn goes back to its user.
+        withdraw = tickets.update().values(state="cancelled", turn=0, progress=None)
+        query = sa.select(tickets.c.state).where(tickets.c.job == job)
+        with self._database.transaction() as connection:
+            before = connection.scalar(query)
+            connection.execute(withdraw.where(tickets.c.job == job, tickets.c.state.in_(OPEN)))
+            after = connection.scalar(query)
+        if before is None:
+            raise self._no_job(job)
+        if (before, after) == ("waiting", "cancelled"):  # A running job is ended by its worker, which reads the ticket.
+            with self._database.explaining():
+                self._database.dbos.cancel_workflow(f"job:{job}")
+        return bool(after == "cancelled")
+
+    def workers(self) -> list[WorkerStatus]:
+        """Those that are alive."""
+        running = sa.select(jobs.c.id, jobs.c.worker).where(tickets.c.job == jobs.c.id, tickets.c.state == "running")
+        alive = sa.select(workers).where(workers.c.expires > self._database.now).order_by(workers.c.id)
+        with self._database.transaction() as connection:
+            held, rows = connection.execute(running).all(), connection.execute(alive).all()
+        return [
+            WorkerStatus(
+                name=row.id,
+                device_type=row.device_type,
+                model=row.model,
+                card=row.card,
+                jobs=tuple(job for job, worker in held if worker == row.id),
+            )
+            for row in rows
+        ]
+
+    def _no_job(self, job: str) -> UsageError:
+        return UsageError(f"The queue at {self._database.address.name} has no job {job!r}.")
+
+    def _add(self, job_id: str, job: Job, priority: turns.Priority) -> bytes | None:
         """Store and enqueue the job in one transaction, or return the payload that has its ID already."""
         from dbos import EnqueueOptions, WorkflowSerializationFormat
 
-        dbos = self._database.dbos
-        enqueue: EnqueueOptions = {
-            "workflow_name": WORKFLOW,
-            "workflow_id": f"job:{job_id}",
-            "queue_name": route(job.device_type),
-            "app_version": WORKFLOW_VERSION,
-            "serialization_type": WorkflowSerializationFormat.PORTABLE,
-        }
+        dbos, line, owner = self._database.dbos, route(job.device_type), job.options.user or ""
         insert = sqlite.insert(jobs) if self._database.address.file else postgresql.insert(jobs)
         insert = insert.values(id=job_id, device_type=job.device_type, payload=encode_job(job))
         with self._database.transaction() as connection:
             if connection.scalar(insert.on_conflict_do_nothing().returning(jobs.c.id)) is None:
                 return bytes(connection.execute(sa.select(jobs.c.payload).where(jobs.c.id == job_id)).scalar_one())
+            turn = turns.next_turn(connection, line, owner, priority)
+            ticket = {"job": job_id, "route": line, "owner": owner, "turn": turn, "state": "waiting"}
+            connection.execute(tickets.insert(), ticket)
+            enqueue: EnqueueOptions = {
+                "workflow_name": WORKFLOW,
+                "workflow_id": f"job:{job_id}",
+                "queue_name": line,
+                "priority": turn,
+                "app_version": WORKFLOW_VERSION,
+                "serialization_type": WorkflowSerializationFormat.PORTABLE,
+            }
             dbos.enqueue_in_transaction(connection, enqueue, job_id)
         return None

@@ -16,7 +16,8 @@ from grader.queue.job import APPLICATION
 if TYPE_CHECKING:
     from dbos import DBOSClient
 
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
+"""That of the last migration, which writes it to `schema`, so that an older grader refuses the queue."""
 _BUSY_SECONDS = 30
 _SETUP_LOCK = 0x67726164  # Any number that no other user of PostgreSQL's advisory locks has chosen.
 
@@ -40,7 +41,24 @@ workers = sa.Table(
     sa.Column("id", sa.Text, primary_key=True),
     sa.Column("device_type", sa.Text, nullable=False),
     sa.Column("expires", sa.Double, nullable=False),  # Unix time by the database's clock, so hosts need not agree.
+    sa.Column("model", sa.Text, nullable=False),
+    sa.Column("card", sa.Text, nullable=False),
 )
+# What changes often about a job, apart from its bytes: SQLite rewrites a whole row to change one column.
+tickets = sa.Table(
+    "grader_tickets",
+    _tables,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("job", sa.Text, nullable=False, unique=True),
+    sa.Column("route", sa.Text, nullable=False),
+    sa.Column("owner", sa.Text, nullable=False),  # Empty for a job with no user.
+    sa.Column("turn", sa.Integer, nullable=False),  # The job's priority in DBOS: see `turns`.
+    sa.Column("state", sa.Text, nullable=False),  # waiting, running, finished or cancelled.
+    sa.Column("progress", sa.LargeBinary),
+    sa.Index("grader_tickets_in_line", "state", "route", "turn", "number"),
+    sa.Index("grader_tickets_of_owner", "owner", "route", "turn"),
+)
+OPEN = ("waiting", "running")
 
 
 class Unreachable(GraderError):
@@ -99,10 +117,10 @@ class Database:
 
     def _prepare(self, create: bool) -> None:
         version = self._version()
-        if version is None:
-            if not create:
-                raise _no_queue(self.address)
-            self._create()
+        if version is None and not create:
+            raise _no_queue(self.address)
+        if version is None or version < SCHEMA_VERSION:
+            self._migrate()
             version = self._version()
         if version != SCHEMA_VERSION:
             raise UsageError(
@@ -122,9 +140,11 @@ class Database:
                 return None
             raise
 
-    def _create(self) -> None:
+    def _migrate(self) -> None:
         """Safe to race and to interrupt: the version is written last, in one transaction with our tables."""
         from dbos import DBOS
+
+        from grader.queue.migrations import upgrade
 
         if self.address.file:
             self._use_write_ahead_log()
@@ -132,9 +152,7 @@ class Database:
         with self.engine.begin() as connection:
             lock = "BEGIN IMMEDIATE" if self.address.file else f"SELECT pg_advisory_xact_lock({_SETUP_LOCK})"
             connection.exec_driver_sql(lock)
-            _tables.create_all(connection)
-            if connection.scalar(sa.select(schema.c.version)) is None:
-                connection.execute(schema.insert().values(version=SCHEMA_VERSION))
+            upgrade(connection)
 
     def _use_write_ahead_log(self) -> None:
         """Readers then never wait for a writer. This one statement ignores SQLite's busy timeout."""

@@ -17,6 +17,13 @@ JOB_FORMAT = 1
 APPLICATION = "kernel-grader"
 WORKFLOW = "grade_job"
 WORKFLOW_VERSION = f"job-format-{JOB_FORMAT}"
+PROBLEM_NAME = r"\w[\w .+-]*(/\w[\w .+-]*)*"
+JOBS_CHOICES = (
+    *("user", "job", "received"),
+    *("mode", "cases", "timeout", "memory_limit", "seed", "warm_cache", "discard", "precision", "launch_overhead"),
+    *("baseline", "audit", "kernel_share"),
+)
+"""The only options that a job may set, so that one added later is refused until it is known to be harmless."""
 WORKERS_CHOICES = ("device", "allow_weak_isolation", "compile_cache")
 
 
@@ -27,18 +34,23 @@ class Job:
     submission: Submission
     problem: str
     device_type: str
+    """A worker's type, its exact model, or its card."""
     options: Options
     """`options.job` is the job's ID."""
+    case_args: tuple[str, ...] = ()
+    kernel: str | None = None
+    """As `--case-arg` and `--kernel`."""
+    problem_sha256: str | None = None
+    """A worker that has another version of the problem refuses the job."""
 
     def __post_init__(self) -> None:
-        if not re.fullmatch(r"\w[\w.+-]{0,199}", self.problem):
-            raise UsageError(f"A job names a problem that the workers have installed, never a path: {self.problem!r}.")
-        if not re.fullmatch(r"\w[\w .+-]{0,99}", self.device_type) or self.device_type.lower() in ("auto", "cuda"):
-            raise UsageError(f"The device type must be cpu or a GPU model such as H100, not {self.device_type!r}.")
+        if len(self.problem) > 200 or not re.fullmatch(PROBLEM_NAME, self.problem):
+            raise UsageError(f"A job names a problem that the workers have, never a path: {self.problem!r:.200}.")
+        check_device_type(self.device_type)
         if self.options.mode == "profile":
             raise UsageError("A job ends with a signed record, and profile mode makes none.")
-        for name in WORKERS_CHOICES:
-            if getattr(self.options, name) != getattr(Options(), name):
+        for name, default in vars(Options()).items():
+            if name not in JOBS_CHOICES and getattr(self.options, name) != default:
                 raise UsageError(f"A job cannot set the option {name}: the worker chooses it.")
 
     def differences(self, other: "Job") -> list[str]:
@@ -48,7 +60,13 @@ class Job:
 
     def _request(self) -> dict[str, object]:
         asked = {"submission": self.submission.sha256, "problem": self.problem, "device type": route(self.device_type)}
-        return asked | dataclasses.asdict(self.options)
+        asked_too = {"case arguments": self.case_args, "kernel": self.kernel, "version": self.problem_sha256}
+        return asked | asked_too | dataclasses.asdict(self.options)
+
+
+def check_device_type(text: str) -> None:
+    if not re.fullmatch(r"\w[\w .+()-]{0,99}", text) or text.lower() in ("auto", "cuda"):
+        raise UsageError(f"The device type must be cpu or a GPU model such as H100, not {text!r}.")
 
 
 def route(device_type: str) -> str:
@@ -65,6 +83,9 @@ class _Stored:
     problem: str
     device_type: str
     options: Options
+    case_args: tuple[str, ...] = ()
+    kernel: str | None = None
+    problem_sha256: str | None = None
 
 
 def encode_job(job: Job) -> bytes:
@@ -76,6 +97,9 @@ def encode_job(job: Job) -> bytes:
         problem=job.problem,
         device_type=job.device_type,
         options=job.options,
+        case_args=job.case_args,
+        kernel=job.kernel,
+        problem_sha256=job.problem_sha256,
     )
     return orjson.dumps(stored)
 
@@ -91,4 +115,12 @@ def decode_job(payload: bytes) -> Job:
     except ValueError as error:
         raise UsageError(f"The stored job is damaged: {error}.") from None
     submission = Submission.from_files(stored.name, files, folder=stored.folder)
-    return Job(submission=submission, problem=stored.problem, device_type=stored.device_type, options=stored.options)
+    return Job(
+        submission=submission,
+        problem=stored.problem,
+        device_type=stored.device_type,
+        options=stored.options,
+        case_args=stored.case_args,
+        kernel=stored.kernel,
+        problem_sha256=stored.problem_sha256,
+    )

@@ -1,10 +1,13 @@
 """What workers write down. Every write here is safe to repeat, as its answer may have been lost."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
+import msgspec
 import sqlalchemy as sa
 
-from grader.queue.database import Database, jobs, workers
+from grader.core.result import Progress
+from grader.queue.database import OPEN, Database, jobs, tickets, workers
 
 _FORGET_SECONDS = 24 * 3600
 
@@ -21,6 +24,8 @@ class Ledger:
     database: Database
     worker: str
     device_type: str
+    model: str
+    card: str
 
     def beat(self, lease: float) -> None:
         """Promise to beat again within `lease` seconds."""
@@ -29,9 +34,8 @@ class Ledger:
             renew = workers.update().where(workers.c.id == self.worker).values(expires=expires)
             if not connection.execute(renew).rowcount:
                 connection.execute(workers.delete().where(workers.c.expires < self.database.now - _FORGET_SECONDS))
-                connection.execute(
-                    workers.insert().values(id=self.worker, device_type=self.device_type, expires=expires)
-                )
+                names = {"device_type": self.device_type, "model": self.model, "card": self.card}
+                connection.execute(workers.insert().values(id=self.worker, expires=expires, **names))
 
     def leave(self) -> None:
         """Let the others take over at once."""
@@ -45,27 +49,52 @@ class Ledger:
             return {row.id: row.expires for row in connection.execute(query)}
 
     def take(self, job: str) -> Taken | None:
-        """None if the job has its record already."""
+        """None if the job has its record already, or is cancelled."""
         lost = sa.case((jobs.c.worker != self.worker, 1), else_=0)
         update = self._unfinished(job).values(worker=self.worker, losses=jobs.c.losses + lost)
         with self.database.transaction() as connection:
+            if not self._move(connection, job, "running"):
+                return None
             row = connection.execute(update.returning(jobs.c.payload, jobs.c.losses, jobs.c.faults)).first()
         return Taken(*row) if row else None
 
+    def lost_a_worker(self, job: str) -> bool:
+        query = sa.select(jobs.c.id).where(jobs.c.id == job, jobs.c.worker.is_not(None) | (jobs.c.losses > 0))
+        with self.database.transaction() as connection:
+            return connection.scalar(query) is not None
+
     def hand_back(self, job: str) -> None:
         """Say that this worker did not die of the job."""
+        release = self._unfinished(job).where(jobs.c.worker == self.worker).values(worker=None)
         with self.database.transaction() as connection:
-            connection.execute(self._unfinished(job).where(jobs.c.worker == self.worker).values(worker=None))
+            if not (self._move(connection, job, "waiting") and connection.execute(release).rowcount):
+                connection.rollback()
+
+    def report(self, job: str, step: Progress) -> None:
+        update = tickets.update().where(tickets.c.job == job, tickets.c.state == "running")
+        with self.database.transaction() as connection:
+            connection.execute(update.values(progress=msgspec.json.encode(step)))
+
+    def cancelled(self, among: Collection[str]) -> list[str]:
+        query = sa.select(tickets.c.job).where(tickets.c.job.in_(among), tickets.c.state == "cancelled")
+        with self.database.transaction() as connection:
+            return list(connection.scalars(query))
 
     def count_faults(self, job: str, faults: int) -> None:
         with self.database.transaction() as connection:
             connection.execute(self._unfinished(job).where(jobs.c.faults < faults).values(faults=faults))
 
     def finish(self, job: str, record: bytes, signer: bytes) -> bool:
-        """Store the record unless the job has one. This statement alone decides which grading counts."""
+        """Store the record unless the job has ended. Closing its ticket alone decides which grading counts."""
         update = self._unfinished(job).values(record=record, signer=signer, worker=self.worker)
         with self.database.transaction() as connection:
-            return bool(connection.execute(update).rowcount)
+            return self._move(connection, job, "finished") and bool(connection.execute(update).rowcount)
+
+    @staticmethod
+    def _move(connection: sa.Connection, job: str, state: str) -> bool:
+        """False if the job has ended. Each transaction does this first, so that all lock rows in one order."""
+        update = tickets.update().where(tickets.c.job == job, tickets.c.state.in_(OPEN))
+        return bool(connection.execute(update.values(state=state, progress=None)).rowcount)
 
     @staticmethod
     def _unfinished(job: str) -> sa.Update:

@@ -1,11 +1,13 @@
 """Sees one job through to its record: what is retried, how often, and when to give up."""
 
+import contextlib
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import ParamSpec, TypeVar
 
+from grader.clerk.engine import Observer
 from grader.core.result import Verdict
 from grader.errors import Cancelled, UsageError
 from grader.queue.database import Unreachable
@@ -29,18 +31,25 @@ class Retries:
     ledger: Ledger
     runner: Runner
     stop: threading.Event
+    _suspects: threading.Lock = field(default_factory=threading.Lock)
+    """Jobs that lost a worker run one at a time, so that one which kills workers is not blamed on its neighbour too."""
 
-    def run_until_recorded(self, job_id: str) -> None:
-        """Returns only when the job has a record. Raises `Cancelled` on stop, or `GraderError` for an unfit device."""
+    def run_until_recorded(self, job_id: str, observer: Observer) -> None:
+        """Returns only when the job has ended. Raises `Cancelled` on stop, or `GraderError` for an unfit device."""
         try:
-            while taken := self._despite_outages(self.ledger.take, job_id):
-                if self._try_once(job_id, taken):
-                    return
-        except Exception:
+            suspect = self._despite_outages(self.ledger.lost_a_worker, job_id)
+            with self._suspects if suspect else contextlib.nullcontext():
+                while taken := self._despite_outages(self.ledger.take, job_id):
+                    if self._try_once(job_id, taken, observer):
+                        return
+        except Exception as error:
+            if isinstance(error, Cancelled) and not self.stop.is_set():
+                log.info("Job %r was cancelled.", job_id)
+                return
             self.ledger.hand_back(job_id)
             raise
 
-    def _try_once(self, job_id: str, taken: Taken) -> bool:
+    def _try_once(self, job_id: str, taken: Taken, observer: Observer) -> bool:
         try:
             job = decode_job(taken.payload)
         except UsageError as error:
@@ -51,7 +60,7 @@ class Retries:
             self._finish(job_id, self.runner.give_up(job_id, job, Verdict.GRADER_ERROR, message))
             return True
 
-        outcome = self.runner.grade(job_id, job)
+        outcome = self.runner.grade(job_id, job, observer)
         faulty = outcome.verdict is Verdict.GRADER_ERROR
         final = not faulty or taken.faults + 1 >= MAX_FAULTS
         if final:
@@ -67,7 +76,7 @@ class Retries:
         if self._despite_outages(self.ledger.finish, job_id, outcome.record, self.runner.signer):
             log.info("Job %r: %s.", job_id, outcome.verdict)
         else:
-            log.warning("Job %r has a record already, so this one is dropped.", job_id)
+            log.warning("Job %r has a record already, or is cancelled, so this one is dropped.", job_id)
 
     def _despite_outages(self, write: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
         """Outlast a database outage, which the worker's heartbeat reports."""

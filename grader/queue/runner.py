@@ -1,24 +1,27 @@
 """Turns a job into signed bytes, whatever goes wrong. It knows nothing of the database."""
 
 import dataclasses
-import datetime
 import logging
 import threading
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from grader.clerk.engine import Engine, Observer
+from grader.clerk.scoring import NO_DIGEST, ungraded_result
 from grader.core.options import Options
-from grader.core.result import Host, ProblemInfo, Result, SubmissionInfo, Verdict
-from grader.core.text import valid
+from grader.core.problem import Problem
+from grader.core.result import Host, SubmissionInfo, Verdict
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError
-from grader.formats.find import installed_problems, load_problem
+from grader.formats.find import load_problem
 from grader.queue.job import WORKERS_CHOICES, Job
 from grader.records.record import sign_record
-from grader.version import __version__
 
-_NO_DIGEST = "0" * 64
+Locate = Callable[[str], Path]
+"""Where the problem of that name lies. Raises `UsageError` or `ProblemError` if the worker has none."""
+
 log = logging.getLogger(__name__)
 
 
@@ -32,8 +35,10 @@ class Outcome:
 class Runner:
     """Grades on one device, which has passed its check by the time that this is made. `stop` raises `Cancelled`."""
 
-    def __init__(self, engine: Engine, key: Ed25519PrivateKey, options: Options, stop: threading.Event) -> None:
-        self._engine, self._key, self._observer = engine, key, Observer(cancel=stop)
+    def __init__(
+        self, engine: Engine, key: Ed25519PrivateKey, options: Options, stop: threading.Event, locate: Locate
+    ) -> None:
+        self._engine, self._key, self._observer, self._locate = engine, key, Observer(cancel=stop), locate
         self._options = dataclasses.replace(options, compile_cache=False)
         self.signer = key.public_key().public_bytes_raw()
         self.host = self.check_device()
@@ -42,14 +47,10 @@ class Runner:
         weak = self._options.allow_weak_isolation
         return self._engine.check_device(self._options.device, allow_weak_isolation=weak, observer=self._observer)
 
-    def grade(self, job_id: str, job: Job) -> Outcome:
+    def grade(self, job_id: str, job: Job, observer: Observer) -> Outcome:
         """Raises `GraderError` only if this worker is unfit to grade anything."""
         try:
-            # By name alone, so that neither a job nor the worker's current folder can supply a problem's code.
-            if job.problem not in (installed := installed_problems()):
-                raise ProblemError(f"The worker has no problem named {job.problem!r}. It has {', '.join(installed)}.")
-            problem = load_problem(installed[job.problem])
-            result = self._engine.judge(job.submission, problem, self._options_for(job_id, job), self._observer)
+            result = self._engine.judge(job.submission, self._problem(job), self._options_for(job_id, job), observer)
             # A service manager that stops us signals the sandbox too. The submission must not be blamed for that death.
             self._observer.tick()
             return Outcome(result.verdict, result.message, sign_record(result, self._key))
@@ -67,21 +68,26 @@ class Runner:
             return self.give_up(job_id, job, Verdict.GRADER_ERROR, f"The grader failed: {error!r}.")
 
     def give_up(self, job_id: str, job: Job | None, verdict: Verdict, message: str) -> Outcome:
-        """A record for a job that was not graded. Zeros stand for a digest that is not known."""
-        result = Result(
-            verdict=verdict,
-            message=valid(message),
-            unrankable=("The job was not graded.",),
-            submission=SubmissionInfo(
-                name=job.submission.name if job else "unknown", sha256=job.submission.sha256 if job else _NO_DIGEST
-            ),
-            problem=ProblemInfo(name=job.problem if job else "unknown", sha256=_NO_DIGEST, format="", ranking=""),
+        """A record for a job that was not graded."""
+        name, sha256 = (job.submission.name, job.submission.sha256) if job else ("unknown", NO_DIGEST)
+        result = ungraded_result(
+            verdict,
+            message,
+            submission=SubmissionInfo(name=name, sha256=sha256),
+            problem=job.problem if job else "unknown",
             options=self._options_for(job_id, job),
             host=self.host,
-            grader_version=__version__,
-            date=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
         )
         return Outcome(verdict, result.message, sign_record(result, self._key))
+
+    def _problem(self, job: Job) -> Problem:
+        problem = load_problem(self._locate(job.problem), case_args=job.case_args, kernel=job.kernel)
+        if job.problem_sha256 not in (None, problem.sha256):
+            raise ProblemError(
+                f"The worker has version {problem.sha256[:12]} of {job.problem}, "
+                f"but the job is for version {str(job.problem_sha256)[:12]}."
+            )
+        return problem
 
     def _options_for(self, job_id: str, job: Job | None) -> Options:
         ours = {name: getattr(self._options, name) for name in WORKERS_CHOICES}

@@ -1,4 +1,4 @@
-"""A worker: DBOS feeds it jobs on one thread, while the main thread beats and looks after dead workers' jobs."""
+"""A worker: DBOS feeds it jobs on threads, while the main thread beats and looks after dead workers' jobs."""
 
 import contextlib
 import logging
@@ -7,9 +7,12 @@ import secrets
 import socket
 import threading
 import time
+from dataclasses import dataclass, field
 
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat, WorkflowStatus
 
+from grader.clerk.engine import Observer
+from grader.core.result import Progress
 from grader.errors import Cancelled, GraderError
 from grader.queue.database import Database, Unreachable
 from grader.queue.job import APPLICATION, WORKFLOW, WORKFLOW_VERSION, route
@@ -21,9 +24,22 @@ LEASE_SECONDS = 10.0
 """A worker that has been silent for this long is presumed dead."""
 _BEATS_PER_LEASE = 10
 _POLL_SECONDS = 0.1
+_REPORT_SECONDS = 0.3
 _CANCEL_SECONDS = 20.0
 
 log = logging.getLogger(__name__)
+
+
+@dataclass
+class _Held:
+    """What the main thread shares with the thread that grades a job, which so never waits for the database."""
+
+    cancel: threading.Event = field(default_factory=threading.Event)
+    step: Progress | None = None
+    reported: Progress | None = None
+
+    def advance(self, step: Progress) -> None:
+        self.step = step
 
 
 class Worker:
@@ -33,15 +49,19 @@ class Worker:
     which also keeps further jobs away, and the other workers recover it just as they would from a dead worker.
     """
 
-    def __init__(self, database: Database, runner: Runner, stop: threading.Event) -> None:
+    def __init__(self, database: Database, runner: Runner, stop: threading.Event, card: str, ahead: int) -> None:
+        """It holds up to `ahead` more jobs than the one that has the device, so that their builds overlap with it."""
         self._database = database
         self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         self._device_type = runner.host.device_type
-        self._route = route(self._device_type)
-        self._ledger = Ledger(database, self._name, self._device_type)
+        model = runner.host.device or self._device_type
+        # Jobs for one card run strictly in order, so that a caller can interleave them.
+        self._routes = {route(self._device_type): 1 + ahead, route(model): 1 + ahead, route(card): 1}
+        self._ledger = Ledger(database, self._name, self._device_type, model, card)
         self._retries = Retries(self._ledger, runner, stop)
         self._stop = stop
-        self._busy = threading.Lock()
+        self._slots = threading.Semaphore(1 + ahead)
+        self._held: dict[str, _Held] = {}
         self._failure: Exception | None = None
         self._first_leases: dict[str, float] = {}
 
@@ -54,7 +74,7 @@ class Worker:
             self._watch(drain)
         finally:
             self._stop.set()
-            self._busy.acquire(timeout=_CANCEL_SECONDS)
+            self._abandon_jobs()
             with contextlib.suppress(Unreachable):  # The lease then runs out instead.
                 self._ledger.leave()
         if self._failure:
@@ -81,26 +101,48 @@ class Worker:
             if not self._run_job(job_id):
                 threading.Event().wait()
 
-        DBOS.listen_queues([self._route])
+        DBOS.listen_queues(list(self._routes))
         with self._database.explaining():
             DBOS.launch()
-            DBOS.register_queue(self._route, worker_concurrency=1, polling_interval_sec=_POLL_SECONDS)
+            for name, at_once in self._routes.items():
+                DBOS.register_queue(name, worker_concurrency=at_once, polling_interval_sec=_POLL_SECONDS)
 
     def _run_job(self, job_id: str) -> bool:
-        with self._busy:
-            if self._stop.is_set():
-                return False
+        with self._slots:
+            held = self._held[job_id] = _Held()
             try:
-                self._retries.run_until_recorded(job_id)
+                if self._stop.is_set():
+                    return False
+                self._retries.run_until_recorded(job_id, Observer(held.advance, held.cancel))
             except Exception as error:
                 if not isinstance(error, Cancelled) and not self._stop.is_set():
                     self._failure = error
                 self._stop.set()
                 return False
+            finally:
+                self._held.pop(job_id, None)
         return True
 
+    def _abandon_jobs(self) -> None:
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        while self._held and time.monotonic() < deadline:
+            for held in list(self._held.values()):
+                held.cancel.set()
+            time.sleep(0.02)
+
+    def _pass_on_news(self) -> None:
+        """Progress goes to the queue, and cancellings come from it."""
+        if not (holding := dict(self._held)):
+            return
+        for job_id in self._ledger.cancelled(list(holding)):
+            holding[job_id].cancel.set()
+        for job_id, held in holding.items():
+            if (step := held.step) and step != held.reported:
+                self._ledger.report(job_id, step)
+                held.reported = step
+
     def _watch(self, drain: bool) -> None:
-        next_beat = 0.0
+        next_beat = next_news = 0.0
         outage = False
         calm_after = 0.0
         while not self._stop.is_set():
@@ -114,6 +156,9 @@ class Worker:
                             outage, calm_after = False, time.monotonic() + LEASE_SECONDS / 2
                         if time.monotonic() >= calm_after:
                             self._recover()
+                    if time.monotonic() >= next_news:
+                        next_news = time.monotonic() + _REPORT_SECONDS
+                        self._pass_on_news()
                     if drain and not outage and self._drained():
                         return
             except Unreachable as error:
@@ -131,7 +176,7 @@ class Worker:
 
     def _drained(self) -> bool:
         """Nothing waits, and each worker that holds a job has shown that it is alive by renewing its lease."""
-        if self._busy.locked() or self._jobs("ENQUEUED", limit=1):
+        if self._held or self._jobs("ENQUEUED", limit=1):
             self._first_leases.clear()
             return False
         unfinished = self._jobs("ENQUEUED", "PENDING")
@@ -142,7 +187,7 @@ class Worker:
 
     def _jobs(self, *states: str, limit: int | None = None) -> list[WorkflowStatus]:
         return self._database.dbos.list_workflows(
-            queue_name=self._route,
+            queue_name=list(self._routes),
             app_version=WORKFLOW_VERSION,
             status=list(states),
             limit=limit,

@@ -59,9 +59,11 @@ class Site:
         self.processes = []
         generate_key(self.key)
 
-    def submit(self, job, script, problem="relu", device_type="cpu", **options):
+    def submit(self, job, script, problem="relu", device_type="cpu", asks=None, **options):
         submission = Submission.from_source(f"# {script}\n")
-        return self.queue.submit(submission, problem, Options(job=job, **options), device_type=device_type)
+        return self.queue.submit(
+            submission, problem, Options(job=job, **options), device_type=device_type, **asks or {}
+        )
 
     def start(self, *flags, real=False, **env):
         program = ["-m", "grader"] if real else [HERE / "stand_in.py", self.folder]

@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from grader.clerk import engine
-from grader.core.result import Host, ProblemInfo, Result, SubmissionInfo, Verdict
+from grader.core.result import Host, ProblemInfo, Progress, Result, SubmissionInfo, Verdict
 from grader.errors import Cancelled, ProblemError, UsageError
 
 FOLDER = Path(sys.argv.pop(1))
@@ -35,6 +35,7 @@ class StandIn(engine.Engine):
             word = "grader_error" if (FOLDER / "unfit").exists() else "accepted"
         else:
             earlier = sum(call.get("job") == options.job for call in note(call="grade", job=options.job)) - 1
+            observer.tick(Progress(stage="timing", case=problem.name, done=1, total=3))
             script = submission.source.split()[1:]
             word = script[min(earlier, len(script) - 1)]
         return Result(
@@ -43,7 +44,9 @@ class StandIn(engine.Engine):
             submission=SubmissionInfo(name=submission.name, sha256=submission.sha256),
             problem=ProblemInfo(name=problem.name, sha256="1" * 64, format="native", ranking="geomean"),
             options=options,
-            host=Host(device_type=os.environ.get("STAND_IN_TYPE", "cpu")),
+            host=Host(
+                device_type=os.environ.get("STAND_IN_TYPE", "cpu"), device=os.environ.get("STAND_IN_MODEL", "cpu")
+            ),
             grader_version="0",
             date="2026-01-01T00:00:00+00:00",
         )

@@ -68,13 +68,13 @@ def test_an_unfinished_job_says_so(site, grade, source, monkeypatch, tmp_path):
     monkeypatch.setenv("GRADER_QUEUE", site.url)
     code, out, err = grade("submit", source, "--problem", "relu", "--device-type", "H100", "--id", HOSTILE)
     assert (code, out) == (0, "[red]<b>\\x1b[2J=1+1\n")
-    assert err.endswith("it is waiting, and the queue has 0 live H100 workers.\n")
+    assert err.endswith("it is waiting in place 1, and the queue has 0 live H100 workers.\n")
     assert grade("result", HOSTILE, "--record", "record.json", "--timeout", 0.1) == (4, err, "")
     assert not (tmp_path / "record.json").exists()
     code, out, _ = grade("result", HOSTILE, "--json")
     assert (code, json.loads(out)) == (
         4,
-        {"job": HOSTILE, "state": "waiting", "message": err.strip(), "cases": []}
+        {"job": HOSTILE, "state": "waiting", "message": err.strip(), "cases": [], "place": 1}
         | dict.fromkeys(["verdict", "score_us", "record"]),
     )
     assert grade("result", "other")[0] == 2
@@ -92,7 +92,7 @@ def test_a_job_is_for_this_machines_type_by_default(grade, source, sqlite_url):
 @pytest.mark.parametrize(
     ("args", "message"),
     [
-        (["submit", "SOURCE", "--problem", "problems/relu"], "never a path"),
+        (["submit", "SOURCE", "--problem", "../problems/relu"], "never a path"),
         (["submit", "missing.py", "--problem", "relu"], "missing.py"),
         (["submit", "SOURCE", "--problem", "relu", "--id", ""], "1 to 200 characters"),
         (["submit", "SOURCE", "--problem", "relu", "--queue", "queue.db"], "must be sqlite:///FILE or"),

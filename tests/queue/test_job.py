@@ -38,7 +38,7 @@ def test_a_submission_arrives_byte_for_byte(submission):
     assert decode_job(encode_job(job(submission=submission))).submission == submission
 
 
-@pytest.mark.parametrize("problem", ["/tmp/relu", "./relu", "..", "a/b", "~", "", "relu\n", "a" * 201])
+@pytest.mark.parametrize("problem", ["/tmp/relu", "./relu", "..", "a/../b", "a//b", "a/", "~", "", "relu\n", "a" * 201])
 def test_a_problem_is_never_a_path(problem):
     with pytest.raises(UsageError, match="never a path"):
         job(problem=problem)
@@ -53,7 +53,14 @@ def test_a_device_type_that_no_worker_can_have_is_refused(device_type):
 
 
 @pytest.mark.parametrize(
-    "options", [{"mode": "profile"}, {"device": "cuda:1"}, {"allow_weak_isolation": True}, {"compile_cache": False}]
+    "options",
+    [
+        {"mode": "profile"},
+        {"device": "cuda:1"},
+        {"allow_weak_isolation": True},
+        {"compile_cache": False},
+        {"clock": "pygpubench"},
+    ],
 )
 def test_a_job_cannot_make_the_workers_choices(options):
     with pytest.raises(UsageError):
