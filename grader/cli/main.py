@@ -25,6 +25,7 @@ COMMANDS = {
     "submit": ("grader.cli.queue:submit", "Put a submission on a queue."),
     "worker": ("grader.cli.queue:worker", "Grade the jobs on a queue."),
     "result": ("grader.cli.queue:result", "Show what became of a queued job."),
+    "cancel": ("grader.cli.queue:cancel", "Withdraw a queued job."),
     "popcorn": ("grader.cli.popcorn:popcorn", "Stand in for a GPU MODE task's eval.py."),
 }
 """Each module is imported only when its command runs. Any other first word belongs to `grade SUBMISSION`."""
