@@ -23,6 +23,11 @@ class CType:
     header: str | None = None
     """The CUDA header that defines it, if plain C++ has no such type."""
 
+    @property
+    def in_mojo(self) -> str:
+        """Its name as a Mojo scalar."""
+        return "Scalar[DType.bool]" if self.dtype == "bool" else self.dtype.capitalize().replace("Uint", "UInt")
+
 
 TYPES = {
     "bool": CType("bool", ctypes.c_bool),
@@ -112,6 +117,4 @@ def _in_mojo(parameter: Parameter) -> str:
     """An exported Mojo function takes an address as an `Int`."""
     if parameter.pointer:
         return f"{parameter.name}_at: Int"
-    dtype = TYPES[parameter.type].dtype
-    name = "Int" if dtype == "int64" else dtype.capitalize().replace("Uint", "UInt")
-    return f"{parameter.name}: {name}"
+    return f"{parameter.name}: {'Int' if parameter.type == 'int64_t' else TYPES[parameter.type].in_mojo}"
