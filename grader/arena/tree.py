@@ -10,6 +10,12 @@ from typing import Any
 import numpy
 import torch
 
+ORDINARY_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+"""The types that a precision may be changed among: not complex, fp8 or packed ones."""
+MAX_DESCRIPTION = 32 << 10
+"""Bytes of JSON for what a call returns."""
+NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64}
+"""A plain number that a call returns lies in the arena as one element of this type, so it is on the clock too."""
 _ATOMS: dict[str, Any] = {"int": int, "float": float, "complex": complex, "device": torch.device}
 _SEQUENCES: dict[str, Any] = {"Size": torch.Size, "tuple": tuple, "list": list}
 
@@ -74,6 +80,51 @@ def encode(tree: Any, describe: Callable[[torch.Tensor], Any]) -> Any:
     if (fields := _fields(tree)) is not None:
         return ["dataclass", [type(tree).__module__, type(tree).__name__, encode(fields, describe)]]
     raise TypeError(f"a {type(tree).__name__} cannot be passed between processes")
+
+
+def encode_returned(value: Any, describe: Callable[[Any], Any], depth: int = 32) -> Any:
+    """The structure of a return value, with `describe` called on each tensor and plain number in order.
+
+    Raises TypeError for a value that cannot cross.
+    """
+    if isinstance(value, numpy.generic):
+        value = value.item()
+    if value is None or isinstance(value, str):
+        return value
+    if depth < 0:
+        raise TypeError("it is nested too deep")
+    if isinstance(value, torch.Tensor):
+        if kind := exotic_kind(value):
+            raise TypeError(f"{kind} tensors cannot be passed between processes")
+        return ["tensor", describe(value)]
+    if type(value) is float or (type(value) in NUMBERS and -(2**63) <= value < 2**63):
+        return ["number", describe(value)]
+    if isinstance(value, tuple | list):
+        items = [encode_returned(item, describe, depth - 1) for item in value]
+        return ["list" if isinstance(value, list) else "tuple", items]
+    if isinstance(value, dict) and all(isinstance(key, str | int) for key in value):
+        return ["dict", [[key, encode_returned(item, describe, depth - 1)] for key, item in value.items()]]
+    raise TypeError(f"this {type(value).__name__} cannot be passed between processes")
+
+
+def marks(tensor: torch.Tensor) -> list[str]:
+    """What a tensor is besides a view of memory."""
+    facts = {"conj": tensor.is_conj(), "neg": tensor.is_neg(), "grad": tensor.requires_grad}
+    return [name for name, holds in facts.items() if holds]
+
+
+def marked(tensor: torch.Tensor, names: list[str]) -> torch.Tensor:
+    """A bare view of memory, made into what `marks` described."""
+    tensor = tensor.conj() if "conj" in names else tensor
+    tensor = torch._neg_view(tensor) if "neg" in names else tensor
+    return tensor.detach().requires_grad_() if "grad" in names else tensor
+
+
+def exotic_kind(tensor: torch.Tensor) -> str | None:
+    """None for a dense tensor, which one storage, a shape and strides describe in full."""
+    if tensor.is_nested or tensor.is_quantized:
+        return "nested" if tensor.is_nested else "quantized"
+    return None if tensor.layout is torch.strided else "mkldnn" if tensor.is_mkldnn else "sparse"
 
 
 def decode(node: Any, make: Callable[[Any], Any]) -> Any:

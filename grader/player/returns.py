@@ -18,8 +18,6 @@ from grader.arena import tree
 from grader.arena.memory import ALIGNMENT, HEAP, Arena, View, round_up, segment_bytes
 from grader.player.loading import Complaint
 
-MAX_DESCRIPTION = 32 << 10
-
 
 class BadReturn(Complaint):
     cause = "output"
@@ -32,13 +30,14 @@ class Heap:
         self._start, self._end = start, start + size
         self._used: dict[int, int] = {}
 
-    def take(self, size: int) -> int | None:
+    def take(self, size: int, leave: int = 0) -> int | None:
+        """Only if the last `leave` bytes of the range stay free."""
         size, at = round_up(max(size, 1), ALIGNMENT), self._start
         for start, length in sorted(self._used.items()):
             if start - at >= size:
                 break
             at = start + length
-        if at + size > self._end:
+        if at + size + leave > self._end:
             return None
         self._used[at] = size
         return at
@@ -51,7 +50,10 @@ class Returns:
     def __init__(self, arena: Arena, heap_bytes: int) -> None:
         self._arena, self._heap = arena, Heap(HEAP, heap_bytes)
         self._places: list[torch.Tensor] = []
+        self._structure: Any = None
         self._spares: list[int] = []
+        self._copy_bytes = 0
+        """Kept from the pool, so that there is room for a copy even if temporaries have filled the rest."""
         self._segments: set[int] = set()
         self._pool: Any = None
         self._allocator: Any = None
@@ -73,59 +75,71 @@ class Returns:
                 self._pool = self._make_pool()
         with torch.cuda.use_mem_pool(self._pool) if self._pool else contextlib.nullcontext():
             value = function()
-            found = [each.resolve_conj().resolve_neg() for each in tree.tensors(value)]
+            found: list[Any] = []
+            structure = _encode(value, lambda leaf: found.append(_resolved(leaf)))
         reply = {}
         if not gated:
-            self._places = [self._place_for(tensor) for tensor in found]
+            self._structure, self._places = structure, [self._place_for(leaf) for leaf in found]
+            self._copy_bytes = sum(round_up(max(each.nbytes, 1), ALIGNMENT) for each in self._places)
             reply["returned"] = self._describe(value)
+        if structure != self._structure:
+            raise BadReturn("The call returned other keys, lengths or strings than the first calls of this case did.")
         return reply | {"copied": self._deliver(found)}
 
     def _offset(self, tensor: torch.Tensor) -> int | None:
         offset = tensor.data_ptr() - self._arena.address
         return offset if tensor.device == self._arena.bytes.device and 0 <= offset < self._arena.size else None
 
-    def _place_for(self, tensor: torch.Tensor) -> torch.Tensor:
+    def _place_for(self, leaf: Any) -> torch.Tensor:
+        is_tensor = isinstance(leaf, torch.Tensor)
+        tensor = leaf if is_tensor else torch.empty((), dtype=tree.NUMBERS[type(leaf)], device="cpu")
         view, offset = View.of(tensor, 0), self._offset(tensor)
         if offset is None:
             view = View.of(torch.empty_like(tensor, device="meta"), 0)
             if (offset := self._heap.take(view.extent())) is None:
                 raise BadReturn(f"The call returned {view.extent()} bytes in one tensor, far more than the reference.")
             self._spares.append(offset)
-            self._segments.add(segment_bytes(tensor.untyped_storage().nbytes()))
+            if is_tensor:
+                self._segments.add(segment_bytes(tensor.untyped_storage().nbytes()))
         return view.over(self._arena.storage(offset, view.extent()))
 
     def _describe(self, value: Any) -> Any:
         places = iter(self._places)
 
-        def describe(_: torch.Tensor) -> Any:
+        def describe(_: Any) -> Any:
             place = next(places)
             return [self._offset(place) or HEAP, asdict(View.of(place))]
 
-        try:
-            description = tree.encode(value, describe)
-        except TypeError as error:
-            raise BadReturn(f"The call must return tensors, and {error}.") from None
-        if len(orjson.dumps(description)) > MAX_DESCRIPTION:
+        description = _encode(value, describe)
+        if len(orjson.dumps(description)) > tree.MAX_DESCRIPTION:
             raise BadReturn(f"The call must return a few tensors, not a {type(value).__name__} of many values.")
         return description
 
-    def _deliver(self, found: list[torch.Tensor]) -> bool:
-        if [(each.shape, each.dtype) for each in found] != [(each.shape, each.dtype) for each in self._places]:
+    def _deliver(self, found: list[Any]) -> bool:
+        if list(map(_form, found)) != list(map(_form, self._places)):
             raise BadReturn("The call returned other shapes or dtypes than the first calls of this case did.")
         # A tensor elsewhere in the arena may lie where another must go.
         moves = [
             (place, tensor.detach() if self._offset(tensor) is None else tensor.detach().clone())
             for place, tensor in zip(self._places, found, strict=True)
-            if tensor.numel() and (place.data_ptr(), place.stride()) != (tensor.data_ptr(), tensor.stride())
+            if isinstance(tensor, torch.Tensor)
+            and tensor.numel()
+            and (place.data_ptr(), place.stride()) != (tensor.data_ptr(), tensor.stride())
         ]
         for place, tensor in moves:
             place.copy_(tensor)
+        for place, number in zip(self._places, found, strict=True):
+            if not isinstance(number, torch.Tensor):
+                place.fill_(number)
         return bool(moves)
 
     def _make_pool(self) -> Any:
         """None for a submission with pools of its own, as CUDA graphs have: the two do not mix."""
         if any(tuple(each["segment_pool_id"]) not in self._pool_ids for each in torch.cuda.memory_snapshot()):
             return None
+        # The pool cannot use what earlier calls left in torch's cache, and torch does not free that for a pool.
+        if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > torch.cuda.mem_get_info()[0] // 2:
+            torch.cuda.empty_cache()
         hooks = (ctypes.cast(hook, ctypes.c_void_p).value for hook in self._hooks)
         self._allocator = self._allocator or torch._C._cuda_customAllocator(*hooks)  # type: ignore
         pool = torch.cuda.MemPool(self._allocator)
@@ -134,7 +148,7 @@ class Returns:
 
     def _allocate(self, size: int, _device: int, _stream: int | None) -> int:
         """Only a segment of the size that a returned tensor needs is worth a place in the arena."""
-        if size in self._segments and (offset := self._heap.take(size)) is not None:
+        if size in self._segments and (offset := self._heap.take(size, leave=self._copy_bytes)) is not None:
             return self._arena.address + offset
         status, address = cu.cuMemAlloc(size)
         return int(address) if status == 0 else 0
@@ -142,3 +156,18 @@ class Returns:
     def _free(self, address: int, _size: int, _device: int, _stream: int | None) -> None:
         if not self._heap.give_back(address - self._arena.address):
             cu.cuMemFree(address)
+
+
+def _encode(value: Any, describe: Callable[[Any], Any]) -> Any:
+    try:
+        return tree.encode_returned(value, describe)
+    except TypeError as error:
+        raise BadReturn(f"The call must return tensors, numbers or strings, and {error}.") from None
+
+
+def _resolved(leaf: Any) -> Any:
+    return leaf.resolve_conj().resolve_neg() if isinstance(leaf, torch.Tensor) else leaf
+
+
+def _form(leaf: Any) -> tuple[tuple[int, ...], torch.dtype]:
+    return (leaf.shape, leaf.dtype) if isinstance(leaf, torch.Tensor) else ((), tree.NUMBERS[type(leaf)])

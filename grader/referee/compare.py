@@ -8,6 +8,9 @@ from typing import Literal
 
 import torch
 
+from grader.arena.tree import ORDINARY_FLOATS
+from grader.referee.outcome import Outcome
+
 SHOWN = 5
 _GPU_CHUNK = 1 << 26
 _CPU_CHUNK = 1 << 20
@@ -25,22 +28,32 @@ class Rule:
     match: Literal["bitwise", "value", "tolerance"] = "bitwise"
     atol: float = 0.0
     rtol: float = 0.0
+    either: bool = False
+    """The error may be as large as the larger of the two terms, and not as their sum."""
+
+    def __str__(self) -> str:
+        absolute, relative = f"{self.atol:.3g}", f"{self.rtol:.3g} * |expected|"
+        return f"the larger of {absolute} and {relative}" if self.either else f"{absolute} + {relative}"
 
 
-def compare(
-    name: str, got: object, expected: torch.Tensor, rule: Rule, poison: torch.Tensor | None = None
-) -> str | None:
-    """None if `got` matches, else what differs. `poison` is what the output held when it was handed over.
+def compare(name: str, got: object, expected: torch.Tensor, rule: Rule, poison: torch.Tensor | None = None) -> Outcome:
+    """`poison` is what the output held when it was handed over.
 
     Under a tolerance, `expected` may have a more precise dtype than `got`. A match costs one host sync.
     """
     loose = rule.match == "tolerance" and isinstance(got, torch.Tensor) and refines(expected.dtype, got.dtype)
     if fault := misfit(name, got, expected.shape, None if loose else expected.dtype):
-        return fault
+        return Outcome(fault)
     assert isinstance(got, torch.Tensor)
     got = got.to(expected.device)
-    if not got.numel() or _plainly_matches(got, expected, rule):
-        return None
+    if not got.numel():
+        return Outcome()
+    # The quick ways to a yes. A no may be for equal infinities or NaN, which `_differences` then settles.
+    if _has_allowance(rule):
+        if (used := _largest_share(got, expected, rule)) <= 1:
+            return Outcome(tolerance_used=used)
+    elif got.dtype == expected.dtype and _identical(got, expected, rule):
+        return Outcome()
     if poison is not None and (poison.shape, poison.dtype, poison.device) != (got.shape, got.dtype, got.device):
         poison = None
     return _differences(name, got, expected, rule, poison)
@@ -64,15 +77,16 @@ def refines(fine: torch.dtype, coarse: torch.dtype) -> bool:
     return fine is torch.complex128 and coarse.is_complex
 
 
+def shares(got: torch.Tensor, expected: torch.Tensor, rule: Rule) -> torch.Tensor:
+    """Each element's error as a share of what `rule` allows for it. Above 1 is a mismatch."""
+    ours, theirs = _comparable(got, expected)
+    errors, unit = _scaled_errors(ours, theirs, rule)
+    return errors.abs_().div_(unit).nan_to_num_(math.inf, math.inf).masked_fill_(_equal(ours, theirs), 0)
+
+
 def tolerance_used(got: torch.Tensor, expected: torch.Tensor, rule: Rule) -> float:
-    """The largest error as a share of what `rule` allows for its element. Above 1 is a mismatch."""
-    worst = 0.0
-    for piece in pieces(got):
-        ours, theirs = _comparable(got[piece], expected[piece])
-        share = (ours - theirs).abs() / (rule.atol + rule.rtol * theirs.abs())
-        share = share.nan_to_num(math.inf, math.inf).masked_fill(_equal(ours, theirs), 0)
-        worst = max(worst, share.max().item())
-    return worst
+    """The largest of `shares`, for tensors of any size."""
+    return max((shares(got[piece], expected[piece], rule).max().item() for piece in pieces(got)), default=0.0)
 
 
 def pieces(tensor: torch.Tensor, limit: int | None = None) -> Iterator[tuple[slice, ...]]:
@@ -117,10 +131,13 @@ def _fp4_pairs(device: torch.device) -> torch.Tensor:
     return torch.tensor([(values[byte & 15], values[byte >> 4]) for byte in range(256)], device=device)
 
 
+def _has_allowance(rule: Rule) -> bool:
+    return rule.match == "tolerance" and bool(rule.atol or rule.rtol)
+
+
 def _by_bits(tensor: torch.Tensor, rule: Rule) -> bool:
     has_twins = tensor.is_floating_point() or tensor.is_complex() or tensor.dtype is torch.bool
-    exact = rule.match == "value" or not (rule.atol or rule.rtol)
-    return rule.match == "bitwise" or (exact and not has_twins)
+    return rule.match == "bitwise" or not (has_twins or _has_allowance(rule))
 
 
 def _comparable(got: torch.Tensor, expected: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -132,17 +149,32 @@ def _equal(ours: torch.Tensor, theirs: torch.Tensor) -> torch.Tensor:
     return (ours == theirs) | (ours.isnan() & theirs.isnan())
 
 
-def _excess(ours: torch.Tensor, theirs: torch.Tensor, rule: Rule) -> torch.Tensor:
-    """The error less its relative allowance. NaN wherever `theirs` is not finite, so that no bound holds there."""
-    return (ours - theirs).abs_().sub_(theirs.abs(), alpha=rule.rtol)
+def _scaled_errors(ours: torch.Tensor, theirs: torch.Tensor, rule: Rule) -> tuple[torch.Tensor, float]:
+    """Signed errors, and the size up to which they pass. Taking rtol out of the division saves a pass over the data.
+
+    They are NaN or infinite wherever `theirs` is, so that no bound holds there.
+    """
+    errors = ours - theirs
+    if not rule.rtol:
+        return errors, rule.atol
+    limits = torch.finfo(theirs.dtype)
+    least = min(max(rule.atol / rule.rtol, limits.tiny), limits.max)
+    return errors.div_(theirs.abs().clamp_min_(least) if rule.either else theirs.abs().add_(least)), rule.rtol
 
 
-def _plainly_matches(got: torch.Tensor, expected: torch.Tensor, rule: Rule) -> bool:
-    """The quick way to a yes. A no may be for equal infinities or NaN, which `_wrong` then settles."""
-    if rule.match == "tolerance" and not _by_bits(got, rule):
-        worst = [_excess(*_comparable(got[piece], expected[piece]), rule).amax() for piece in pieces(got)]
-        return bool((worst[0] if len(worst) == 1 else torch.stack(worst).amax()).item() <= rule.atol)
-    if rule.match == "value" and got.dtype in (torch.float16, torch.bfloat16, torch.float32, torch.float64):
+def _largest_share(got: torch.Tensor, expected: torch.Tensor, rule: Rule) -> float:
+    """NaN or infinite if any element is."""
+    ends: list[torch.Tensor] = []
+    for piece in pieces(got):
+        errors, unit = _scaled_errors(*_comparable(got[piece], expected[piece]), rule)
+        ends += errors.aminmax()
+        del errors
+    found = torch.stack(ends).tolist()
+    return math.nan if any(map(math.isnan, found)) else float(max(map(abs, found))) / unit
+
+
+def _identical(got: torch.Tensor, expected: torch.Tensor, rule: Rule) -> bool:
+    if rule.match != "bitwise" and got.dtype in ORDINARY_FLOATS:
         ours, theirs = got, expected
     else:
         ours, theirs = _widened(bits(got), bits(expected))
@@ -163,18 +195,18 @@ def _widened(ours: torch.Tensor, theirs: torch.Tensor) -> tuple[torch.Tensor, to
 def _wrong(got: torch.Tensor, expected: torch.Tensor, rule: Rule) -> torch.Tensor:
     if _by_bits(got, rule):
         right = bits(got) == bits(expected)
+    elif _has_allowance(rule):
+        right = shares(got, expected, rule) <= 1
     else:
-        ours, theirs = _comparable(got, expected)
-        right = _equal(ours, theirs)
-        if rule.match == "tolerance":
-            right |= _excess(ours, theirs, rule) <= rule.atol
+        right = _equal(*_comparable(got, expected))
     return ~(right.all(-1) if right.dim() > got.dim() else right)
 
 
 def _differences(
     name: str, got: torch.Tensor, expected: torch.Tensor, rule: Rule, poison: torch.Tensor | None
-) -> str | None:
+) -> Outcome:
     count = untouched = 0
+    errors: list[float] = []
     lines: list[str] = []
     for piece in pieces(got, _REPORT_CHUNK):
         ours, theirs = got[piece], expected[piece]
@@ -182,6 +214,7 @@ def _differences(
         if not (found := int(wrong.count_nonzero())):
             continue
         count += found
+        errors.append(_largest_error(ours, theirs))
         if poison is not None:
             untouched += int((wrong & ~_wrong(ours, poison[piece], Rule())).count_nonzero())
         starts = [each.start for each in piece] + [0] * (got.dim() - len(piece))
@@ -189,10 +222,19 @@ def _differences(
             place = ", ".join(str(start + at) for start, at in zip(starts, index, strict=True))
             lines.append(f"  {name}[{place}]: {_contrast(ours[tuple(index)], theirs[tuple(index)])}")
     if not count:
-        return None
-    bound = f" by more than {rule.atol:.3g} + {rule.rtol:.3g} * |expected|" if rule.match == "tolerance" else ""
+        return Outcome(tolerance_used=tolerance_used(got, expected, rule) if _has_allowance(rule) else None)
+    bound = f" by more than {rule}" if rule.match == "tolerance" else ""
     head = f"{name}: {count:,} of {got.numel():,} elements differ{bound}."
-    return "\n".join([head + _unwritten(count, untouched, got.element_size()), *lines])
+    return Outcome(
+        "\n".join([head + _unwritten(count, untouched, got.element_size()), *lines]),
+        max_error=max(errors) or None,
+        mismatch_share=count / got.numel(),
+    )
+
+
+def _largest_error(got: torch.Tensor, expected: torch.Tensor) -> float:
+    """Among the elements that are finite on both sides."""
+    return float((numbers(got).double() - numbers(expected).double()).abs_().nan_to_num_(0, 0).max())
 
 
 def _unwritten(count: int, untouched: int, size: int) -> str:

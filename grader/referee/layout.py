@@ -36,11 +36,18 @@ class Layout:
     end: int
 
 
-def heap_bytes(returned: Any, device: torch.device) -> int:
-    """Room for what a call returns: a copy, even in a wider type, and torch's own allocations for it."""
+def returned_bytes(returned: Any, device: torch.device) -> int:
+    """Room for one copy of what a call returns, as torch would allocate it."""
     sizes = [each.numel() * each.element_size() for each in tree.tensors(returned)]
-    needed = sum(segment_bytes(size) if device.type == "cuda" else size + ALIGNMENT for size in sizes)
-    return round_up(4 * needed if needed < 1024 * MIB else 3 * needed, 2 * MIB) + 2 * MIB
+    return sum(segment_bytes(size) if device.type == "cuda" else size + ALIGNMENT for size in sizes)
+
+
+def require_dense(values: Any, source: str) -> None:
+    for kind in filter(None, map(tree.exotic_kind, tree.tensors(values))):
+        raise ProblemError(
+            f"{source} a {kind} tensor, and {kind} tensors cannot be passed to or from a submission. "
+            "Use dense ones, such as its indices and values."
+        )
 
 
 def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
@@ -63,7 +70,7 @@ def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
                 slots.append(raw_bytes(storage).numpy().tobytes().hex())
             else:
                 raise ProblemError(f"An argument of over {MAX_PUBLIC_BYTES // MIB} MiB is not on the device, {device}.")
-        return [numbers[storage._cdata], vars(View.of(tensor))]
+        return [numbers[storage._cdata], vars(View.of(tensor)), tree.marks(tensor)]
 
     for tensor in call.constants:
         describe(tensor)

@@ -6,8 +6,7 @@ from typing import Any
 import orjson
 
 from grader.core.result import CaseResult, Verdict
-from grader.errors import UsageError
-from grader.referee.link import Link, Unsupported
+from grader.referee.link import Link
 from grader.referee.stop import Stop
 from grader.referee.timing.arithmetic import summarise
 from grader.referee.timing.rules import GPU_RULES
@@ -17,10 +16,8 @@ REPLY_LIMIT = 8 << 20
 
 
 def _ask(link: Link, order: Probe) -> Any:
-    try:
-        return link.ask(order, limit=REPLY_LIMIT).data
-    except Unsupported as error:
-        raise UsageError(error.message) from None
+    """A tool that fails is the submission's failure: it could have written that reply itself."""
+    return link.ask(order, limit=REPLY_LIMIT).data
 
 
 def with_profile(link: Link, case: CaseResult) -> CaseResult:

@@ -2,17 +2,20 @@
 
 import dataclasses
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from grader.arena import tree
-from grader.arena.memory import HEAP, MIB
+from grader.arena.memory import HEAP
 from grader.core.options import Options
 from grader.core.problem import Case, select_cases
 from grader.core.result import Work
 from grader.errors import ProblemError
-from grader.referee.layout import heap_bytes, lay_out
-from grader.referee.rounds import draw, own_answer
+from grader.referee import second_clock, steps
+from grader.referee.gpu_memory import GpuMemory
+from grader.referee.layout import lay_out, returned_bytes
+from grader.referee.room import Footprint
 from grader.referee.seeds import case_seeds
 from grader.referee.task import Answer, Call, Task
 from grader.referee.watch import Watch
@@ -20,14 +23,21 @@ from grader.referee.watch import Watch
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
-    slot_bytes: int
-    heap_bytes: int
+    """What the rehearsal of a case showed."""
+
+    case: Case
+    case_seed: int
+    """The rounds go on with it, so that the weights or constants that the rehearsal made are not made again."""
+    footprint: Footprint
     input_bytes: int
     work: Work
+    own_outline: Any
+    expected_outline: Any
+    """The `steps.outline` of what `Task.reference` and `Task.expect` returned, which no later call may change."""
 
 
 def choose_cases(task: Task, watch: Watch, options: Options) -> tuple[list[Case], int]:
-    """The cases to run, and how many the problem has."""
+    """The cases to run, with the hidden ones last, and how many the problem has."""
     with watch.doing("listing the cases"):
         every = task.cases()
     if not every:
@@ -35,16 +45,26 @@ def choose_cases(task: Task, watch: Watch, options: Options) -> tuple[list[Case]
     chosen = select_cases(every, options.cases)
     if task.device.type == "cpu" and options.mode == "test" and not options.cases:
         chosen = [case for case in chosen if not case.large] or chosen
-    return chosen, len(every)
+    return sorted(chosen, key=lambda case: case.hidden), len(every)
 
 
-def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
-    seeds = case_seeds()
-    call = draw(task, watch, case, next(seeds))
+def rehearse(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: Options) -> Needs:
+    seed = next(case_seeds(options.seed))
+    memory.take_peak()
+    call = steps.draw(task, watch.doing, case, seed)
     layout = lay_out(call, task.device, 0)
-    answer = own_answer(task, watch, case, call)
-    if call.returns and _shapes(answer) != _shapes(own_answer(task, watch, case, draw(task, watch, case, next(seeds)))):
-        raise ProblemError(f"In case {case.name}, the shape of what is returned changes from call to call. Pad it.")
+    expected = steps.expect(task, watch.doing, case, call)
+    if options.mode == "ranked" and options.clock == "pygpubench" and case.timed:
+        second_clock.require_fit(task, call)
+    peak, waiting = memory.take_peak(), memory.allocated()
+    answer = steps.reference(task, watch.doing, case, call)
+    working = memory.take_peak() - waiting  # no round runs the reference beside an answer, so this is not its peak
+    own_outline = steps.outline(case, answer.returned) if call.returns else None
+    expected_outline = steps.outline(case, expected.returned) if call.returns and isinstance(expected, Answer) else None
+    if call.returns and own_outline is None and not call.outputs:
+        raise ProblemError(f"In case {case.name}, the reference returns None, so there is nothing to check.")
+    steps.require_pass(task, watch.doing, case, call, answer, expected)
+    peak = max(peak, memory.take_peak())
     with watch.doing(f"counting the work, in case {case.name},"):
         work = task.work(case)
     # A submission may repack its constants, and then read fewer bytes.
@@ -54,8 +74,16 @@ def rehearse(task: Task, watch: Watch, case: Case) -> Needs:
     results = [*call.outputs.values(), *returned]
     counted = Work(elements=sum(each.numel() for each in results), bytes=moved_bytes(call, answer))
     return Needs(
-        slot_bytes=layout.end - HEAP,
-        heap_bytes=heap_bytes(answer.returned, task.device) if call.returns else 0,
+        case=case,
+        case_seed=seed.case,
+        own_outline=own_outline,
+        expected_outline=expected_outline,
+        footprint=Footprint(
+            slots=layout.end - HEAP,
+            returned=returned_bytes(answer.returned, task.device) if call.returns else None,
+            referee=peak,
+            player=working + task.weight_bytes(),
+        ),
         input_bytes=_size([tensor for key, tensor in inputs.items() if key not in not_read]),
         work=dataclasses.replace(work, elements=work.elements or counted.elements, bytes=work.bytes or counted.bytes),
     )
@@ -68,16 +96,6 @@ def moved_bytes(call: Call, answer: Answer) -> int:
     return _size([*arguments, *tree.tensors(answer.returned)])
 
 
-def _shapes(answer: Answer) -> list[torch.Size]:
-    return [each.shape for each in tree.tensors(answer.returned)]
-
-
 def _size(tensors: list[torch.Tensor]) -> int:
     """An expanded tensor is no larger than its storage."""
     return sum(min(each.numel() * each.element_size(), each.untyped_storage().nbytes()) for each in tensors)
-
-
-def arena_bytes(needs: list[Needs]) -> tuple[int, int]:
-    """The size of the whole arena, with room for shapes that vary, and of its heap."""
-    heap, slots = max(each.heap_bytes for each in needs), max(each.slot_bytes for each in needs)
-    return HEAP + heap + slots + min(slots, 64 * MIB) + slots // 16, heap

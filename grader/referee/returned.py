@@ -7,12 +7,14 @@ from typing import Any
 import torch
 
 from grader.arena.memory import HEAP, View
+from grader.arena.tree import NUMBERS, dtype_name
 from grader.core.result import Verdict
 from grader.referee.stop import Stop, WrongAnswer
 
 MAX_TENSORS, MAX_DEPTH, MAX_DIMENSIONS = 64, 8, 16
 _DTYPES = {str(each)[6:] for each in vars(torch).values() if isinstance(each, torch.dtype)}
 _DTYPES -= {name for name in _DTYPES if name.startswith(("q", "bits"))}
+_NUMBER_DTYPES = set(map(dtype_name, NUMBERS.values()))
 
 
 @dataclass(frozen=True)
@@ -24,9 +26,15 @@ class Place:
 
 
 @dataclass(frozen=True)
+class _Leaf:
+    index: int
+    is_number: bool
+
+
+@dataclass(frozen=True)
 class Returned:
     shape: Any
-    """The returned value, with an index into `places` for each tensor."""
+    """The returned value, with a `_Leaf` for each tensor and plain number."""
     places: tuple[Place, ...]
 
     def fill(self, tensors: list[torch.Tensor]) -> Any:
@@ -35,7 +43,9 @@ class Returned:
                 return {key: build(value) for key, value in node.items()}
             if isinstance(node, tuple | list):
                 return type(node)(map(build, node))
-            return None if node is None else tensors[node]
+            if isinstance(node, _Leaf):
+                return tensors[node.index].item() if node.is_number else tensors[node.index]
+            return node
 
         return build(self.shape)
 
@@ -46,20 +56,21 @@ def read_returned(description: Any, arena_bytes: int, most_bytes: int) -> Return
 
     def read(node: Any, depth: int) -> Any:
         match node:
-            case None:
-                return None
+            case None | str():
+                return node
             case _ if depth > MAX_DEPTH or len(places) >= MAX_TENSORS:
-                raise WrongAnswer(f"The call may return at most {MAX_TENSORS} tensors, nested {MAX_DEPTH} deep.")
-            case ["tensor", body]:
-                places.append(_place(body, arena_bytes))
-                return len(places) - 1
+                raise WrongAnswer(
+                    f"The call may return at most {MAX_TENSORS} tensors and numbers, nested {MAX_DEPTH} deep."
+                )
+            case ["tensor" | "number" as kind, body]:
+                places.append(place := _place(body, arena_bytes))
+                if kind == "tensor" or (not place.view.shape and place.view.dtype in _NUMBER_DTYPES):
+                    return _Leaf(len(places) - 1, is_number=kind == "number")
             case ["tuple" | "list" as kind, [*items]]:
                 return (tuple if kind == "tuple" else list)(read(item, depth + 1) for item in items)
-            case ["namedtuple", ["dict", [*pairs]]] if all(map(_is_named, pairs)):
-                return tuple(read(value, depth + 1) for _, value in pairs)
             case ["dict", [*pairs]] if all(map(_is_named, pairs)):
                 return {key: read(value, depth + 1) for key, value in pairs}
-        raise WrongAnswer("The call must return tensors: alone, or in tuples, lists and dicts with text keys.")
+        raise WrongAnswer("The call must return tensors, numbers or strings: alone, or in tuples, lists and dicts.")
 
     shape = read(description, 0)
     size = sum(max(each.view.extent(), _dense_bytes(each.view)) for each in places)
@@ -69,7 +80,7 @@ def read_returned(description: Any, arena_bytes: int, most_bytes: int) -> Return
 
 
 def _is_named(pair: Any) -> bool:
-    return isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str)
+    return isinstance(pair, list) and len(pair) == 2 and isinstance(pair[0], str | int)
 
 
 def _dense_bytes(view: View) -> int:

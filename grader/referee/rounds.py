@@ -1,17 +1,25 @@
 """The rounds of one case. Every call gets new secret values, and every call is checked."""
 
+import contextlib
+import dataclasses
 import time
+from collections.abc import Iterator
+from typing import Any
 
 import torch
 
-from grader.core.problem import Case
+from grader.arena.randomness import seeded
 from grader.core.result import Verdict
 from grader.errors import ProblemError, is_out_of_gpu_memory
+from grader.referee import steps
+from grader.referee.compare import Rule, compare
 from grader.referee.layout import Layout, Region, lay_out
 from grader.referee.link import Link
+from grader.referee.outcome import Outcome
+from grader.referee.rehearsal import Needs
 from grader.referee.returned import Returned, read_returned
-from grader.referee.seeds import Seed, case_seeds, seed_globals
-from grader.referee.stop import WrongAnswer
+from grader.referee.seeds import Seed, case_seeds
+from grader.referee.stop import Stop, WrongAnswer
 from grader.referee.task import Answer, Call, Task, poison
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
@@ -19,77 +27,81 @@ from grader.referee.watch import Watch
 from grader.wire import orders
 from grader.wire.orders import Reply
 
-
-def draw(task: Task, watch: Watch, case: Case, seed: Seed) -> Call:
-    with watch.doing(f"the generator, in case {case.name},"):
-        seed_globals(seed.call)
-        return task.draw(case, seed)
+_EXPLANATION_BYTES = 1 << 20
 
 
-def own_answer(task: Task, watch: Watch, case: Case, call: Call) -> Answer:
-    """The reference's answer. If the checker refuses even that, the problem is at fault."""
-    with watch.doing(f"the reference, in case {case.name},"):
-        answer = task.reference(call)
-    with watch.doing(f"the checker, in case {case.name},"):
-        if (complaint := task.check(call, answer)) is not None:
-            raise ProblemError(f"In case {case.name}, the reference's own answer fails the check: {complaint}")
-    return answer
+@dataclasses.dataclass(frozen=True)
+class _Round:
+    seed: Seed
+    call: Call
+    layout: Layout
+    expected: Any
 
 
 class Rounds:
-    def __init__(self, task: Task, case: Case, rig: Rig, link: Link, watch: Watch, heap: int, replay: str | None):
-        self._task, self.case, self._rig, self._link, self._watch, self._heap = task, case, rig, link, watch, heap
-        self._seeds = case_seeds(replay)
+    def __init__(self, task: Task, needs: Needs, rig: Rig, link: Link, watch: Watch, heap: int, replay: str | None):
+        self._task, self.needs, self._rig, self._link, self._watch, self._heap = task, needs, rig, link, watch, heap
+        self.case = needs.case
+        self._seeds = case_seeds(replay, needs.case_seed)
         self._arranged: orders.Arrange | None = None
         self._returned = Returned(None, ())
         self.last_seed: Seed | None = None
         self.calls = 0
         self.returns = self.copied = self.interpreted = False
+        self.passed = Outcome()
+        """What the right answers so far have shown, taken together."""
 
     def untimed(self, *, settle: bool = False) -> float:
         """A call with no gate, free to compile and to load kernels. Returns how many seconds it took."""
-        _, call, layout = self._prepare()
-        self._rig.write(layout.fresh)
-        start = time.monotonic()
-        reply = self._link.ask(orders.Call(settle=settle))
-        seconds = time.monotonic() - start
-        if call.returns:
-            self._returned = read_returned(reply.returned, self._rig.arena.size, self._heap)
-        outputs, returned = self._frozen_copies(layout)
+        this = self._prepare()
+        self._rig.write(this.layout.fresh)
+        with self._unless_the_reference_fails(this):
+            start = time.monotonic()
+            reply = self._link.ask(orders.Call(settle=settle, seed=this.call.shared_seed))
+            seconds = time.monotonic() - start
+            if this.call.returns:
+                self._returned = read_returned(reply.returned, self._rig.arena.size, self._heap)
+        outputs, returned = self._frozen_copies(this.layout)
         self._rig.read([*outputs.values(), *returned])
-        self._check(call, self._answer(layout, outputs, returned), reply)
+        self._check(this, self._answer(this.layout, outputs, returned), reply)
         return seconds
 
     def timed(self, *, early: bool, grace: float) -> Reading:
-        seed, call, layout = self._prepare()
+        this = self._prepare()
+        layout = this.layout
         outputs, returned = self._frozen_copies(layout)
         # A call may return one of its arguments. Fresh ones are written after the poison; constants must be spared.
         stale = [region for region in returned if not any(map(region.overlaps, layout.constants))]
         for number, region in enumerate(stale):
-            poison(region.data, seed.generator(self._rig.device, f"returned {number}"))
+            poison(region.data, this.seed.generator(self._rig.device, f"returned {number}"))
         script = Script(
             writes=[*stale, *layout.fresh],
             reads=[*outputs.values(), *returned],
             used=max([layout.end, *(region.at + len(region.data) for region in returned)]),
             early=early,
             grace=grace,
+            seed=this.call.shared_seed,
         )
-        reading, reply = self._rig.run(self._link, script)
+        with self._unless_the_reference_fails(this):
+            reading, reply = self._rig.run(self._link, script)
         self.copied |= reply.copied
-        self._check(call, self._answer(layout, outputs, returned), reply)
+        self._check(this, self._answer(layout, outputs, returned), reply)
         return reading
 
     def control(self) -> Reading:
         """An empty round with the submission loaded."""
         return self._rig.run(self._link, Script(empty=True, early=True))[0]
 
-    def _prepare(self) -> tuple[Seed, Call, Layout]:
+    def _prepare(self) -> _Round:
         """Until the gate opens, the arena holds the last call's inputs: valid values that say nothing of these."""
         self.last_seed = seed = next(self._seeds)
-        call = draw(self._task, self._watch, self.case, seed)
+        call = steps.draw(self._task, self._watch.doing, self.case, seed)
         layout = lay_out(call, self._rig.device, self._heap)
         if layout.end > self._rig.arena.size:
             raise ProblemError(f"In case {self.case.name}, the size of the inputs varies too much between calls.")
+        expected = steps.expect(self._task, self._watch.doing, self.case, call)
+        if call.returns and isinstance(expected, Answer):
+            steps.require_outline(self.case, expected.returned, self.needs.expected_outline)
         if self._arranged is None:
             self.returns = call.returns
             self._rig.write(layout.constants)
@@ -97,7 +109,7 @@ class Rounds:
         if layout.order != self._arranged:
             self._link.ask(layout.order)
             self._arranged = layout.order
-        return seed, call, layout
+        return _Round(seed, call, layout, expected)
 
     def _frozen_copies(self, layout: Layout) -> tuple[dict[int, Region], list[Region]]:
         """Room in the referee's memory for the passed outputs, by their place, and for the returned ones."""
@@ -119,22 +131,74 @@ class Rounds:
             passed, self._returned.fill([place.view.over(region.data.untyped_storage()) for place, region in pairs])
         )
 
-    def _check(self, call: Call, answer: Answer, reply: Reply) -> None:
+    def _check(self, this: _Round, answer: Answer, reply: Reply) -> None:
         self.calls += 1
         self.interpreted = reply.interpreted
         try:
-            with self._watch.doing("the checker, on the submission's output,", Verdict.WRONG_ANSWER):
-                complaint = self._task.check(call, answer)
+            place = "the checker, on the submission's output,"
+            with self._watch.doing(place, Verdict.WRONG_ANSWER), seeded(this.call.shared_seed):
+                outcome = self._task.judge(this.call, answer, this.expected)
         except ProblemError as error:
             if self._rig.rules.on_gpu and is_out_of_gpu_memory(str(error)):
                 raise
-            complaint = str(error)
-        if complaint is None:
-            return
-        del answer
-        if works := _device_works():  # an output such as a wild index can break the device for the whole process
-            own_answer(self._task, self._watch, self.case, call)
-        raise WrongAnswer(complaint, can_go_on=works)
+            outcome = Outcome(str(error))
+        works = outcome.fault is None or _device_works()  # a wild index can break the device for the whole process
+        lines = [outcome.fault]
+        if outcome.fault is not None and works:
+            with self._if_there_is_room():
+                self._try_the_reference(this)
+                lines += [_returned_instead(this.call, answer, reply), self._explain(this.call)]
+        if works:
+            with self._watch.doing(f"the reference, in case {self.case.name},"):
+                self._task.advance(this.call)
+        if outcome.fault is not None:
+            raise WrongAnswer("\n".join(filter(None, lines)), can_go_on=works, outcome=self.passed.then(outcome))
+        self.passed = self.passed.then(outcome)
+
+    @contextlib.contextmanager
+    def _unless_the_reference_fails(self, this: _Round) -> Iterator[None]:
+        """A call that fails is the problem's fault if the reference fails on the same inputs."""
+        try:
+            yield
+        except Stop as stop:
+            if stop.verdict in (Verdict.WRONG_ANSWER, Verdict.RUNTIME_ERROR) and not isinstance(this.expected, Answer):
+                with self._if_there_is_room():
+                    self._try_the_reference(this)
+            raise
+
+    def _try_the_reference(self, this: _Round) -> None:
+        own = steps.reference(self._task, self._watch.doing, self.case, this.call)
+        if this.call.returns:
+            steps.require_outline(self.case, own.returned, self.needs.own_outline)
+        steps.require_pass(self._task, self._watch.doing, self.case, this.call, own, this.expected)
+
+    @contextlib.contextmanager
+    def _if_there_is_room(self) -> Iterator[None]:
+        """A second look at a failed call needs more GPU memory than was reserved. Without it, the failure stands."""
+        try:
+            yield
+        except (ProblemError, RuntimeError) as error:
+            if not (self._rig.rules.on_gpu and is_out_of_gpu_memory(str(error))):
+                raise
+
+    def _explain(self, call: Call) -> str | None:
+        def ask_the_driver() -> Any:
+            with contextlib.suppress(Stop):
+                return self._link.ask(orders.Explain(), limit=_EXPLANATION_BYTES).data
+
+        with self._watch.doing("looking for the cause of a wrong answer", Verdict.WRONG_ANSWER):
+            return self._task.explain(call, ask_the_driver)
+
+
+def _returned_instead(call: Call, answer: Answer, reply: Reply) -> str | None:
+    if reply.returned_tensor:
+        for name, handed in call.outputs.items():
+            if handed.numel() and compare(name, answer.outputs[name], handed.detach(), Rule()).fault is None:
+                return (
+                    f"The call returned a tensor, which is ignored, and left {name} as it was. "
+                    f"Write the result into that argument, as in {name}.copy_(result)."
+                )
+    return None
 
 
 def _device_works() -> bool:

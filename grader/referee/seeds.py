@@ -1,21 +1,17 @@
 """Secret seeds: one from the operating system for each case's constants, and one for each call."""
 
-import hashlib
 import itertools
-import random
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy
 import torch
 
+from grader.arena.randomness import derive, seed_globals
+
+__all__ = ["Seed", "case_seeds", "derive", "seed_globals"]
+
 BITS = 63
-
-
-def derive(value: int, purpose: str) -> int:
-    """A 63-bit seed for one purpose, from which `value` cannot be recovered."""
-    return int.from_bytes(hashlib.sha256(f"{value}/{purpose}".encode()).digest()[:8]) >> 1
 
 
 @dataclass(frozen=True)
@@ -28,27 +24,27 @@ class Seed:
         """The form that `--seed` takes."""
         return str(self.case << BITS | self.call)
 
+    @property
+    def shared(self) -> int:
+        """For what the reference and the submission draw during this call. The sandbox sees it, so it is a part of
+        a one-way hash, and no input comes from it."""
+        return derive(self.call, "shared") >> 31
+
     def generator(self, device: torch.device, purpose: str) -> torch.Generator:
         """A generator for this call, unrelated to that of any other purpose, such as "inputs" or "poison"."""
         return torch.Generator(device).manual_seed(derive(self.call, purpose))
 
 
-def case_seeds(replay: str | None = None) -> Iterator[Seed]:
-    """The seeds of one case's calls. A replay repeats its seed at every other call, so that stale answers fail."""
+def case_seeds(replay: str | None = None, case: int | None = None) -> Iterator[Seed]:
+    """The seeds of one case's calls. A replay repeats its seed at every other call, so that stale answers fail.
+
+    `case` continues a case whose own seed has been drawn already.
+    """
     if replay is None:
-        case = secrets.randbits(BITS)
+        case = secrets.randbits(BITS) if case is None else case
         while True:
             yield Seed(case, secrets.randbits(BITS))
     case, call = divmod(int(replay), 1 << BITS)
     for index in itertools.count():
         yield Seed(case, call)
         yield Seed(case, derive(call, f"replay {index}"))
-
-
-def seed_globals(value: int) -> None:
-    """Seed the generators that problem code uses when it names none."""
-    torch.default_generator.manual_seed(derive(value, "torch"))
-    if torch.cuda.is_initialized():
-        torch.cuda.default_generators[0].manual_seed(derive(value, "cuda"))
-    random.seed(derive(value, "python"))
-    numpy.random.seed(derive(value, "numpy") >> 31)

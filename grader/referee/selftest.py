@@ -6,6 +6,7 @@ from typing import Any
 import torch
 
 from grader.core.problem import Case
+from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Task
 
@@ -21,8 +22,8 @@ class SpinTask(Task):
     def reference(self, call: Call) -> Answer:
         return Answer({"out": call.args[0].clone()})
 
-    def check(self, call: Call, answer: Answer) -> str | None:
-        return None if torch.equal(answer.outputs["out"], call.args[0]) else "out is not a copy of x."
+    def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
+        return Outcome(None if answer.outputs["out"].equal(expected.outputs["out"]) else "out is not a copy of x.")
 
 
 def by_events(task: Task, _arguments: Any, doing: Any) -> dict[str, float]:

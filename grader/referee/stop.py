@@ -1,6 +1,7 @@
 """How a grading ends before its last case."""
 
 from grader.core.result import Verdict
+from grader.referee.outcome import Outcome
 
 
 class Stop(Exception):
@@ -10,10 +11,10 @@ class Stop(Exception):
 
 
 class WrongAnswer(Stop):
-    def __init__(self, message: str, *, can_go_on: bool = False) -> None:
+    def __init__(self, message: str, *, can_go_on: bool = False, outcome: Outcome | None = None) -> None:
         """`can_go_on` says that both the player and the referee's device are fit for another round."""
         super().__init__(Verdict.WRONG_ANSWER, message)
-        self.can_go_on = can_go_on
+        self.can_go_on, self.outcome = can_go_on, outcome
 
 
 class Disturbed(Stop):

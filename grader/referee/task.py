@@ -1,15 +1,21 @@
 """What the referee asks of a problem's code. Each format implements `Task`; the referee knows no formats."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
 
 from grader.arena.memory import raw_bytes
+from grader.arena.randomness import seeded
 from grader.core.problem import Case, Problem
 from grader.core.result import Work
+from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
+
+Doing = Callable[[str], AbstractContextManager[Any]]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,7 +40,9 @@ class Call:
     setup: Any = None
     """A JSON value for the problem's driver, from a case's first call. The submission can read it."""
     private: Any = None
-    """Whatever the task wants to keep for `reference` and `check`. It never leaves the referee."""
+    """Whatever the task wants to keep for its later steps. It never leaves the referee."""
+    shared_seed: int = 0
+    """Set by the referee. Both sides seed their global generators with it, so that dropout, say, falls alike."""
 
 
 @dataclass(frozen=True)
@@ -44,15 +52,17 @@ class Answer:
     outputs: dict[str, torch.Tensor] = field(default_factory=dict)
     """The same names, shapes and dtypes as `Call.outputs`."""
     returned: Any = None
-    """Tuples, lists and dicts of tensors and None. The submission chose their number, shapes and dtypes."""
+    """Tuples, lists and dicts of tensors, numbers, strings and None. The submission chose them all."""
 
 
 class Task(ABC):
     """A problem's code, loaded. An exception from it is a `problem_error` that names the place, except that one
-    which `check` raises only on a submission's answer is a `wrong_answer`."""
+    which `judge` raises only on a submission's answer is a `wrong_answer`."""
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         self.problem, self.device = problem, device
+        self.doing: Doing = nullcontext
+        """Names a step within `judge` as the problem's own, such as a reference that its checker runs."""
 
     def cases(self) -> tuple[Case, ...]:
         return self.problem.cases
@@ -63,11 +73,33 @@ class Task(ABC):
 
     @abstractmethod
     def reference(self, call: Call) -> Answer:
-        """A right answer, which `check` must pass. Leaves `call` as it was."""
+        """A right answer, which `judge` must pass. Leaves `call` as it was."""
+
+    def expect(self, call: Call) -> Any:
+        """What `judge` needs of the reference. It is computed before the submission is called, so that a reference
+        which fails or hangs is never taken for the submission's fault."""
+        return self.reference(call)
 
     @abstractmethod
+    def judge(self, call: Call, answer: Answer, expected: Any) -> Outcome:
+        """Runs after every call. Leaves its arguments as they were."""
+
+    def advance(self, call: Call) -> None:  # noqa: B027
+        """The submission has made this call. Only now may a reference with state keep what the call did to it."""
+
+    def explain(self, call: Call, ask_the_driver: Callable[[], Any]) -> str | None:
+        """A likely cause of a wrong answer. What the driver's `explain()` says comes from the sandbox: it may shape
+        this hint, and never a verdict."""
+        return None
+
     def check(self, call: Call, answer: Answer) -> str | None:
-        """None if `answer` is right, else what is wrong with it. Leaves `call` as it was. Runs after every call."""
+        """`expect` and `judge` as one step, where blame does not matter. None if `answer` is right."""
+        with seeded(call.shared_seed):
+            return self.judge(call, answer, self.expect(call)).fault
+
+    def weight_bytes(self) -> int:
+        """What a submission must hold on the device besides its arguments, such as a model's weights."""
+        return 0
 
     def work(self, case: Case) -> Work:
         """Where `bytes` or `elements` is None, the referee counts the call's tensors."""

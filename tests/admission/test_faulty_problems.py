@@ -12,6 +12,7 @@ from grader.admission.referee.probes import collect
 from grader.core.problem import Case, Problem
 from grader.formats.find import load_problem
 from grader.formats.native.referee.task import NativeTask
+from grader.referee.outcome import Outcome
 from grader.referee.task import Answer, Call, Task
 
 SOUND = """\
@@ -163,9 +164,9 @@ class Opaque(Task):
         named, (y,), _ = call.args[0]
         return Answer(returned=call.private if self.precomputed else (named["x"] * y, named["x"] + y))
 
-    def check(self, call, answer):
-        pairs = zip(answer.returned, self.reference(call).returned, strict=self.strict)
-        return None if all(got.equal(want) for got, want in pairs) else "wrong"
+    def judge(self, call, answer, expected):
+        pairs = zip(answer.returned, expected.returned, strict=self.strict)
+        return Outcome(None if all(got.equal(want) for got, want in pairs) else "wrong")
 
 
 @pytest.mark.parametrize(("task", "expected"), [(Opaque(), set()), (Opaque(strict=False), {"missing_output"})])

@@ -85,11 +85,6 @@ def test_wrong_models(file, graded, old, new):
     assert graded(SUBMISSION.replace(old, new), file).verdict == "wrong_answer"
 
 
-def test_dropout_is_the_problem_s_fault(write, graded):
-    file = write("dropout.py", PROBLEM.replace("nn.BatchNorm1d(width)", "nn.Dropout(0.5)"))
-    assert graded(load_problem(file).baseline, file).verdict == "problem_error"
-
-
 @pytest.mark.gpu
 def test_on_a_gpu(file, graded):
     result = graded(SUBMISSION, file, "ranked", device="cuda")

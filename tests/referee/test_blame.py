@@ -5,23 +5,13 @@ from grader.errors import ProblemError
 from grader.referee.blame import blame, excuse
 from grader.referee.stop import Disturbed, Stop, WrongAnswer
 
-NO_MEMORY = "CUDA out of memory"
-
 
 @pytest.mark.parametrize(
-    ("error", "submission_ran", "on_gpu", "verdict"),
-    [
-        (WrongAnswer(NO_MEMORY), True, True, "wrong_answer"),
-        (RuntimeError(NO_MEMORY), True, True, "memory_limit"),
-        (ProblemError(NO_MEMORY), True, True, "memory_limit"),
-        (ProblemError(NO_MEMORY), False, True, "problem_error"),
-        (ProblemError(NO_MEMORY), True, False, "problem_error"),
-        (RuntimeError(NO_MEMORY), False, True, None),
-        (RuntimeError("a bug"), True, True, None),
-    ],
+    ("error", "verdict"),
+    [(WrongAnswer("off"), "wrong_answer"), (ProblemError("broken"), "problem_error"), (RuntimeError("a bug"), None)],
 )
-def test_an_error_is_blamed_on_whoever_can_have_caused_it(error, submission_ran, on_gpu, verdict):
-    stop = blame(error, submission_ran=submission_ran, on_gpu=on_gpu)
+def test_an_error_is_blamed_on_whoever_can_have_caused_it(error, verdict):
+    stop = blame(error)
     assert (stop and stop.verdict) == verdict
 
 

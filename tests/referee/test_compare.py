@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from grader.referee import compare as comparing
-from grader.referee.compare import Rule, compare, pieces, tolerance_used
+from grader.referee.compare import Rule, pieces, tolerance_used
 from grader.referee.task import poison
 
 BITWISE, VALUE, CLOSE = Rule(), Rule("value"), Rule("tolerance", atol=0.01, rtol=0.1)
@@ -15,6 +15,10 @@ DTYPES = sorted(
     key=str,
 )
 DEVICES = ["cpu", pytest.param("cuda", marks=[pytest.mark.gpu, pytest.mark.holds_gpu])]
+
+
+def compare(*arguments):
+    return comparing.compare(*arguments).fault
 
 
 def from_bytes(raw, dtype):

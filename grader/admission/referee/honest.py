@@ -10,6 +10,7 @@ from grader.admission.referee.fakes import is_plain_float
 from grader.admission.referee.trial import Trial, layout, same
 from grader.arena.tree import map_tensors, tensors
 from grader.referee.compare import numbers, pieces
+from grader.referee.hosting.float64 import Widened, drew_at_random
 from grader.referee.task import Answer
 
 
@@ -33,7 +34,7 @@ def observe_reference(trial: Trial) -> Iterator[Observation]:
         second = trial.task.reference(trial.call)
     ours, theirs = (tensors((each.outputs, each.returned)) for each in (first, second))
     repeats = len(ours) == len(theirs) and all(map(same, ours, theirs))
-    refusal = trial.fault(first) or (None if repeats else trial.fault(second))
+    refusal = trial.judge(first).fault or (None if repeats else trial.judge(second).fault)
     if refusal and not repeats:
         yield Observation(test="reference_repeats", case=case, fault=f"two runs disagree: {_first_line(refusal)}")
         return
@@ -48,14 +49,16 @@ def observe_reference(trial: Trial) -> Iterator[Observation]:
     else:
         yield Observation(test="reference_finite", case=case)
     if twin := _float64_twin(trial):
-        refusal = trial.fault(twin)
-        fault = refusal and f"the checker says of the float64 answer: {_first_line(refusal)}"
-        yield Observation(test="float64_twin", case=case, subject="float64", fault=fault, share=trial.share(twin))
+        outcome = trial.judge(twin)
+        fault = outcome.fault and f"the checker says of the float64 answer: {_first_line(outcome.fault)}"
+        yield Observation(test="float64_twin", case=case, subject="float64", fault=fault, share=outcome.tolerance_used)
 
 
 def _float64_twin(trial: Trial) -> Answer | None:
     """None where there is nothing to widen, or the reference does not run on widened inputs."""
-    if not trial.native or not any(map(_widens, trial.inputs.values())):
+    if not trial.native:
+        return _hosted_twin(trial)
+    if not any(map(_widens, trial.inputs.values())):
         return None
     args, outputs = map_tensors(
         (trial.call.args, trial.call.outputs), lambda each: each.double() if _widens(each) else each
@@ -68,6 +71,26 @@ def _float64_twin(trial: Trial) -> Answer | None:
             return trial.native.answer({name: made[name].to(like[name].dtype) for name in made})
         except Exception:
             return None
+
+
+def _hosted_twin(trial: Trial) -> Answer | None:
+    """Also None for a reference that draws at random, and so may draw otherwise here."""
+    like = tensors((trial.truth.outputs, trial.truth.returned))
+    with trial.doing("the reference in float64"):
+        try:
+            with Widened():
+                made = trial.task.reference(trial.call)
+        except Exception:
+            return None
+        wide = tensors((made.outputs, made.returned))
+        if (
+            drew_at_random()
+            or not any(map(_widens, like))
+            or [each.shape for each in wide] != [each.shape for each in like]
+        ):
+            return None
+    dtypes = (each.dtype for each in like)
+    return Answer(*map_tensors((made.outputs, made.returned), lambda each: each.to(next(dtypes))))
 
 
 def _widens(tensor: torch.Tensor) -> bool:

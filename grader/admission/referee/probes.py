@@ -7,12 +7,12 @@ from typing import Any
 
 from grader.admission.findings import CaseFacts, Evidence, Observation
 from grader.admission.referee import honest, shortcuts
-from grader.admission.referee.trial import Doing, Trial
+from grader.admission.referee.trial import Trial
 from grader.core.problem import Case
 from grader.core.values import json_value
 from grader.referee.rehearsal import moved_bytes
 from grader.referee.seeds import Seed, case_seeds
-from grader.referee.task import Task
+from grader.referee.task import Doing, Task
 
 TINY = 256
 """With fewer input or output elements than this, a wrong answer may be right by luck."""
@@ -44,6 +44,7 @@ def _examine(task: Task, case: Case, facts: CaseFacts, doing: Doing) -> tuple[Ca
     stranger = trial.redraw(next(case_seeds()))
     follows = sound and shortcuts.follows_inputs(trial, stranger)
     buffers = shortcuts.idle_buffers(trial) if follows else set()
+    buffers |= shortcuts.zeroed_buffers(trial)
     seen += honest.observe_generator(trial, trial.redraw(trial.seed), stranger, buffers)
     tiny = min(sum(each.numel() for each in side.values()) for side in (trial.inputs, trial.outputs)) < TINY
     size = moved_bytes(trial.call, trial.truth)

@@ -10,6 +10,7 @@ import torch
 from grader.admission.referee import fakes
 from grader.admission.referee.trial import Trial, same
 from grader.arena.tree import map_tensors, tensors
+from grader.referee.compare import bits
 from grader.referee.task import Answer
 
 
@@ -131,6 +132,12 @@ def idle_buffers(trial: Trial) -> set[str]:
         and all(trial.accepts(trial.answer_for({name: fill(tensor)})) for fill in (fakes.zeros, _ones))
     }
     return idle if len(idle) < len(trial.inputs) else set()
+
+
+def zeroed_buffers(trial: Trial) -> set[str]:
+    """Room that a format hands over zeroed is no input, though a solution may lean on the zeros."""
+    room = {id(each) for each in trial.call.buffers}
+    return {name for name, tensor in trial.inputs.items() if id(tensor) in room and not bits(tensor).any()}
 
 
 def swappable(trial: Trial, other: Trial) -> dict[str, torch.Tensor]:

@@ -1,32 +1,33 @@
 """One draw of a case, with the means to try answers and altered inputs on it."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import torch
 
 from grader.arena.tree import map_tensors, tensors
+from grader.arena.randomness import seeded
 from grader.core.problem import Case
 from grader.formats.native.referee.task import NativeTask
-from grader.referee.compare import bits, tolerance_used
-from grader.referee.seeds import Seed, seed_globals
-from grader.referee.task import Answer, Task
-
-Doing = Callable[[str], AbstractContextManager[Any]]
+from grader.referee import steps
+from grader.referee.compare import bits
+from grader.referee.outcome import Outcome
+from grader.referee.seeds import Seed
+from grader.referee.task import Answer, Doing, Task
 
 
 class Trial:
     def __init__(self, task: Task, case: Case, seed: Seed, doing: Doing) -> None:
         self.task, self.case, self.seed, self._doing = task, case, seed, doing
         self.native = task if isinstance(task, NativeTask) else None
-        with self.doing("the generator"):
-            seed_globals(seed.call)
-            self.call = task.draw(case, seed)
+        self.call = steps.draw(task, doing, case, seed)
 
-    def doing(self, place: str) -> AbstractContextManager[Any]:
-        return self._doing(f"{place} (case {self.case.name})")
+    @contextmanager
+    def doing(self, place: str) -> Iterator[None]:
+        with self._doing(f"{place}, in case {self.case.name},"), seeded(self.call.shared_seed):
+            yield
 
     def redraw(self, seed: Seed) -> "Trial":
         return Trial(self.task, self.case, seed, self._doing)
@@ -42,8 +43,12 @@ class Trial:
 
     @cached_property
     def truth(self) -> Answer:
-        with self.doing("the reference"):
-            return _copy(self.task.reference(self.call))
+        return _copy(steps.reference(self.task, self._doing, self.case, self.call))
+
+    @cached_property
+    def _expected(self) -> Any:
+        expected = steps.expect(self.task, self._doing, self.case, self.call)
+        return _copy(expected) if isinstance(expected, Answer) else expected
 
     @cached_property
     def outputs(self) -> dict[str, torch.Tensor]:
@@ -54,16 +59,18 @@ class Trial:
         made = {name: each for name, each in self.truth.outputs.items() if not same(each, self.call.outputs[name])}
         return _named(made | {"the returned value": self.truth.returned}) or _named(self.truth.outputs)
 
-    def fault(self, answer: Answer) -> str | None:
+    def judge(self, answer: Answer) -> Outcome:
         """What the checker says of an honest answer. If it raises, the problem is at fault."""
+        expected = self._expected
         with self.doing("the checker"):
-            return self.task.check(self.call, answer)
+            return self.task.judge(self.call, answer, expected)
 
     def accepts(self, answer: Answer | None) -> bool:
         """As in a grading, a checker that raises on a bad answer has refused it."""
+        expected = self._expected
         with self.doing("the checker"):
             try:
-                return answer is not None and self.task.check(self.call, answer) is None
+                return answer is not None and self.task.judge(self.call, answer, expected).fault is None
             except Exception:
                 return False
 
@@ -92,14 +99,8 @@ class Trial:
                     _overwrite(self.inputs[name], values)
 
     def share(self, answer: Answer | None) -> float | None:
-        """How much of the tolerance `answer` uses, where the problem's format tells."""
-        rules = self.native.rules(self.case) if self.native else {}
-        tolerant = {name: rule for name, rule in rules.items() if rule.match == "tolerance"}
-        if not (self.native and answer and tolerant) or isinstance(got := self.native.named_outputs(answer), str):
-            return None
-        with self.doing("the reference"):
-            expected = self.native.expected(self.call)
-        return max(tolerance_used(got[name], expected[name], rule) for name, rule in tolerant.items())
+        """How much of the tolerance a right answer uses, where the problem's format tells."""
+        return self.judge(answer).tolerance_used if answer else None
 
 
 def same(one: torch.Tensor, other: torch.Tensor) -> bool:

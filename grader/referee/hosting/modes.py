@@ -8,6 +8,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 
 from grader.arena.tree import tensors
+from grader.referee.layout import require_dense
 from grader.referee.task import poison
 
 _EMPTY = {
@@ -50,6 +51,7 @@ class Blanks(TorchFunctionMode):
 
     def among(self, tree: Any) -> tuple[torch.Tensor, ...]:
         """The tensors in `tree` that were made empty and not written since."""
+        require_dense(tree, "The generator made")
         return tuple(
             tensor
             for tensor in tensors(tree)

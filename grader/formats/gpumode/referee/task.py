@@ -9,6 +9,7 @@ from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import plain, private_copy
+from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
 from grader.referee.task import Answer, Call, Task
 
@@ -34,11 +35,14 @@ class GpuModeTask(Task):
         self._sizes[call.private] = _sizes(returned)
         return Answer(returned=returned)
 
-    def check(self, call: Call, answer: Answer) -> str | None:
+    def expect(self, call: Call) -> None:
+        return None
+
+    def judge(self, call: Call, answer: Answer, expected: None) -> Outcome:
         # A checker runs the reference, which writes into its `data`.
         with self._modules.running():
             outcome = self._module.check_implementation(private_copy(call.args[0]), answer.returned)
-        return _complaint(outcome) or self._wrong_sizes(call, answer)
+        return Outcome(_complaint(outcome) or self._wrong_sizes(call, answer))
 
     def _wrong_sizes(self, call: Call, answer: Answer) -> str | None:
         """Some checkers broadcast or zip, and so find no fault in an empty answer."""

@@ -5,13 +5,16 @@ from typing import Any, NoReturn
 
 import torch
 
+from grader.arena.randomness import seeded
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.formats.hfkernels.describe import MODULE, PACKAGE
 from grader.formats.hfkernels.referee.reach import reachable_names
 from grader.referee.compare import Rule
+from grader.referee.hosting.float64 import compare_with_appeal
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import compare_returned, plain, private_copy
+from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Task
 
@@ -86,12 +89,17 @@ class HfKernelsTask(Task):
     def reference(self, call: Call) -> Answer:
         return Answer(private_copy(call.outputs), self._verify(*call.private)[0])
 
-    def check(self, call: Call, answer: Answer) -> str | None:
+    def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
         workload, state = call.private
         out = answer.returned
         if out is None and answer.outputs:
             out = self._verify(workload, state | answer.outputs)[1]
-        return compare_returned("self.out", out, self._verify(workload, state)[0], _RULE)
+
+        def rerun() -> Any:
+            with seeded(call.shared_seed):
+                return self._verify(workload, state)[0]
+
+        return compare_with_appeal("self.out", out, expected.returned, _RULE, rerun)
 
     def _instance(self, workload: _Workload, state: dict[str, Any]) -> Any:
         instance = workload.cls()
@@ -114,7 +122,7 @@ class HfKernelsTask(Task):
         def matters(name: str) -> bool:
             zeros, ones = (state | {name: torch.full_like(state[name], value)} for value in (0, 1))
             outs = (self._verify(workload, each)[1] for each in (zeros, ones))
-            return compare_returned("self.out", next(outs), next(outs), Rule(match="bitwise")) is not None
+            return compare_returned("self.out", next(outs), next(outs), Rule(match="bitwise")).fault is not None
 
         parts = [name for name, value in state.items() if isinstance(value, torch.Tensor) and matters(name)]
         if not parts:

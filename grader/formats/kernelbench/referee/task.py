@@ -10,6 +10,7 @@ from grader.formats.kernelbench.describe import MODULE, PRECISIONS
 from grader.referee.compare import Rule
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import compare_returned, plain, private_copy
+from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
 from grader.referee.task import Answer, Call, Task
 
@@ -38,8 +39,8 @@ class KernelBenchTask(Task):
         with self._modules.running(), torch.no_grad():
             return Answer(returned=plain(self._model(call.setup)(*private_copy(call.args))))
 
-    def check(self, call: Call, answer: Answer) -> str | None:
-        return compare_returned("output", answer.returned, self.reference(call).returned, call.private)
+    def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
+        return compare_returned("output", answer.returned, expected.returned, call.private)
 
     def _model(self, setup: dict[str, Any]) -> Any:
         if self._built[0] != setup:

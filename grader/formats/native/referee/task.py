@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,7 @@ from grader.formats.native.describe import CODE_FILE, SPEC_FILE, digest, read_sp
 from grader.formats.native.referee.functions import Function, Functions
 from grader.formats.native.spec import Output
 from grader.referee.compare import Rule, compare, misfit, refines
+from grader.referee.outcome import Outcome, combined
 from grader.referee.seeds import Seed, derive, seed_globals
 from grader.referee.task import Answer, Call, Task, poison
 
@@ -75,29 +77,31 @@ class NativeTask(Task):
             {each.name: expected[each.name].to(self._dtype(each, call, expected)) for each in self.spec.outputs}
         )
 
-    def check(self, call: Call, answer: Answer) -> str | None:
-        got = self.named_outputs(answer)
-        if isinstance(got, str):
-            return got
-        rules, checker = self.rules(call.private), self._functions.check
-        needed = rules or self.spec.returned or (checker and "expected" in checker.wants)
-        expected = self.expected(call) if needed else {}
+    def expect(self, call: Call) -> Answer | None:
+        """In the precision that the reference gave. None for a problem whose check() alone judges, and does not ask."""
+        checker = self._functions.check
+        needed = self.rules(call.private) or self.spec.returned or (checker and "expected" in checker.wants)
+        return self.answer(self.expected(call)) if needed else None
+
+    def judge(self, call: Call, answer: Answer, expected: Answer | None) -> Outcome:
+        got, wanted = self.named_outputs(answer), self.named_outputs(expected) if expected else {}
+        assert not isinstance(wanted, str)
+        return Outcome(got) if isinstance(got, str) else combined(self._outcomes(call, got, wanted))
+
+    def _outcomes(self, call: Call, got: dict[str, Any], expected: dict[str, torch.Tensor]) -> Iterator[Outcome]:
+        rules = self.rules(call.private)
         for output in self.spec.outputs:
             name = output.name
             if output.delivery == "returned":
-                if fault := misfit(name, got[name], expected[name].shape, self._dtype(output, call, expected)):
-                    return fault
+                yield Outcome(misfit(name, got[name], expected[name].shape, self._dtype(output, call, expected)))
                 got[name] = got[name].to(self.device)
-            if name in rules and (
-                fault := compare(name, got[name], expected[name], rules[name], call.outputs.get(name))
-            ):
-                return fault
-        if not checker:
-            return None
-        verdict = self._call(checker, call, {"answer": got, **({"expected": expected} if needed else {})})
-        if verdict is not None and not (isinstance(verdict, str) and verdict):
-            raise ProblemError(f"{CODE_FILE}: check() must return None or say what is wrong, not {verdict!r:.60}.")
-        return verdict
+            if name in rules:
+                yield compare(name, got[name], expected[name], rules[name], call.outputs.get(name))
+        if checker := self._functions.check:
+            verdict = self._call(checker, call, {"answer": got, **({"expected": expected} if expected else {})})
+            if verdict is not None and not (isinstance(verdict, str) and verdict):
+                raise ProblemError(f"{CODE_FILE}: check() must return None or say what is wrong, not {verdict!r:.60}.")
+            yield Outcome(verdict)
 
     def work(self, case: Case) -> Work:
         if not self._functions.work:

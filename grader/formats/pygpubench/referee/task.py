@@ -12,31 +12,17 @@ from grader.errors import ProblemError, UsageError
 from grader.formats.pygpubench.describe import MODULE
 from grader.referee.compare import Rule, bits, compare
 from grader.referee.hosting.modules import HostedModules
+from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
 from grader.referee.task import Answer, Call, Task, poison
 
 _STAND_IN = resources.files(__package__).joinpath("stand_in.py").read_text(encoding="utf-8")
-_CHUNK = 1 << 24
 
 
 @dataclass(frozen=True)
 class _Expected:
     tensor: torch.Tensor
-    tolerances: tuple[float, ...]
-    """Empty for a bitwise match, or (rtol, atol)."""
-
-    def fault(self, got: torch.Tensor, handed: torch.Tensor | None = None) -> str | None:
-        if not self.tolerances:
-            return compare("output", got, self.tensor, Rule(match="bitwise"), handed)
-        # pygpubench passes an element that is within either tolerance, where `Rule` would add the two.
-        rtol, atol = self.tolerances
-        snapped = got.clone(memory_format=torch.contiguous_format)
-        for ours, theirs in zip(self.tensor.view(-1).split(_CHUNK), snapped.view(-1).split(_CHUNK), strict=True):
-            wide = ours.to(torch.float64 if ours.element_size() > 4 else torch.float32)
-            close = ((theirs.to(wide.dtype) - wide).abs() <= (rtol * wide.abs()).clamp_min(atol)) & wide.isfinite()
-            torch.where(close, ours, theirs, out=theirs)
-        fault = compare("output", snapped, self.tensor, Rule(match="value"), handed)
-        return fault and f"{fault} (Each may be off by rtol {rtol:g} or by atol {atol:g}.)"
+    rule: Rule
 
 
 class PygpubenchTask(Task):
@@ -57,16 +43,22 @@ class PygpubenchTask(Task):
         output = args[0]
         # Uninitialised memory is poison already. Other starting values are part of the problem, unless they are
         # the answer, which a generator leaves behind when it runs its reference on the output.
-        if not blanks.among(output) and expected.fault(output) is None and bits(output).any():
+        if not blanks.among(output) and bits(output).any() and not _compare(output, expected).fault:
             poison(output, seed.generator(output.device, "poison"))
         return Call(args=args, outputs={"output": output}, private=expected)
 
     def reference(self, call: Call) -> Answer:
         return Answer({"output": call.private.tensor.clone()})
 
-    def check(self, call: Call, answer: Answer) -> str | None:
-        expected: _Expected = call.private
-        return expected.fault(answer.outputs["output"], call.outputs["output"])
+    def expect(self, call: Call) -> Any:
+        return call.private
+
+    def judge(self, call: Call, answer: Answer, expected: _Expected) -> Outcome:
+        return _compare(answer.outputs["output"], expected, call.outputs["output"])
+
+
+def _compare(got: torch.Tensor, expected: _Expected, handed: torch.Tensor | None = None) -> Outcome:
+    return compare("output", got.detach(), expected.tensor, expected.rule, handed)
 
 
 def _unpack(generated: Any) -> tuple[tuple[Any, ...], _Expected]:
@@ -78,7 +70,8 @@ def _unpack(generated: Any) -> tuple[tuple[Any, ...], _Expected]:
                     f"but expects {expected.dtype} {tuple(expected.shape)}."
                 )
             copy = expected.detach().reshape(output.shape).clone(memory_format=torch.contiguous_format)
-            return (output, *inputs), _Expected(copy.to(output.device), tuple(map(float, limits)))
+            rule = Rule("tolerance", rtol=float(limits[0]), atol=float(limits[1]), either=True) if limits else Rule()
+            return (output, *inputs), _Expected(copy.to(output.device), rule)
     raise ProblemError(
         "generate_test_case must return (output, *inputs), and then (expected,) or (expected, rtol, atol)."
     )

@@ -1,0 +1,66 @@
+"""How a GPU's memory is shared among the referee, the arena and the player. Pure functions of sizes, in bytes."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from grader.arena.memory import HEAP, MIB, round_up
+
+GIB = 1024 * MIB
+SPARE_CONTEXT = GIB
+"""What a player needs besides its tensors: its kernels, and its libraries' handles and workspaces."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Footprint:
+    """What one call of a case takes."""
+
+    slots: int
+    """Its arguments, in the arena."""
+    returned: int | None = None
+    """One copy of what it returns, in the arena. None if the return value is not read."""
+    referee: int = 0
+    """The most that the referee has allocated in one round."""
+    player: int = 0
+    """What the reference would allocate as a submission: its weights, temporaries and result."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    arena: int
+    heap: int
+    """The part of the arena that is for returned tensors."""
+    reserve: int
+    """What the referee holds on to, so that the player cannot take it."""
+    cramped: bool
+    """The player is left less than the reference would need, so running out of memory is not its fault."""
+
+
+def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Plan:
+    """The roomiest heap that leaves the player enough. `free` is None on a CPU, where nothing is set aside.
+
+    `kept` is what the referee has allocated between rounds, which is part of its peak and no longer free.
+
+    One copy is enough to be graded. With more, torch can allocate a result in the arena though temporaries of the
+    same size are there already, which saves the submission the time of a copy.
+    """
+    slots = max(each.slots for each in footprints)
+    slots += min(slots, 64 * MIB) + slots // 16  # for shapes that vary
+    returned = [each.returned for each in footprints if each.returned is not None]
+    peak = max(max(each.referee for each in footprints) - kept, 0)
+    player = max(each.player for each in footprints)
+    reserve = peak + min(peak // 8, GIB) + 64 * MIB
+    for copies in range(5 if max(returned, default=0) < GIB else 4, 0, -1):
+        heap = round_up(copies * max(returned), 2 * MIB) + 2 * MIB if returned else 0
+        arena = HEAP + heap + slots
+        if free is None:
+            return Plan(arena=arena, heap=heap, reserve=0, cramped=False)
+        if free - arena - reserve >= player + player // 4 + SPARE_CONTEXT:
+            break
+    assert free is not None
+    reserve = max(0, min(reserve, free - arena - 64 * MIB))
+    return Plan(arena=arena, heap=heap, reserve=reserve, cramped=free - arena - reserve < player)
+
+
+def is_greedy(held: int, footprints: Sequence[Footprint]) -> bool:
+    """Whether a player that holds so much is to blame if the referee runs out of memory."""
+    return held > 2 * max(each.player for each in footprints) + 2 * SPARE_CONTEXT
