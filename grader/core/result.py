@@ -69,6 +69,13 @@ class CaseResult:
     notes: tuple[str, ...] = ()
     profile: dict[str, Any] | None = None
     """Profile mode only. It comes from inside the sandbox, so it is advice and is never signed."""
+    tolerance_used: float | None = None
+    """If accepted: the largest error of any call, as a share of what is allowed. None if no tolerance is known."""
+    max_error: float | None = None
+    mismatch_share: float | None = None
+    """If wrong: in the output that the message names, its largest finite error and the share that differs."""
+    figures: dict[str, float] = field(default_factory=dict)
+    """What the problem's format reports besides, each at its largest over the calls."""
     hidden: bool = False
     """If so, the name is a stand-in, and only the verdict, the weight and the time with its interval are given."""
 

@@ -1,16 +1,14 @@
 """Whose fault it is when a grading ends early. Pure functions of what happened."""
 
 from grader.core.result import Verdict
-from grader.errors import ProblemError, is_out_of_gpu_memory
+from grader.errors import ProblemError
 from grader.referee.stop import Disturbed, Stop, in_use
 
 
-def blame(error: Exception, *, submission_ran: bool, on_gpu: bool) -> Stop | None:
+def blame(error: Exception) -> Stop | None:
     """None for an error that neither the submission nor the problem explains: that is a fault in the referee."""
     if isinstance(error, Stop):
         return error
-    if submission_ran and on_gpu and is_out_of_gpu_memory(str(error)):
-        return Stop(Verdict.MEMORY_LIMIT, "The submission left the referee no GPU memory.")
     return Stop(Verdict.PROBLEM_ERROR, str(error)) if isinstance(error, ProblemError) else None
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
@@ -11,8 +12,8 @@ from grader.errors import ProblemError
 from grader.referee import host, probes
 from grader.referee.blame import blame, excuse, neighbour_could_cause
 from grader.referee.link import Budget
-from grader.referee.preparation import Prepared, Setting, attach, prepare, start_devices
-from grader.referee.rehearsal import Needs
+from grader.referee.outcome import Outcome
+from grader.referee.preparation import Prepared, Setting, attach, start_devices
 from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop, WrongAnswer, in_use
 from grader.referee.task import Task
@@ -22,6 +23,8 @@ from grader.referee.timing.sampling import Sampler, Terms
 from grader.wire import orders
 from grader.wire.protocol import Judgement
 
+TEST_INPUTS = 5
+SLOW_CASE_SECONDS = 1.0
 SAVE_CACHE_SECONDS = 10.0
 KERNEL_SHARE_SECONDS = 60.0
 _LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
@@ -56,16 +59,19 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         rig.rules = rig.rules.under(assignment.options)
         if assignment.options.mode != "test":
             tally.ceilings = rig.ceilings(assignment.problem.flops_type)
-        _Run(setting, prepare(setting, rig, load_task), tally).run()
+        prepared = Prepared(setting, rig, load_task)
+        with prepared.blaming_memory():
+            _Run(setting, prepared, tally).run()
         checked = sum(case.calls for case in tally.results)
         message = f"All {checked} calls were right, in {len(tally.results)} of {tally.all_cases} cases."
     except (Stop, ProblemError, RuntimeError) as error:
-        stop = _find_fault(setting, error, submission_ran=tally.running is not None)
+        stop = _find_fault(setting, error)
         verdict, message = stop.verdict, stop.message
         if rounds := tally.running:
             if rounds.last_seed and verdict is not Verdict.GRADER_ERROR:
                 seed = str(rounds.last_seed)
-            tally.results.append(_case_result(rounds.case, verdict, message))
+            outcome = stop.outcome if isinstance(stop, WrongAnswer) else None
+            tally.results.append(_case_result(rounds.case, verdict, message, outcome or Outcome()))
             message = message if verdict.exit_code == 3 else f"Case {rounds.case.name}: {message}"
     return Judgement(
         verdict=verdict,
@@ -85,10 +91,10 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
     )
 
 
-def _find_fault(setting: Setting, error: Exception, *, submission_ran: bool) -> Stop:
+def _find_fault(setting: Setting, error: Exception) -> Stop:
     """Kills the player first, so that it cannot pass for another program on the GPU."""
     setting.player.kill()
-    stop = blame(error, submission_ran=submission_ran, on_gpu=setting.gpu is not None)
+    stop = blame(error)
     if stop is None:
         raise error
     if (rivals := setting.rivals) and neighbour_could_cause(stop):
@@ -96,10 +102,18 @@ def _find_fault(setting: Setting, error: Exception, *, submission_ran: bool) -> 
     return stop
 
 
-def _case_result(case: Case, verdict: Verdict, message: str = "") -> CaseResult:
-    weight = case.weight if case.timed else 0.0
+def _case_result(case: Case, verdict: Verdict, message: str, outcome: Outcome) -> CaseResult:
     return CaseResult(
-        name=case.name, verdict=verdict, message=message, params=case.params, weight=weight, hidden=case.hidden
+        name=case.name,
+        verdict=verdict,
+        message=message,
+        params=case.params,
+        weight=case.weight if case.timed else 0.0,
+        hidden=case.hidden,
+        tolerance_used=outcome.tolerance_used,
+        max_error=outcome.max_error,
+        mismatch_share=outcome.mismatch_share,
+        figures=outcome.figures,
     )
 
 
@@ -112,7 +126,6 @@ class _Run:
         limits, timeout = self._problem.limits, self._options.timeout
         self._build_budget = Budget("loading and first calls", timeout or limits.build_seconds)
         self._run_budget = Budget("the calls after the first of each case", timeout or limits.run_seconds)
-        self._free_bytes_before = prepared.rig.free_bytes()
 
     def run(self) -> None:
         problem, player, tally = self._problem, self._setting.player, self._tally
@@ -123,8 +136,7 @@ class _Run:
         player.budget = self._build_budget
         name = self._setting.assignment.submission_name
         player.load(orders.Load(name=name, entry=problem.entry, signature=problem.signature, driver=problem.driver))
-        hidden_last = sorted(self._prepared.cases, key=lambda each: each[0].hidden)
-        sampled = [self._run_case(case, needs) for case, needs in hidden_last]
+        sampled = [self._run_case(index, case) for index, case in enumerate(self._prepared.cases)]
         self._report("finishing")
         self._dismiss_player()
         if self._setting.timed:
@@ -134,7 +146,7 @@ class _Run:
         done, total = len(self._tally.results), len(self._prepared.cases)
         self._setting.report(Progress(stage=stage, case=case, done=done, total=total))
 
-    def _run_case(self, case: Case, needs: Needs) -> Timed | None:
+    def _run_case(self, index: int, case: Case) -> Timed | None:
         """Adds the case's result to the tally, as yet without times, and returns its samples if it is timed."""
         setting, prepared, options, tally = self._setting, self._prepared, self._options, self._tally
         timed, on_gpu = setting.timed and case.timed, prepared.rig.rules.on_gpu
@@ -142,9 +154,7 @@ class _Run:
         if case.hidden:
             tally.reached_hidden = True
             setting.player.box.seal_log()
-        tally.running = rounds = Rounds(
-            prepared.task, case, prepared.rig, setting.player, setting.watch, prepared.heap_bytes, options.seed
-        )
+        tally.running = rounds = prepared.rounds(index)
         setting.player.budget = self._build_budget
         seconds = rounds.untimed()
         if timed:  # graphs are captured, and returned tensors find their place, in the next few calls
@@ -154,22 +164,23 @@ class _Run:
         sampled = None
         try:
             if timed:
-                sampled = self._sample(rounds, needs, seconds)
+                sampled = self._sample(rounds, seconds)
             else:
-                for _ in range(2 if options.seed else 1):
-                    rounds.timed(early=False, grace=min(3 * seconds, 0.01) + 0.002)
+                self._check_later_calls(rounds, seconds)
         except WrongAnswer as error:
             if error.can_go_on:
                 error.message += "\n" + _LATER_CALL + (_STREAMS if on_gpu else "")
             raise
         self._check_gpu_memory()
         result = dataclasses.replace(
-            _case_result(case, Verdict.ACCEPTED),
+            _case_result(case, Verdict.ACCEPTED, "", rounds.passed),
             calls=rounds.calls,
-            work=needs.work,
+            work=rounds.needs.work,
             sm_clock_mhz=setting.gpu.sm_clock_mhz() if setting.gpu and timed else None,
             notes=(_COPIED,) if timed and rounds.copied else (),
         )
+        if rounds.passed.note:
+            tally.notes.append(rounds.passed.note)
         if rounds.interpreted:
             tally.notes.append(_INTERPRETED)
         if case.timed and options.mode != "test" and not setting.timed:
@@ -178,7 +189,18 @@ class _Run:
         tally.running = None
         return sampled
 
-    def _sample(self, rounds: Rounds, needs: Needs, call_seconds: float) -> Timed:
+    def _check_later_calls(self, rounds: Rounds, call_seconds: float) -> None:
+        """Test mode checks `TEST_INPUTS` inputs a case. A slow case stops sooner once the grading has so many."""
+        least = 3 if self._options.seed else 2
+        wanted = TEST_INPUTS if self._options.mode == "test" else least
+        checked, start = sum(each.calls for each in self._tally.results), time.monotonic()
+        while rounds.calls < wanted:
+            rounds.timed(early=False, grace=min(3 * call_seconds, 0.01) + 0.002)
+            if rounds.calls >= max(least, wanted - checked) and time.monotonic() - start > SLOW_CASE_SECONDS:
+                break
+
+    def _sample(self, rounds: Rounds, call_seconds: float) -> Timed:
+        needs = rounds.needs
         rig, calibration, rivals = self._prepared.rig, self._prepared.calibration, self._setting.rivals
         assert calibration
         terms = Terms(
@@ -199,7 +221,7 @@ class _Run:
 
     def _check_gpu_memory(self) -> None:
         limit = self._problem.limits.gpu_memory_mib
-        if limit and self._free_bytes_before - self._prepared.rig.free_bytes() > limit << 20:
+        if limit and self._prepared.memory.player_bytes() > limit << 20:
             raise Stop(Verdict.MEMORY_LIMIT, f"Over the limit of {limit} MiB of GPU memory.")
 
     def _probe(self, result: CaseResult) -> CaseResult:

@@ -29,10 +29,6 @@ class Budget:
     spent: float = 0.0
 
 
-class Unsupported(Stop):
-    """A tool in the sandbox says that it cannot do what was asked."""
-
-
 class Link:
     def __init__(self, box: Box, channel: Channel, policy: Policy) -> None:
         self.box, self.channel, self._policy = box, channel, policy
@@ -122,8 +118,6 @@ class Link:
                 raise self._over("scratch")
             if reply.cause == "output":
                 raise WrongAnswer(text)
-            if reply.cause == "unsupported":
-                raise Unsupported(self._crash, text)
         self._stop(Verdict.MEMORY_LIMIT if reply.cause == "memory" else self._crash, text)
 
     def _died(self) -> NoReturn:

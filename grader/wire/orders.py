@@ -62,6 +62,8 @@ class Call(_Order, frozen=True, kw_only=True):
     gate: Gate | None = None
     settle: bool = False
     """Caches and workspaces are built by now, so what this call returns may be allocated in the arena."""
+    seed: int = 0
+    """For the global generators, as the reference had them. No input comes from it."""
 
 
 class Empty(_Order, frozen=True, kw_only=True):
@@ -79,11 +81,15 @@ class Probe(_Order, frozen=True, kw_only=True):
     case: str
 
 
+class Explain(_Order, frozen=True):
+    """After a wrong answer: ask the problem's driver for what may help to name the cause."""
+
+
 class Finish(_Order, frozen=True):
     """Save the compile cache."""
 
 
-Order = Start | Attach | Load | Begin | Arrange | Call | Empty | Go | Probe | Finish
+Order = Start | Attach | Load | Begin | Arrange | Call | Empty | Go | Probe | Explain | Finish
 
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True):
@@ -93,6 +99,8 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     cause: Literal["error", "memory", "scratch", "output", "unsupported"] = "error"
     text: str = ""
     returned: Any = None
+    returned_tensor: bool = False
+    """A call whose return value is not read returned a tensor all the same."""
     copied: bool = False
     interpreted: bool = False
     data: Any = None

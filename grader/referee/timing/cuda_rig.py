@@ -70,16 +70,6 @@ class CudaRig(Rig):
         flops = flops_per_second(flops_type) if flops_type else None
         return Ceilings(bytes_per_second=2e6 * self._bytes_per_us, flops_per_second=flops, flops_type=flops_type)
 
-    def open_arena(self, size: int) -> None:
-        torch.cuda.empty_cache()
-        super().open_arena(size)
-
-    def reserve(self) -> None:
-        peak = torch.cuda.max_memory_allocated() - torch.cuda.memory_allocated()
-        room = self.free_bytes() // 2 if peak < self.free_bytes() // 2 else peak
-        self._bytes(min(peak + peak // 8 + 64 * MIB, room))  # freed at once, but torch's allocator keeps it
-        [self._bytes(MIB) for _ in range(32)]  # small tensors have a pool of their own
-
     def free_bytes(self) -> int:
         return int(ok(cu.cuMemGetInfo())[0])
 

@@ -27,9 +27,10 @@ class Script:
     early: bool = False
     grace: float = 1.0
     """Seconds to wait for the call to return behind the closed gate."""
+    seed: int = 0
 
     def order(self, gate: Gate) -> Call | Empty:
-        return Empty(gate=gate) if self.empty else Call(gate=gate)
+        return Empty(gate=gate) if self.empty else Call(gate=gate, seed=self.seed)
 
 
 class Rig(ABC):
@@ -55,9 +56,6 @@ class Rig(ABC):
 
     @abstractmethod
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]: ...
-
-    def reserve(self) -> None:  # noqa: B027
-        """Hold on to as much memory as the referee has needed so far, so that the player cannot take it."""
 
     def time_empty_kernel(self) -> float:
         """By the device's own events, in the referee."""
