@@ -8,6 +8,7 @@ import torch
 from grader.admission.findings import Observation
 from grader.admission.referee.fakes import is_plain_float
 from grader.admission.referee.trial import Trial, layout, same
+from grader.arena.randomness import seed_globals
 from grader.arena.tree import map_tensors, tensors
 from grader.referee.compare import numbers, pieces
 from grader.referee.hosting.float64 import Widened, drew_at_random
@@ -31,6 +32,8 @@ def observe_reference(trial: Trial) -> Iterator[Observation]:
     case = trial.case.name
     first = trial.truth
     with trial.doing("the reference"):
+        if trial.native:  # a grading seeds both sides alike, but a new problem should not ask for torch's own stream
+            seed_globals(trial.call.shared_seed + 1)
         second = trial.task.reference(trial.call)
     ours, theirs = (tensors((each.outputs, each.returned)) for each in (first, second))
     repeats = len(ours) == len(theirs) and all(map(same, ours, theirs))

@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from grader.arena.tree import map_tensors, tensors
 from grader.arena.randomness import seeded
+from grader.arena.tree import map_tensors, tensors
 from grader.core.problem import Case
 from grader.formats.native.referee.task import NativeTask
 from grader.referee import steps
