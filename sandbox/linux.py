@@ -47,6 +47,15 @@ def die_with_parent() -> None:
     prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
+def adopt_orphans() -> bool:
+    """Become the parent of every descendant whose own parent dies. False where that is not offered, as in gVisor."""
+    try:
+        prctl(PR_SET_CHILD_SUBREAPER, 1)
+    except OSError:
+        return False
+    return True
+
+
 def close_all_but(keep: Iterable[int]) -> None:
     """Close every descriptor above standard error that is not in `keep`."""
     for fd in {int(name) for name in os.listdir("/proc/self/fd")} - {0, 1, 2, *keep}:

@@ -14,6 +14,11 @@ def _kilobytes(text: bytes, *names: bytes) -> int:
     return sum(int(found[1]) << 10 for name in names if (found := re.search(rb"(?m)^%b:\s+(\d+)" % name, text)))
 
 
+def _private_bytes(status: bytes) -> int:
+    """gVisor gives only the whole resident size."""
+    return _kilobytes(status, b"RssAnon" if b"RssAnon" in status else b"VmRSS", b"VmSwap")
+
+
 def _unlinked_bytes(pids: list[int]) -> int:
     """Open files with no name, such as those of memfd_create, take memory without being mapped."""
     sizes = {}
@@ -30,12 +35,12 @@ def exceeds_memory(pids: list[int], limit: int) -> bool:
     unlinked = _unlinked_bytes(pids)
     tasks = {pid: _live_task(pid) for pid in pids}
     status = {pid: read(f"{task}/status") for pid, task in tasks.items()}
-    if unlinked + sum(_kilobytes(text, b"RssAnon", b"RssShmem", b"VmSwap") for text in status.values()) <= limit:
+    if unlinked + sum(_private_bytes(text) + _kilobytes(text, b"RssShmem") for text in status.values()) <= limit:
         return False
     private = shared = 0
     for pid, task in tasks.items():
         shares = read(f"{task}/smaps_rollup")
-        private += _kilobytes(shares, b"Pss_Anon", b"SwapPss") or _kilobytes(status[pid], b"RssAnon", b"VmSwap")
+        private += _kilobytes(shares, b"Pss_Anon", b"SwapPss") or _private_bytes(status[pid])
         shared += _kilobytes(shares, b"Pss_Shmem") if shares else _kilobytes(status[pid], b"RssShmem")
     return private + max(shared, unlinked) > limit
 

@@ -48,7 +48,7 @@ class Warden:
     def run(self) -> None:
         os.setsid()
         os.umask(0o022)
-        linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+        self._adopts = linux.adopt_orphans()
         linux.close_all_but((*self._keep, self._control.fileno()))
         self._output, self._output_end = os.pipe()
         facts = Facts()
@@ -86,6 +86,8 @@ class Warden:
         if "error" not in report:
             report["missing"] |= self._missing
             report["layers"] += [] if "cgroup" in self._missing else ["cgroup"]
+            if self._folder and not self._adopts and "processes" not in report["gaps"]:
+                report["gaps"].append("processes")  # an orphan would be neither counted nor stopped
         return report | {"top": self._top}
 
     def _attempt(self, confined: Callable[[confine.Plan], int | None]) -> dict[str, Any]:

@@ -64,8 +64,11 @@ class Launcher:
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
             os.close(lifeline)
 
-    def fork_referee(self, fds: Sequence[int]) -> Callable[[], bool]:
-        """Returns a test of whether the launcher that forked it has died since, which kills the referee too."""
+    def fork_referee(self, fds: Sequence[int]) -> Callable[[float], bool]:
+        """Returns a test of whether the launcher that forked it has died, or does so within some seconds.
+
+        That kills the referee too.
+        """
         with self._lock:
             self.start()
             try:
@@ -74,9 +77,9 @@ class Launcher:
                 raise GraderError(f"The launcher died: {self.last_words()}") from None
             return partial(self._has_died, self._process)
 
-    def _has_died(self, process: subprocess.Popen[bytes] | None) -> bool:
+    def _has_died(self, process: subprocess.Popen[bytes] | None, seconds: float) -> bool:
         with self._lock, contextlib.suppress(subprocess.TimeoutExpired):
-            return process is None or process.wait(0.2) is not None
+            return process is None or process.wait(seconds) is not None
         return False
 
     def last_words(self) -> str:

@@ -55,6 +55,8 @@ def supervise(
         def listen() -> dict[str, Any]:
             while (message := channel.receive(time.monotonic() + _POLL_SECONDS)) is None:
                 tick(None)
+                if launcher_died(0):  # gVisor keeps the socket open if the launcher never received it
+                    raise Closed
                 if (activity := Activity.read(activity_fd)) and time.monotonic() > activity.since + activity.seconds:
                     raise _Hung
             return message
@@ -66,7 +68,7 @@ def supervise(
             while "judgement" not in (reply := listen()):
                 tick(msgspec.convert(reply["progress"], Progress))
         except (_Hung, Closed, TimeoutError, psutil.NoSuchProcess) as error:
-            if launcher_died():
+            if launcher_died(0.2):
                 why = "The launcher died, or the grader was closed."
                 return Judgement(verdict=Verdict.GRADER_ERROR, message=why, log=launcher.last_words())
             return _blame_for_silence(activity_fd, isinstance(error, _Hung), tail(log_fd))
