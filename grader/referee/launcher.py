@@ -21,7 +21,7 @@ from sandbox import linux
 def main(fd: int, for_gpu: bool) -> None:
     clerk = Channel(socket.socket(fileno=fd))
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-    linux.prctl(linux.PR_SET_CHILD_SUBREAPER, 1)
+    linux.adopt_orphans()
     importlib.import_module("grader.formats.native.referee.task")  # once here, and not again in most referees
     gc.freeze()  # a collection in a child would copy every page of torch's objects
     with contextlib.suppress(Closed):
