@@ -25,7 +25,6 @@ _SYSTEM = (
     "/etc/ld.so.* /etc/alternatives /etc/localtime /etc/os-release /etc/python3* "
     "/sys/devices /sys/bus/pci /sys/class /sys/module /sys/kernel/mm"
 )
-_GPU_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
 
 
 def _entries(variable: str) -> list[str]:
@@ -89,7 +88,7 @@ def policy(problem: Problem | Limits, memory_mib: int | None, gpu: Gpu | None) -
     return {
         "readable": exposed,
         "hidden": hiding.problem_files(problem if isinstance(problem, Problem) else None, exposed, _import_folders()),
-        "devices": [*_GPU_NODES, gpu.node] if gpu else [],
+        "devices": gpu.nodes if gpu else [],
         "environment": _environment() | own,
         "memory_bytes": (memory_mib or limits.memory_mib) << 20,
         "processes": limits.processes,

@@ -17,6 +17,7 @@ from grader.clerk.launch import Launcher, tail
 from grader.core import memfd
 from grader.core.result import Progress, Verdict
 from grader.errors import UsageError
+from grader.host.gpus import Gpu
 from grader.wire.channel import Channel, Closed
 from grader.wire.protocol import Activity, Assignment, Judgement, Setup
 
@@ -43,6 +44,36 @@ def supervise(
     tick: Callable[[Progress | None], None],
 ) -> Judgement:
     """`tick` is called for each step, and with None while nothing happens. It may raise, to cancel."""
+    judgement = _follow(launcher, setup, assignment, player_fds, tick)
+    return excuse_for_unseen_user(judgement, Gpu(setup.gpu)) if setup.gpu and setup.timed else judgement
+
+
+def excuse_for_unseen_user(judgement: Judgement, gpu: Gpu) -> Judgement:
+    """A program that started in another container can cause these verdicts, and the referee cannot see it.
+
+    Every process of the grading is gone by now, so what still holds the card cannot be the submission.
+    """
+    doubtful = judgement.verdict in (Verdict.RULE_VIOLATION, Verdict.TIME_LIMIT, Verdict.MEMORY_LIMIT)
+    if not doubtful or judgement.host.other_gpu_processes or not gpu.has_unseen_user():
+        return judgement
+    return dataclasses.replace(
+        judgement,
+        verdict=Verdict.GRADER_ERROR,
+        message="Another program is using the GPU (it started in another container). Stop it and grade again.",
+        cases=tuple(case for case in judgement.cases if case.verdict is Verdict.ACCEPTED),
+        complete=False,
+        replay_seed=None,
+        host=dataclasses.replace(judgement.host, other_gpu_processes=1),
+    )
+
+
+def _follow(
+    launcher: Launcher,
+    setup: Setup,
+    assignment: Assignment,
+    player_fds: tuple[int, int],
+    tick: Callable[[Progress | None], None],
+) -> Judgement:
     with contextlib.ExitStack() as stack:
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="referee-", ignore_cleanup_errors=True))
         activity_fd, log_fd = anonymous_file(stack, "activity"), anonymous_file(stack, "referee-log")

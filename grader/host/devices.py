@@ -1,6 +1,5 @@
 """Chooses the device, and takes turns on a GPU."""
 
-import fcntl
 import importlib.util
 import os
 import re
@@ -9,8 +8,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from grader.core.files import explained
 from grader.errors import UsageError
-from grader.host.gpus import Gpu, model_of, visible_gpus
+from grader.host.gpus import Gpu, fault, model_of, visible_gpus
 
 
 def _torch_has_cuda() -> bool:
@@ -23,21 +23,26 @@ def _torch_has_cuda() -> bool:
 def why_no_gpu() -> str | None:
     if not visible_gpus():
         hidden = " that CUDA_VISIBLE_DEVICES lets through" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
-        return f"this machine has no NVIDIA GPU with a working driver{hidden}"
+        return fault() or f"this machine has no NVIDIA GPU with a working driver{hidden}"
     return None if _torch_has_cuda() else "the installed torch is not a CUDA build"
 
 
 def choose(device: str) -> Gpu | None:
-    """None is the CPU."""
+    """None is the CPU. `auto` falls back to it where there is no GPU to use, but not where one is out of order."""
     if device == "cpu":
         return None
     if reason := why_no_gpu():
-        if device == "auto":
+        if device == "auto" and not (fault() and _torch_has_cuda()):
             return None
-        raise UsageError(f"Cannot grade on {device}: {reason}. Use --device cpu.")
+        raise UsageError(f"Cannot grade on {'a GPU' if device == 'auto' else device}: {reason}. Use --device cpu.")
     gpus, index = visible_gpus(), int(device.partition(":")[2] or 0)
     if index >= len(gpus):
         raise UsageError(f"Cannot grade on {device}: the last GPU here is cuda:{len(gpus) - 1}.")
+    if gpus[index].is_partitioned:
+        raise UsageError(
+            f"Cannot grade on cuda:{index}: it is split into MIG instances, and the grader needs a whole GPU. "
+            "Choose another with --device cuda:N, or use --device cpu."
+        )
     return gpus[index]
 
 
@@ -48,11 +53,20 @@ def device_type(device: str) -> str:
 
 @contextmanager
 def turn_on(node: str | None, waiting: Callable[[], None]) -> Iterator[None]:
-    """Locks a GPU's device node, which every user and container that shares the card can reach."""
+    """Locks a GPU's device node, which every user of this machine or container can reach.
+
+    Each container has a node of its own. Containers take turns only if GRADER_LOCKS names a folder that they share.
+    """
+    import fcntl  # not on Windows, where the rest of this module is used
+
     if node is None or not os.path.exists(node):
         yield
         return
-    with open(node, "rb", buffering=0) as file:
+    shared = os.environ.get("GRADER_LOCKS")
+    path, flags = (Path(shared, Path(node).name), os.O_CREAT | os.O_NOFOLLOW) if shared else (Path(node), 0)
+    with explained("take a turn on the GPU by locking", path):
+        descriptor = os.open(path, os.O_RDONLY | flags, 0o444)
+    with open(descriptor, "rb", buffering=0) as file:
         while True:
             try:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)

@@ -4,10 +4,26 @@ import contextlib
 import functools
 import os
 import re
+import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import pynvml
+
+from grader.errors import UsageError
+from grader.host import system
+
+WSL_NODE = "/dev/dxg"
+"""Under WSL2 this one node stands for all GPUs, which Windows drives."""
+_CONTROL_NODES = ("/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools")
+_NO_DRIVER = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
+_NONE_WANTED = ("", "-1", "none", "void", "nodevfiles")
+"""Values of CUDA_VISIBLE_DEVICES, in lower case, by which people and schedulers turn GPUs off."""
+_CONTEXT_BYTES = 128 << 20
+"""A program with a CUDA context holds more than this, and an idle card only a few MiB."""
+_RELEASE_SECONDS = 3.0
+"""The driver frees a killed process's memory in the background."""
 
 
 @functools.cache
@@ -32,12 +48,51 @@ class Gpu:
 
     @property
     def node(self) -> str:
-        return f"/dev/nvidia{self.ask('MinorNumber')}"
+        if (minor := self.ask("MinorNumber")) is not None:
+            return f"/dev/nvidia{minor}"
+        if os.path.exists(WSL_NODE):
+            return WSL_NODE
+        raise UsageError(f"The driver does not say which device file belongs to {self.uuid}. Check nvidia-smi.")
+
+    @property
+    def nodes(self) -> list[str]:
+        """All the device files that a process needs to use this card."""
+        return [*_CONTROL_NODES, self.node]
+
+    @property
+    def under_wsl(self) -> bool:
+        return os.path.exists(WSL_NODE) and self.node == WSL_NODE
+
+    @property
+    def is_partitioned(self) -> bool:
+        current, _pending = self.ask("MigMode") or (pynvml.NVML_DEVICE_MIG_DISABLE, None)
+        return bool(current == pynvml.NVML_DEVICE_MIG_ENABLE)
+
+    def drives_a_display(self) -> bool:
+        """A server's card may show a text console, on which no program draws."""
+        if self.ask("DisplayActive"):
+            return bool(self.graphics_processes()) or self.has_unseen_user()
+        return self.under_wsl
+
+    def graphics_processes(self) -> set[int]:
+        return {process.pid for process in self.ask("GraphicsRunningProcesses") or ()}
 
     def processes(self) -> set[int]:
         """Inside a container, these may be the host's numbers."""
-        lists = (self.ask("ComputeRunningProcesses"), self.ask("GraphicsRunningProcesses"))
-        return {process.pid for found in lists for process in found or ()}
+        return {process.pid for process in self.ask("ComputeRunningProcesses") or ()} | self.graphics_processes()
+
+    def has_unseen_user(self) -> bool:
+        """Whether a program in another container holds the card. Ask only while no process of a grading does.
+
+        NVML lists no process from beyond this container, but it counts their memory.
+        """
+
+        def memory_has_no_owner() -> bool:
+            memory = self.ask("MemoryInfo", pynvml.nvmlMemory_v2)
+            held = memory.total - memory.free - memory.reserved if memory else 0
+            return held > _CONTEXT_BYTES and not self.processes()
+
+        return system.has_own_process_numbers() and lasts(memory_has_no_owner, _RELEASE_SECONDS)
 
     def is_busy(self) -> bool:
         """Whether any kernel ran in the driver's last sampling period, of up to a second."""
@@ -49,22 +104,79 @@ class Gpu:
         return clock
 
 
+def lasts(condition: Callable[[], bool], seconds: float) -> bool:
+    """Returns False as soon as `condition` does."""
+    deadline = time.monotonic() + seconds
+    while condition():
+        if time.monotonic() > deadline:
+            return True
+        time.sleep(0.05)
+    return False
+
+
 def visible_gpus() -> list[Gpu]:
-    """In nvidia-smi's order, or in that of CUDA_VISIBLE_DEVICES. Empty where there is no driver."""
+    """In nvidia-smi's order, or in that of CUDA_VISIBLE_DEVICES. Empty where there is no driver, or a `fault`."""
+    try:
+        return _find()
+    except UsageError:
+        return []
+
+
+def fault() -> str | None:
+    """Why no GPU is visible, on a machine that has one and where the user did not turn it off."""
+    try:
+        _find()
+    except UsageError as error:
+        return str(error)
+    return None
+
+
+def _find() -> list[Gpu]:
+    wanted = os.environ.get("CUDA_VISIBLE_DEVICES")
+    words = [word.strip() for word in (wanted or "").split(",")]
+    if (wanted is not None and words[0].lower() in _NONE_WANTED) or not (every := _permitted()):
+        return []
+    return every if wanted is None else _select(every, words)
+
+
+def _permitted() -> list[Gpu]:
+    """NVML counts cards that this user is denied or that are lost, where CUDA leaves them out of its numbering."""
     try:
         _start(os.getpid())
-        handles = map(pynvml.nvmlDeviceGetHandleByIndex, range(pynvml.nvmlDeviceGetCount()))
-        every = [Gpu(pynvml.nvmlDeviceGetUUID(handle)) for handle in handles]
-    except pynvml.NVMLError:
-        return []
-    if (wanted := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return every
+        count = pynvml.nvmlDeviceGetCount()
+    except pynvml.NVMLError as error:
+        if error.value in _NO_DRIVER:
+            return []
+        raise UsageError(f"the NVIDIA driver does not answer ({error}), as nvidia-smi should confirm") from None
+    found, refusals = [], []
+    for index in range(count):
+        try:
+            found.append(Gpu(pynvml.nvmlDeviceGetUUID(pynvml.nvmlDeviceGetHandleByIndex(index))))
+        except pynvml.NVMLError as error:
+            refusals.append(f"GPU {index}: {error}")
+    if refusals and not found:
+        raise UsageError(f"the driver refuses every GPU to this user ({'; '.join(refusals)})")
+    return found
+
+
+def _select(every: list[Gpu], words: list[str]) -> list[Gpu]:
+    """As in CUDA, the first word that names no card ends the list."""
+    if words[0].startswith("MIG-"):
+        raise UsageError("CUDA_VISIBLE_DEVICES names a MIG instance, and the grader needs a whole GPU")
+    in_bus_order = os.environ.get("CUDA_DEVICE_ORDER") == "PCI_BUS_ID"
+    if any(map(str.isdigit, words)) and not in_bus_order and len({gpu.name for gpu in every}) > 1:
+        raise UsageError(
+            "CUDA_VISIBLE_DEVICES gives numbers, which CUDA and nvidia-smi assign differently to cards of different "
+            "models (set CUDA_DEVICE_ORDER=PCI_BUS_ID for those of nvidia-smi, or give UUIDs from nvidia-smi -L)"
+        )
     chosen = []
-    for word in map(str.strip, wanted.split(",")):
+    for word in words:
         found = [gpu for index, gpu in enumerate(every) if word == str(index) or (word and gpu.uuid.startswith(word))]
         if not found:
             break
         chosen.append(found[0])
+    if not chosen:
+        raise UsageError(f"CUDA_VISIBLE_DEVICES starts with {words[0]!r}, which is no GPU that this user may use")
     return chosen
 
 

@@ -3,6 +3,7 @@ import pytest
 
 from grader import UsageError
 from grader.host import devices, gpus
+from tests.host.fake_nvml import Card, install
 
 
 @pytest.mark.parametrize(
@@ -21,12 +22,7 @@ def test_a_card_is_known_by_its_model(name, model):
 
 @pytest.fixture
 def three_cards(monkeypatch):
-    monkeypatch.setattr(gpus, "_start", lambda pid: None)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetCount", lambda: 3)
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", lambda index: "abc"[index])
-    monkeypatch.setattr(pynvml, "nvmlDeviceGetUUID", lambda handle: f"GPU-{handle * 4}")
-    monkeypatch.setattr(devices, "_torch_has_cuda", lambda: True)
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    install(monkeypatch, *map(Card, "abc"))
 
 
 @pytest.mark.parametrize(("wanted", "seen"), [("2,0", "ca"), ("GPU-bb", "b"), ("1,-1,0", "b"), ("", "")])
@@ -45,13 +41,88 @@ def test_choosing_a_device(three_cards, monkeypatch):
         devices.choose("cuda")
 
 
+def test_a_healthy_card_has_its_own_node_and_no_display(three_cards):
+    gpu = devices.choose("cuda:1")
+    assert gpu.nodes == ["/dev/nvidiactl", "/dev/nvidia-uvm", "/dev/nvidia-uvm-tools", "/dev/nvidia1"]
+    assert not (gpu.drives_a_display() or gpu.has_unseen_user() or gpu.is_partitioned)
+
+
+def test_a_denied_card_is_left_out_of_the_numbering(monkeypatch):
+    install(monkeypatch, Card("a", denied=True), Card("b"))
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    assert devices.choose("auto").node == "/dev/nvidia1"
+
+
+MIXED = [Card("a", "Tesla T4"), Card("b")]
+
+
+@pytest.mark.parametrize(
+    ("cards", "broken", "wanted", "cause"),
+    [
+        ([Card("a", denied=True)], None, None, "GPU 0: Insufficient Permissions"),
+        ([Card("a", MigMode=[1, 1])], None, None, "split into MIG instances"),
+        ([Card("a", MigMode=[1, 1])], None, "MIG-1234", "names a MIG instance"),
+        ([Card("a")], None, "3", "starts with '3'"),
+        (MIXED, None, "0", "CUDA_DEVICE_ORDER=PCI_BUS_ID"),
+        ([], pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH, None, "version mismatch"),
+    ],
+)
+def test_a_gpu_that_cannot_be_used_is_named_and_not_passed_over(cards, broken, wanted, cause, monkeypatch):
+    install(monkeypatch, *cards, broken=broken)
+    if wanted:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", wanted)
+    for device in ("auto", "cuda"):
+        with pytest.raises(UsageError, match=f"{cause}.*--device cpu"):
+            devices.choose(device)
+    assert devices.choose("cpu") is None
+
+
+@pytest.mark.parametrize(
+    ("broken", "wanted"), [(pynvml.NVML_ERROR_DRIVER_NOT_LOADED, "0"), (None, ""), (None, "-1"), (None, "NoDevFiles")]
+)
+def test_with_no_driver_or_no_gpu_wanted_auto_is_the_cpu(broken, wanted, monkeypatch):
+    install(monkeypatch, Card("a"), broken=broken)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", wanted)
+    assert devices.choose("auto") is None
+
+
+@pytest.mark.parametrize(("wanted", "order"), [("GPU-bb", "FASTEST_FIRST"), ("1", "PCI_BUS_ID")])
+def test_mixed_cards_can_be_named_without_doubt(wanted, order, monkeypatch):
+    install(monkeypatch, *MIXED)
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", wanted)
+    monkeypatch.setenv("CUDA_DEVICE_ORDER", order)
+    assert devices.device_type("auto") == "H100"
+
+
+def test_a_card_with_no_minor_number_is_reached_through_wsl_or_refused(monkeypatch, tmp_path):
+    gpu = install(monkeypatch, Card("a", MinorNumber=None, MigMode=None)).gpu
+    monkeypatch.setattr(gpus, "WSL_NODE", str(tmp_path / "dxg"))
+    with pytest.raises(UsageError, match="which device file"):
+        _ = gpu.nodes
+    (tmp_path / "dxg").touch()
+    assert devices.choose("auto").node == str(tmp_path / "dxg")
+    assert gpu.drives_a_display()
+
+
+def give_up():
+    raise TimeoutError
+
+
+def test_containers_take_turns_only_through_a_folder_that_they_share(tmp_path, monkeypatch):
+    first, second = nodes = [tmp_path / name / "nvidia0" for name in ("first", "second")]
+    for node in nodes:
+        node.parent.mkdir()
+        node.touch()
+    with devices.turn_on(str(first), give_up), devices.turn_on(str(second), give_up):
+        pass
+    monkeypatch.setenv("GRADER_LOCKS", str(tmp_path))
+    with devices.turn_on(str(first), give_up), pytest.raises(TimeoutError), devices.turn_on(str(second), give_up):
+        pass
+
+
 def test_a_second_grading_waits_its_turn(tmp_path):
     node = tmp_path / "card"
     node.touch()
-
-    def give_up():
-        raise TimeoutError
-
     with devices.turn_on(str(node), give_up), pytest.raises(TimeoutError), devices.turn_on(str(node), give_up):
         pass
     with devices.turn_on(str(node), give_up):
