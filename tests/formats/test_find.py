@@ -146,3 +146,28 @@ def test_a_catalog_never_leaves_its_folder(shelf):
     for name in ("../level1/3_Bmm.py", str(shelf / "own/first"), "out/first", "out", "relu", "", "\0"):
         with pytest.raises(UsageError, match="no problem named"):
             catalog.find(name)
+
+
+@pytest.mark.parametrize("package", ["kernels.benchmarks", "kernels._internals.benchmarks"])
+def test_hugging_face_workloads_are_found_where_newer_releases_keep_them(package, write, graded, monkeypatch, tmp_path):
+    write("site/kernels/__init__.py", "raise ImportError")
+    write("site/kernels/_internals/benchmarks/__init__.py", "from .negate import Negate")
+    write(
+        "site/kernels/_internals/benchmarks/negate.py",
+        """
+        import torch
+        from kernels._internals.benchmark import Benchmark
+
+        class Negate(Benchmark):
+            def setup(self):
+                self.x = torch.randn(8)
+            def benchmark_base(self):
+                self.out = self.kernel.neg(self.x)
+            def verify_base(self):
+                return -self.x
+        """,
+    )
+    monkeypatch.syspath_prepend(tmp_path / "site")
+    file = write("b.py", f"from {package} import Negate\nclass Mine(Negate): pass\n")
+    assert graded("from torch import neg", file).verdict == "accepted"
+    assert graded("from torch import positive as neg", file).verdict == "wrong_answer"

@@ -12,23 +12,28 @@ from grader.formats.sources import Place, Source
 PACKAGE = "_hf_benchmark"
 """The folder of support files. It keeps the stand-in for `kernels` off the submission's import path."""
 MODULE = "benchmark_module"
+_WORKLOADS = ("kernels.benchmarks", "kernels._internals.benchmarks")
+"""Where the package keeps its own workloads: before its release 0.19, and since. A file may use either name."""
+_MARKS = {"kernels.benchmark", "kernels.Benchmark", "kernels._internals.benchmark", *_WORKLOADS}
 
 
 def recognises(place: Place) -> bool:
-    return place.is_python and bool(
-        {"kernels.benchmark", "kernels.benchmarks", "kernels.Benchmark"} & place.source.imports()
-    )
+    return place.is_python and bool(_MARKS & place.source.imports())
 
 
 def describe(place: Place) -> Problem:
     source = place.source
     files = sources.with_neighbours({f"{MODULE}.py": source}, source.path.parent, but=frozenset({"kernels"}))
-    if any(name.startswith("kernels.benchmarks") for each in files.values() for name in each.imports()):
-        files |= _ready_made(source)
+    imported = {name for each in files.values() for name in each.imports()}
+    for package in _WORKLOADS:
+        if any(name.startswith(package) for name in imported):
+            files |= _ready_made(source, package)
     stand_ins = {
         "__init__.py": "",
         "kernels/__init__.py": "from kernels.benchmark import Benchmark\n",
         "kernels/benchmark.py": shipped_text("player/drivers/hfkernels_base.py"),
+        "kernels/_internals/__init__.py": "",
+        "kernels/_internals/benchmark.py": "from kernels.benchmark import Benchmark\n",
     }
     return Problem(
         name=source.path.parents[1].name if source.path.parent.name == "benchmarks" else source.path.stem,
@@ -46,14 +51,15 @@ def describe(place: Place) -> Problem:
     )
 
 
-def _ready_made(source: Source) -> dict[str, Source]:
+def _ready_made(source: Source, package: str) -> dict[str, Source]:
     """The workloads that ship inside the `kernels` package, read as text. The package is not imported."""
     spec = importlib.util.find_spec("kernels")
     folders = (spec.submodule_search_locations or []) if spec else []
-    paths = [path for folder in folders for path in sorted(Path(folder).glob("benchmarks/*.py"))]
+    places = (Path(folder, *name.split(".")[1:]) for folder in folders for name in _WORKLOADS)
+    paths = next(filter(None, (sorted(place.glob("*.py")) for place in places)), [])
     if not paths:
         raise UsageError(
-            f"{source.path} takes its workloads from kernels.benchmarks, which is part of the kernels package. "
+            f"{source.path} takes its workloads from {package}, which is part of the kernels package. "
             "Install that package, or put its source on PYTHONPATH."
         )
-    return {f"kernels/benchmarks/{path.name}": sources.read(path) for path in paths}
+    return {f"{package.replace('.', '/')}/{path.name}": sources.read(path) for path in paths}
