@@ -11,7 +11,7 @@ import click
 from grader.cli.flags import device_option, key_option, record_option, weak_isolation_option
 from grader.core.options import Mode, Options
 from grader.core.text import plain
-from grader.errors import ProblemError
+from grader.errors import ProblemError, UsageError
 from grader.formats import sources
 from grader.formats.gpumode.cases import case_lines, make_cases
 from grader.formats.gpumode.describe import describe_staged
@@ -36,6 +36,11 @@ def popcorn(
     """
     from grader import Grader, Submission
 
+    if os.environ.get("POPCORN_NCU"):  # kernelbot sets it when it wraps the evaluator.
+        raise UsageError(
+            "kernelbot has wrapped this run in ncu, which would attach to the referee and replay its kernels. "
+            "In run_single_evaluation, let profile mode call run_program, as the other modes do."
+        )
     os.environ.pop("POPCORN_SEED", None)  # Every call gets a secret seed of its own, which is stronger.
     pipe = _open_pipe(os.environ.pop("POPCORN_FD", ""))
     if pipe is None:

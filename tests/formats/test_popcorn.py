@@ -125,3 +125,9 @@ def test_the_largest_report_fits_in_the_pipe(mode):
 def test_exit_codes():
     verdicts = ("accepted", "wrong_answer", "build_error", "time_limit", "grader_error", "problem_error")
     assert [report.exit_code(Verdict(each)) for each in verdicts] == [0, 112, 112, 114, 110, 3]
+
+
+def test_a_run_that_kernelbot_wrapped_in_ncu_names_the_change_that_its_runner_needs(staged, cli):
+    done = cli("popcorn", "profile", "cases", env={"POPCORN_FD": "1", "POPCORN_NCU": "1"})
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "run_single_evaluation" in done.stderr
