@@ -13,6 +13,7 @@ from grader.errors import ProblemError, UsageError
 from grader.formats import table
 from grader.formats.gpumode import checkout
 from grader.formats.native.describe import SPEC_FILE, read_spec
+from grader.formats.trace.files import Layout
 
 MAX_DEPTH = 8
 MAX_ENTRIES = 200_000
@@ -25,7 +26,8 @@ class Catalog:
 
     A problem's full name is its GPU MODE leaderboard, or else its path from the folder, without a suffix. It also
     answers to any ending of its path, to the number that starts its file's name (`level1/25`), and to the name in its
-    problem.toml. A name is only ever compared, never opened, and a link that leads out of the folder is ignored.
+    problem.toml or definition. A name is only ever compared, never opened, and a link that leads out of the folder is
+    ignored.
     """
 
     def __init__(self, folder: str | os.PathLike[str], depth: int = MAX_DEPTH) -> None:
@@ -119,9 +121,11 @@ def _stem(path: Path) -> str:
 
 
 def _declared_name(path: Path) -> list[str]:
-    if os.path.exists(path / SPEC_FILE):
-        with contextlib.suppress(ProblemError):
+    with contextlib.suppress(ProblemError):
+        if os.path.exists(path / SPEC_FILE):
             return [read_spec(path).name]
+        if layout := Layout.at(path):
+            return [layout.read_definition().name]
     return []
 
 

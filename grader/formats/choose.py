@@ -5,15 +5,24 @@ from pathlib import Path
 
 from grader.core.problem import Problem
 from grader.errors import UsageError
+from grader.formats import table
+from grader.formats.catalog import Catalog
 from grader.formats.find import installed_problems, load_problem
 from grader.formats.gpumode import checkout
 from grader.formats.gpumode import describe as gpumode
+from grader.formats.trace.solution import header
 
 
 def choose(problem: str | None, submission_source: str, case_args: tuple[str, ...], kernel: str | None) -> Problem:
-    """The problem that `--problem`, a `#!POPCORN leaderboard` header, `--case-arg` and `--kernel` mean together."""
+    """The problem that `--problem`, a `#!POPCORN leaderboard` header, `--case-arg` and `--kernel` mean together.
+
+    In a folder of many problems, a solution's JSON chooses one by its `definition`.
+    """
     leaderboard = checkout.leaderboard_header(submission_source)
-    chosen = load_problem(_locate(problem, leaderboard), case_args=case_args, kernel=kernel)
+    where, definition = _locate(problem, leaderboard), header(submission_source).definition
+    if definition and isinstance(where, Path) and where.is_dir() and not table.format_of(where):
+        where = Catalog(where).find(definition)
+    chosen = load_problem(where, case_args=case_args, kernel=kernel)
     if leaderboard and chosen.format == gpumode.FORMAT:
         listed = checkout.listings_of(Path(chosen.path))
         if listed and not checkout.find(leaderboard, listed):

@@ -28,6 +28,8 @@ FLAGS = {"case_args": "--case-arg", "kernel": "--kernel"}
 
 FORMATS = (
     Format("native", "native"),
+    Format("Tensara", "tensara", ("case_args",)),
+    Format("SOL-ExecBench, FlashInfer", "trace", ("case_args",)),
     Format("pygpubench", "pygpubench", ("case_args", "kernel")),
     Format("KernelBench", "kernelbench", ("case_args",)),
     Format("Hugging Face kernels", "hfkernels"),
@@ -46,8 +48,8 @@ def describe(path: Path, **options: Any) -> Problem | None:
     if found is None:
         return None
     if refused := [name for name in given if name not in found.options]:
-        takers = " and ".join(other.title for other in FORMATS if refused[0] in other.options)
-        raise UsageError(f"{FLAGS[refused[0]]} applies only to {takers} problems.")
+        takers = ", ".join(other.title for other in FORMATS if refused[0] in other.options)
+        raise UsageError(f"{FLAGS[refused[0]]} applies only to problems in these formats: {takers}.")
     problem: Problem = found.reader.describe(place, **given)
     return problem
 

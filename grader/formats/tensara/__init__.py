@@ -1,0 +1,1 @@
+"""Tensara problems: a folder with def.py."""

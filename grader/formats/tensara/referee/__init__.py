@@ -1,0 +1,1 @@
+"""Runs the code of a Tensara problem, in the referee."""

@@ -1,0 +1,1 @@
+"""SOL-ExecBench and FlashInfer Trace, which share their definitions, workloads and solutions."""

@@ -1,0 +1,1 @@
+"""Runs a definition's reference, in the referee."""

@@ -1,0 +1,204 @@
+"""Loads a SOL-ExecBench or FlashInfer solution, and calls it in whichever style it was written for.
+
+The referee always passes the inputs and then the outputs, and reads back a tuple of tensors. So it need not know the
+style, and nothing that it does depends on the solution's text.
+"""
+
+import importlib
+import inspect
+import json
+import os
+import re
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path, PurePosixPath
+from types import ModuleType
+from typing import Any
+
+import msgspec
+import torch
+from torch.utils.dlpack import from_dlpack
+
+from grader.player.loading import Complaint
+
+PACKAGE = "solution_sources"
+_COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
+_STYLE = "destination_passing_style"
+
+
+class File(msgspec.Struct):
+    path: str
+    content: str | None = None
+
+
+class CompileOptions(msgspec.Struct):
+    cflags: list[str] = []
+    cuda_cflags: list[str] = msgspec.field(default_factory=lambda: ["-O3", "--use_fast_math"])
+    ld_flags: list[str] | None = None
+
+
+class Spec(msgspec.Struct):
+    entry_point: str
+    languages: list[str] | None = None
+    """Only SOL-ExecBench's solutions have this key."""
+    binding: str | None = None
+    destination_passing_style: bool | None = True
+    compile_options: CompileOptions | None = None
+
+
+class Solution(msgspec.Struct):
+    spec: Spec
+    sources: list[File]
+
+
+def load(path: Path) -> ModuleType:
+    """`path` is a solution's JSON, a C++ file that exports `run`, or a folder that holds one of them."""
+    mains = (path / name for name in ("submission.cu", "submission.cpp", "submission.json", "solution.json"))
+    file = next(filter(Path.is_file, mains)) if path.is_dir() else path
+    solution = _read(file) if file.suffix == ".json" else _around(file, whole_folder=path.is_dir())
+    main, _, symbol = solution.spec.entry_point.partition("::")
+    folder = Path.cwd() / PACKAGE
+    files = _unpack(solution, file.parent, folder)
+    if folder / main not in files or not symbol:
+        raise Complaint(
+            f"entry_point must be FILE::FUNCTION, with one of the sources, not {solution.spec.entry_point}."
+        )
+    loaded = _import(folder, main) if main.endswith(".py") else _build(solution.spec, folder, files)
+    if not callable(function := getattr(loaded, symbol, None)):
+        raise Complaint(f"{main} does not define {symbol}, the solution's entry point.")
+    module = ModuleType("submission")
+    vars(module).update({"run": function, _STYLE: solution.spec.destination_passing_style})
+    return module
+
+
+def _read(file: Path) -> Solution:
+    try:
+        return msgspec.convert(json.loads(file.read_bytes()), Solution)
+    except (ValueError, msgspec.ValidationError, RecursionError) as error:
+        raise Complaint(f"The file is not a solution's JSON: {error}.") from None
+
+
+def _around(main: Path, whole_folder: bool) -> Solution:
+    """The solution that plain C++ stands for. A torch extension's style shows only once it is built."""
+    files = sorted(filter(Path.is_file, main.parent.rglob("*"))) if whole_folder else [main]
+    binding, passes = ("tvm-ffi", True) if b"TVM_FFI" in main.read_bytes() else ("torch", None)
+    sources = [File(str(file.relative_to(main.parent))) for file in files]
+    return Solution(Spec(f"{main.name}::run", binding=binding, destination_passing_style=passes), sources)
+
+
+def _unpack(solution: Solution, beside: Path, folder: Path) -> list[Path]:
+    """A source with no content is the file of that name beside the JSON, in a folder that was submitted whole."""
+    files = []
+    for source in solution.sources:
+        path = PurePosixPath(source.path)
+        if path.is_absolute() or ".." in path.parts or not path.parts or folder / path in files:
+            raise Complaint(f"The path {source.path!r} must be relative, stay inside the solution, and appear once.")
+        if not source.content and (beside / path).is_file():
+            data = (beside / path).read_bytes()
+        elif source.content or path.name == "__init__.py":
+            data = (source.content or "").encode()
+        else:
+            raise Complaint(f"The source {path} has no content. Submit the folder that holds it and solution.json.")
+        files.append(folder / path)
+        files[-1].parent.mkdir(parents=True, exist_ok=True)
+        files[-1].write_bytes(data)
+    return files
+
+
+def _import(folder: Path, main: str) -> ModuleType:
+    """The sources may import each other by their plain names, as in SOL-ExecBench, or relatively, as in FlashInfer."""
+    sys.path[:0] = [str(folder), str(folder.parent)]
+    importlib.invalidate_caches()
+    return importlib.import_module(".".join([PACKAGE, *PurePosixPath(main).with_suffix("").parts]))
+
+
+def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
+    from torch.utils import cpp_extension
+
+    is_sol = spec.languages is not None
+    sources = [str(file) for file in files if file.suffix in _COMPILED and (file.parent == folder or not is_sol)]
+    if not sources:
+        raise Complaint(f"The solution has no Python entry point, and no {', '.join(_COMPILED)} file to compile.")
+    has_cuda = any(source.endswith(".cu") for source in sources)
+    # The driver's own library is absent where there is no GPU, so link against the toolkit's stub.
+    driver = [f"-L{cpp_extension.CUDA_HOME}/lib64/stubs", "-lcuda"] if has_cuda else []
+    if (spec.binding or ("torch" if is_sol else "tvm-ffi")) == "tvm-ffi":
+        return _build_tvm_ffi(folder, sources, [*driver, "-lcublas"] if has_cuda else [])
+    options = spec.compile_options or CompileOptions(cuda_cflags=[])
+    cutlass = Path(os.environ.get("CUTLASS_DIR") or os.environ.get("CUTLASS_PATH") or "/usr/local/cutlass")
+    return cpp_extension.load(
+        name="benchmark_kernel",
+        sources=sources,
+        extra_cflags=options.cflags,
+        extra_cuda_cflags=options.cuda_cflags,
+        extra_ldflags=driver if options.ld_flags is None else [*driver[:1], *options.ld_flags],
+        extra_include_paths=[str(each) for each in (folder, cutlass / "include", cutlass / "tools/util/include")],
+    )
+
+
+def _build_tvm_ffi(folder: Path, sources: list[str], libraries: list[str]) -> Any:
+    try:
+        import tvm_ffi.cpp
+    except ImportError:
+        raise Complaint("This solution uses the tvm-ffi binding. Install apache-tvm-ffi on the grading host.") from None
+    library = Path(os.environ["GRADER_BUILT"], "tvm_ffi_kernel.so")  # The build sandbox leaves it for the player.
+    if not library.exists():
+        if arch := re.fullmatch(r"sm_([0-9]+)([0-9][a-z]?)", os.environ["GRADER_ARCH"]):
+            os.environ["TVM_FFI_CUDA_ARCH_LIST"] = ".".join(arch.groups())
+        try:
+            built = tvm_ffi.cpp.build(
+                name=library.stem,
+                cpp_files=[source for source in sources if not source.endswith(".cu")],
+                cuda_files=[source for source in sources if source.endswith(".cu")],
+                extra_include_paths=[str(folder)],
+                extra_ldflags=libraries,
+            )
+        except RuntimeError as error:
+            vars(error)["compiler_errors"] = str(error)  # The harness then reports these, and no traceback.
+            raise
+        library.parent.mkdir(exist_ok=True)
+        shutil.copy(built, library)
+    return tvm_ffi.load_module(str(library))
+
+
+def bind(module: ModuleType, setup: dict[str, Any]) -> Callable[..., Any]:
+    function, outputs = module.run, setup["outputs"]
+    count, device = setup["inputs"], torch.device(setup["device"])
+
+    def passing(*arguments: Any) -> Any:
+        function(*arguments)
+        return arguments[count:]
+
+    def returning(*arguments: Any) -> Any:
+        return _as_tensors(function(*arguments[:count]), outputs, device)
+
+    passes = vars(module).get(_STYLE)
+    if passes is None:
+        passes = _needs_more_than(function, count)
+    return passing if passes else returning
+
+
+def _needs_more_than(function: Any, count: int) -> bool:
+    """Whether a function that came with no spec takes the outputs too."""
+    try:
+        inspect.signature(function).bind(*range(count))
+    except TypeError:
+        return True
+    except ValueError:  # A torch extension has no signature, but the first line of its docstring gives its result.
+        return (function.__doc__ or "").partition("\n")[0].endswith("-> None")
+    return False
+
+
+def _as_tensors(result: Any, outputs: dict[str, str], device: torch.device) -> tuple[Any, ...]:
+    """What does not fit is left as it is, for the referee to complain of."""
+    if isinstance(result, dict):
+        values = [result.get(name) for name in outputs]
+    else:
+        values = list(result) if hasattr(result, "__iter__") and not hasattr(result, "__dlpack__") else [result]
+    for at, (value, dtype) in enumerate(zip(values, outputs.values(), strict=False)):
+        if isinstance(value, int | float):
+            values[at] = torch.full((), value, dtype=getattr(torch, dtype), device=device)
+        elif hasattr(value, "__dlpack__") and not isinstance(value, torch.Tensor):
+            values[at] = from_dlpack(value)
+    return tuple(values)
