@@ -2,9 +2,7 @@ import torch
 
 
 def generate_input(size, seed):
-    return torch.randn(
-        size, device="cuda", generator=torch.Generator("cuda").manual_seed(seed)
-    )
+    return torch.randn(size, device="cuda", generator=torch.Generator("cuda").manual_seed(seed))
 
 
 def ref_kernel(data):
