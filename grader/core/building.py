@@ -1,0 +1,57 @@
+"""What the clerk tells a sandbox about building and loading a submission, and what a build gives back."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from grader.core.c_entry import CEntry
+
+BUILT = "_built"
+"""The folder that holds a build's product: in the sandbox's working folder, and in a prebuilt Python submission."""
+EXTENSIONS = "extensions"
+"""The folder in a product that holds torch extensions, each under the digest of its sources and flags."""
+FAILED = ".errors"
+"""The suffix of the file that stands for an extension which did not compile, and holds the compiler's errors."""
+SPARE = "_spare"
+"""The folder that offers a build the extensions of the same user's last product. It takes those that it needs."""
+REQUEST = "_request"
+"""The file that gives a build what a player asked for. Only the two sandboxes ever parse it."""
+MAX_REQUEST_BYTES = 64 << 20
+CPU = "cpu"
+"""The architecture of a build that has no GPU code. Any other is like sm_90."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """How a submission is loaded."""
+
+    language: str = "python"
+    by_driver: bool = False
+    """The problem's driver loads it, and not its language's own loader."""
+    c_entry: CEntry | None = None
+    arch: str = CPU
+    cache_bytes: int = 0
+    """The size of the largest compile cache that is worth saving."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One run of the build sandbox."""
+
+    seconds: float
+    spent: float = 0.0
+    """How many of those seconds earlier builds of this grading took."""
+    compiler: str = ""
+    """Its path, for a language that is compiled."""
+    flags: tuple[str, ...] = ()
+    portable: bool = False
+    """The product will run on another machine, so it may rely neither on this CPU nor on this machine's libraries."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Product:
+    """It comes from a sandbox. It can blame only the submission, and its files are only ever run in another sandbox."""
+
+    files: dict[str, bytes] = field(default_factory=dict)
+    ending: Literal["finished", "needs_gpu", "raised", "compile_error"] = "needs_gpu"
+    """Importing a Python file may also end where it first uses the GPU, or with an exception of another kind."""
+    error: str = ""
