@@ -15,6 +15,7 @@ from grader.core.text import plain
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError, VerificationError
 
 COMMANDS = {
+    "build": ("grader.cli.build:build", "Check that a submission compiles, with no GPU."),
     "compare": ("grader.cli.compare:compare", "Time several submissions beside the problem's reference."),
     "problem": ("grader.cli.problem:problem", "List, show, start or check problems."),
     "doctor": ("grader.cli.doctor:doctor", "Check this host's isolation, GPU and clock."),

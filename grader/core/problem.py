@@ -60,6 +60,8 @@ class Problem:
     """Shown to a contestant whose submission lacks it, such as `def relu(x, out)`."""
     c_entry: CEntry | None = None
     """What a submission in CUDA C++, C++ or Mojo must define, if the problem takes those. It has its own digest."""
+    compiler_flags: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    """By language, flags that follow the grader's own when it compiles for `c_entry`."""
     cases: tuple[Case, ...] = ()
     """Empty if only running the problem's code can tell: then `Task.cases` does."""
     limits: Limits = Limits()
@@ -77,6 +79,8 @@ class Problem:
     It is called once for each case, with the submission's module and `Call.setup`. Without a driver, the function
     is the submission's `entry`.
     """
+    driver_languages: tuple[str, ...] = ()
+    """Languages whose submissions the driver's `load(path)` turns into a module, given their file or folder."""
     baseline: str | None = None
     """Source of a submission that stands for the problem's reference in comparisons."""
     reports_speedup: bool = False

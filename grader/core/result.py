@@ -87,6 +87,27 @@ class SubmissionInfo:
 
 
 @dataclass(frozen=True, kw_only=True)
+class BuildInfo:
+    """What was compiled for a grading, in a sandbox with no GPU. The sandbox reports none of this itself."""
+
+    language: str
+    arch: str
+    """cpu, or a GPU's architecture, such as sm_90."""
+    sha256: str | None = None
+    """Of the `sha256sum` listing of the files that the build made. None if it made none."""
+    compilers: dict[str, str] = field(default_factory=dict)
+    """The version of each of this host's compilers that the build was given."""
+    c_entry_sha256: str | None = None
+    """Of the description by which the compiled function was called."""
+    prebuilt: bool = False
+    """The submission brought machine code from elsewhere. Its own digest covers that, and the compilers are unknown."""
+    cached: bool = False
+    seconds: float = 0.0
+    restarts: int = 0
+    """How many times the grading began again, because the submission needed a build that importing it did not show."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class ProblemInfo:
     name: str
     sha256: str
@@ -191,6 +212,8 @@ class Result:
     submission: SubmissionInfo
     problem: ProblemInfo
     options: Options
+    build: BuildInfo | None = None
+    """None if nothing was built ahead of the grading."""
     host: Host = Host()
     clock: Clock | None = None
     ceilings: Ceilings | None = None
@@ -214,7 +237,7 @@ class Progress:
     """One step of a grading in flight."""
 
     stage: str
-    """waiting, starting, preparing, calibrating, loading, checking, timing or finishing."""
+    """building, waiting, starting, preparing, calibrating, loading, checking, timing or finishing."""
     case: str | None = None
     done: int = 0
     total: int = 0

@@ -128,14 +128,14 @@ class _Run:
         self._run_budget = Budget("the calls after the first of each case", timeout or limits.run_seconds)
 
     def run(self) -> None:
-        problem, player, tally = self._problem, self._setting.player, self._tally
+        player, tally = self._setting.player, self._tally
         tally.all_cases = self._prepared.all_cases
         if len(self._prepared.cases) < tally.all_cases and not self._options.cases:
             tally.notes.append("The large cases are left out of test mode on a CPU. Add --case '*' to run them too.")
         self._report("loading")
         player.budget = self._build_budget
-        name = self._setting.assignment.submission_name
-        player.load(orders.Load(name=name, entry=problem.entry, signature=problem.signature, driver=problem.driver))
+        player.may_restart = self._setting.assignment.may_restart
+        player.load(self._setting.assignment.load)
         sampled = [self._run_case(index, case) for index, case in enumerate(self._prepared.cases)]
         self._report("finishing")
         self._dismiss_player()
@@ -156,7 +156,10 @@ class _Run:
             setting.player.box.seal_log()
         tally.running = rounds = prepared.rounds(index)
         setting.player.budget = self._build_budget
+        # What is built for a hidden case could carry its inputs back to the public ones, so that is built in place.
+        setting.player.may_restart = setting.assignment.may_restart and not tally.reached_hidden
         seconds = rounds.untimed()
+        setting.player.may_restart = False
         if timed:  # graphs are captured, and returned tensors find their place, in the next few calls
             for settle in (False, True, True) if rounds.returns and on_gpu else (False, False):
                 seconds = rounds.untimed(settle=settle)
@@ -240,6 +243,7 @@ class _Run:
                 player.ask(orders.Finish())
             except Stop:
                 self._tally.notes.append("The compile cache could not be saved.")
+                return  # the player is dead, and a limit that saving broke is not the submission's doing
         if self._options.kernel_share and not self._tally.reached_hidden:  # the figure could spell out a hidden size
             self._ask_for_kernel_share()
         player.finish()

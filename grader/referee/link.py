@@ -12,12 +12,13 @@ from typing import NoReturn
 from grader.core.result import Verdict
 from grader.referee.stop import Stop, WrongAnswer
 from grader.wire.channel import Channel, Closed, Malformed
-from grader.wire.orders import Load, Order, Reply, read_reply
+from grader.wire.orders import Build, Go, Load, Order, Reply, read_reply
 from sandbox import Box, Facts, Policy
 
 MESSAGE_LIMIT = 64 << 10
 MAX_TEXT = 10_000
 HARNESS_SECONDS = 120.0
+STACK_SECONDS = 0.2
 
 
 @dataclass
@@ -29,15 +30,23 @@ class Budget:
     spent: float = 0.0
 
 
+class NeedsBuild(Exception):
+    """The player asks for a build, and may have it. Nothing that it did so far has failed a check."""
+
+    def __init__(self, seconds_spent: float) -> None:
+        self.seconds_spent = seconds_spent
+
+
 class Link:
     def __init__(self, box: Box, channel: Channel, policy: Policy) -> None:
         self.box, self.channel, self._policy = box, channel, policy
         self.budget = Budget("starting the sandbox", HARNESS_SECONDS)
         self.loaded = False
         """Whether the submission has begun to load. Until then, every failure of the player is the grader's own."""
+        self.may_restart = False
         self._crash = Verdict.GRADER_ERROR
 
-    def load(self, order: Load) -> None:
+    def load(self, order: Load | Build) -> None:
         self.loaded, self._crash = True, Verdict.BUILD_ERROR
         self.ask(order)
         self._crash = Verdict.RUNTIME_ERROR
@@ -59,13 +68,19 @@ class Link:
         self.budget.spent += time.monotonic() - start
 
     def ask(self, order: Order, *, limit: int = MESSAGE_LIMIT) -> Reply:
+        """An order with no gate. Only during these may the player ask for a build."""
         self.order(order)
-        return self.expect("idle", limit)
+        while (reply := self.expect("idle", limit, or_kind="needs_build")).type == "needs_build":
+            if self.may_restart:
+                self.finish()
+                raise NeedsBuild(self.budget.spent)
+            self.order(Go())
+        return reply
 
-    def expect(self, kind: str, limit: int = MESSAGE_LIMIT) -> Reply:
-        return self.expect_within(kind, math.inf, limit) or self.out_of_time()
+    def expect(self, kind: str, limit: int = MESSAGE_LIMIT, or_kind: str = "") -> Reply:
+        return self.expect_within(kind, math.inf, limit, or_kind) or self.out_of_time()
 
-    def expect_within(self, kind: str, seconds: float, limit: int = MESSAGE_LIMIT) -> Reply | None:
+    def expect_within(self, kind: str, seconds: float, limit: int = MESSAGE_LIMIT, or_kind: str = "") -> Reply | None:
         if self.budget.spent > self.budget.seconds:
             self.out_of_time()
         start = time.monotonic()
@@ -73,7 +88,7 @@ class Link:
             message = self.channel.receive(min(self.deadline, start + seconds), limit)
             self.budget.spent += time.monotonic() - start
             reply = None if message is None else read_reply(message)
-            if reply and reply.type not in (kind, "failed"):
+            if reply and reply.type not in (kind, or_kind, "failed"):
                 raise Malformed(f"'{reply.type}' out of turn")
         except Malformed as error:
             self._stop(Verdict.RULE_VIOLATION, f"The submission's process sent the referee {error}.")
@@ -84,6 +99,9 @@ class Link:
         return reply
 
     def out_of_time(self) -> NoReturn:
+        if self.loaded:  # the harness answers this signal by printing its Python stack to the log
+            self.box.signal(signal.SIGURG)
+            time.sleep(STACK_SECONDS)
         self._stop(Verdict.TIME_LIMIT, f"Over the limit of {self.budget.seconds:g} s for {self.budget.purpose}.")
 
     def kill(self, grace: float = 0.0) -> Facts:

@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from grader.core.building import Job, Plan
 from grader.wire.channel import Malformed
 
 
@@ -29,6 +30,14 @@ class Load(_Order, frozen=True, kw_only=True):
     entry: str | None
     signature: str
     driver: str | None
+    plan: Plan = Plan()
+
+
+class Build(_Order, frozen=True, kw_only=True):
+    """The only order of a sandbox that has no GPU: compile what `load` will need."""
+
+    load: Load
+    job: Job
 
 
 class Begin(_Order, frozen=True, kw_only=True):
@@ -73,7 +82,7 @@ class Empty(_Order, frozen=True, kw_only=True):
 
 
 class Go(_Order, frozen=True):
-    pass
+    """Opens a CPU's gate. It also tells a player that asked for a build to do that itself."""
 
 
 class Probe(_Order, frozen=True, kw_only=True):
@@ -89,13 +98,13 @@ class Finish(_Order, frozen=True):
     """Save the compile cache."""
 
 
-Order = Start | Attach | Load | Begin | Arrange | Call | Empty | Go | Probe | Explain | Finish
+Order = Start | Attach | Build | Load | Begin | Arrange | Call | Empty | Go | Probe | Explain | Finish
 
 
 class Reply(msgspec.Struct, frozen=True, kw_only=True):
     """It comes from the sandbox, so its types are checked and its contents are still not to be believed."""
 
-    type: Literal["queued", "idle", "failed"]
+    type: Literal["queued", "idle", "failed", "needs_build"]
     cause: Literal["error", "memory", "scratch", "output", "unsupported"] = "error"
     text: str = ""
     returned: Any = None

@@ -8,9 +8,11 @@ from typing import Any
 import msgspec
 import orjson
 
+from grader.core.building import Job, Plan
 from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Advice, CaseResult, Ceilings, Clock, Host, Isolation, Verdict
+from grader.wire.orders import Load
 
 _ACTIVITY_BYTES = 2048
 
@@ -42,6 +44,16 @@ class Assignment:
     inspector: str | None = None
     """`module:function` to run on the loaded problem, with `arguments`, in place of a grading."""
     arguments: Any = None
+    plan: Plan = field(default_factory=Plan)
+    job: Job | None = None
+    """A build to run in place of a grading."""
+    may_restart: bool = False
+    """Whether the grading may end early so that the clerk can build, without the GPU, what the submission asks for."""
+
+    @property
+    def load(self) -> Load:
+        problem, name = self.problem, self.submission_name
+        return Load(name=name, entry=problem.entry, signature=problem.signature, driver=problem.driver, plan=self.plan)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,6 +75,8 @@ class Judgement:
     isolation: Isolation = field(default_factory=Isolation)
     advice: Advice | None = None
     inspected: Any = None
+    needs_build_after: float | None = None
+    """If the grading ended for a restart, the seconds that the submission had used to load and for its first calls."""
     message_is_public: bool = False
     log_is_public: bool = False
     """Whether each is known to hold nothing from a hidden case. Otherwise a problem that has any does not show it."""
