@@ -1,44 +1,61 @@
-"""Compile caches between gradings. Each is one opaque file that only its owner's sandbox ever opens.
+"""What is kept between gradings: builds' products, and the compile caches that players leave in their home folders.
 
-A cache holds code that will run, and whatever a submission chose to leave. So its owner is one named user or,
-without a name, one exact submission.
+Both hold code that will run, and whatever a submission chose to leave. So the owner of each is one named user or one
+exact submission, and only that owner's sandbox ever unpacks it.
 """
 
 import contextlib
 import hashlib
 import os
+from dataclasses import dataclass
 from pathlib import Path
 
+import orjson
+
 from grader.core.files import MIB, write_atomically
+from grader.core.problem import Limits
 from grader.errors import UsageError
 from grader.host import paths
 
 MAX_BYTES, MAX_TOTAL_BYTES = 256 * MIB, 2048 * MIB
-_EMPTY_ARCHIVE_BYTES = 10240
+EMPTY_ARCHIVE_BYTES = 10240
 
 
-def path_for(user: str | None, sha256: str, device: str) -> Path:
+@dataclass(frozen=True)
+class Place:
+    """An entry that is too large, or cannot be read or written, only costs a rebuild."""
+
+    path: Path
+
+    def read(self, most_bytes: int = MAX_BYTES) -> bytes:
+        with contextlib.suppress(OSError):
+            if self.path.stat().st_size <= most_bytes:
+                os.utime(self.path)  # those that have gone unused the longest are removed first
+                return self.path.read_bytes()
+        return b""
+
+    def write(self, data: bytes) -> None:
+        if len(data) > MAX_BYTES:
+            return
+        with contextlib.suppress(OSError, UsageError):
+            self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            write_atomically(self.path, data)
+            total = 0
+            for each in sorted(self.path.parent.glob("v1-*"), key=lambda each: -each.stat().st_mtime):
+                total += each.stat().st_size
+                if total > MAX_TOTAL_BYTES:
+                    each.unlink()
+
+
+def home_place(user: str | None, sha256: str, device: str) -> Place:
     owner = f"user {user}" if user else f"submission {sha256}"
-    return paths.cache_folder() / f"v1-{hashlib.sha256(f'{device} {owner}'.encode()).hexdigest()}.tar"
+    return Place(paths.cache_folder() / f"v1-{hashlib.sha256(f'{device} {owner}'.encode()).hexdigest()}.tar")
 
 
-def load(path: Path, fd: int, most_bytes: int) -> None:
-    """It is unpacked into the scratch space, so a large one is left out."""
-    with contextlib.suppress(OSError):
-        if path.stat().st_size <= most_bytes:
-            os.write(fd, path.read_bytes())
+def product_place(facts: list[str | None]) -> Place:
+    return Place(paths.cache_folder() / f"v1-{hashlib.sha256(orjson.dumps(facts)).hexdigest()}.build")
 
 
-def store(path: Path, fd: int) -> None:
-    """A cache that is too large, or cannot be written, only costs a rebuild."""
-    size = os.fstat(fd).st_size
-    if not _EMPTY_ARCHIVE_BYTES < size <= MAX_BYTES:
-        return
-    with contextlib.suppress(OSError, UsageError):
-        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_atomically(path, os.pread(fd, size, 0))
-        total = 0
-        for each in sorted(path.parent.glob("v1-*.tar"), key=lambda each: -each.stat().st_mtime):
-            total += each.stat().st_size
-            if total > MAX_TOTAL_BYTES:
-                each.unlink()
+def most_home_bytes(limits: Limits, memory_mib: int | None) -> int:
+    """A saved home folder is held in the player's memory, and is unpacked into its scratch space."""
+    return min(MAX_BYTES, limits.scratch_mib * MIB // 8, (memory_mib or limits.memory_mib) * MIB // 8)

@@ -1,28 +1,36 @@
-"""Judges submissions and inspects problems. It signs nothing and stores no record: `Grader` adds that."""
+"""Builds and judges submissions, and inspects problems. It signs nothing and stores no record: `Grader` adds that."""
 
 import contextlib
 import dataclasses
+import functools
 import importlib.util
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
 from grader.clerk import cache, exposure, selftest
+from grader.clerk.audit import Audits
+from grader.clerk.baseline import Baselines
+from grader.clerk.build_hints import explain
+from grader.clerk.build_recipe import Recipe, arch_of
+from grader.clerk.build_stage import MAX_RESTARTS, Build, BuildStage
 from grader.clerk.launch import Launcher
 from grader.clerk.scoring import make_result
 from grader.clerk.supervise import anonymous_file, supervise
+from grader.core.building import MAX_REQUEST_BYTES, Job
 from grader.core.files import StrPath
+from grader.core.languages import PYTHON
 from grader.core.options import Options
 from grader.core.problem import Problem, select_cases
 from grader.core.result import Host, Progress, Result, Verdict
-from grader.core.submission import Submission
+from grader.core.submission import MAX_FOLDER_BYTES, Submission
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError
 from grader.host import devices, paths
-from grader.host.gpus import Gpu
+from grader.host.gpus import Gpu, model_of
 from grader.wire import archive
 from grader.wire.protocol import Assignment, Judgement, Setup
 
@@ -54,10 +62,17 @@ class Engine:
 
     def __init__(self, key: StrPath | None = None) -> None:
         self._personal = key is None
-        self.key_path = paths.personal_key() if key is None else Path(key).absolute()
+        self.baselines, self._audits = Baselines(), Audits()
+        self._key = None if key is None else str(Path(key).absolute())
+        if key is None and paths.has_data_folder():  # a user with no home folder can still check and inspect
+            self._key = str(paths.personal_key())
         self._cpu_launcher, self._gpu_launcher = Launcher("cpu"), Launcher("gpu")
         for launcher in (self._cpu_launcher, self._gpu_launcher):
             weakref.finalize(self, launcher.close)
+
+    @property
+    def key_path(self) -> Path:
+        return Path(self._key or paths.personal_key())
 
     def __enter__(self) -> Self:
         return self
@@ -72,15 +87,41 @@ class Engine:
     def warm_up(self, device: str = "auto") -> None:
         self._launcher(devices.choose(Options(device=device).device)).start()
 
-    def judge(
+    def build(
         self, submission: Submission, problem: Problem, options: Options, observer: Observer = UNOBSERVED
+    ) -> Build:
+        """Compile for `options.device` without using it, or waiting for it. It is nearly free with nothing to build.
+
+        `judge` takes the outcome, even a failure, on any device of that architecture. Raises as `judge` does.
+        """
+        self._require_hidden()
+        gpu = devices.choose(options.device)
+        recipe = Recipe(submission=submission, problem=problem, arch=arch_of(gpu))
+        return self._build_stage(recipe, options, gpu, observer).first()
+
+    def check_build(self, recipe: Recipe, options: Options, observer: Observer = UNOBSERVED) -> Build:
+        """Like `build`, for any architecture. It also imports any Python file, and fails if that raises."""
+        self._require_hidden()
+        return self._build_stage(recipe, options, None, observer).first(thorough=True)
+
+    def judge(
+        self,
+        submission: Submission,
+        problem: Problem,
+        options: Options,
+        observer: Observer = UNOBSERVED,
+        *,
+        build: Build | None = None,
     ) -> Result:
-        """Every verdict is a `Result`. Raises `UsageError` for a bad request, and `Cancelled`."""
+        """Every verdict is a `Result`. Raises `UsageError` for a bad request, and `Cancelled`.
+
+        It builds first, unless `build` was made for this submission, this problem and this kind of device.
+        """
         start = time.monotonic()
-        exposure.require_hidden([("key", self.key_path), ("cache", paths.cache_folder())], exposure.readable())
-        result = self._judge_once(submission, problem, options, observer)
-        if result.score_us and problem.reports_speedup and problem.baseline:
-            result = self._with_speedup(result, problem, observer)
+        self._require_hidden()
+        result = self._judge_once(submission, problem, options, observer, build)
+        result = self.baselines.with_speedup(result, problem, functools.partial(self._judge_once, observer=observer))
+        result = self._audits.with_weaknesses(result, problem, functools.partial(self.inspect, observer=observer))
         observer.tick()
         return dataclasses.replace(result, wall_seconds=round(time.monotonic() - start, 3))
 
@@ -94,76 +135,129 @@ class Engine:
             raise GraderError(f"The device check failed: {result.message}")
         return result.host
 
-    def inspect(self, problem: Problem, inspector: str, arguments: Any = None, *, device: str = "auto") -> Any:
+    def inspect(
+        self,
+        problem: Problem,
+        inspector: str,
+        arguments: Any = None,
+        *,
+        device: str = "auto",
+        observer: Observer = UNOBSERVED,
+    ) -> Any:
         """Calls `module:function` with (task, arguments, doing) in a referee, and returns its JSON."""
         options = Options(device=device)
-        assignment = Assignment(problem=problem, options=options, inspector=inspector, arguments=arguments)
-        judgement = self._run_referee(assignment, None, UNOBSERVED)
+        gpu = devices.choose(options.device)
+        assignment = Assignment(
+            problem=problem, options=options, key=self._key, inspector=inspector, arguments=arguments
+        )
+        with _player_files({}) as fds:
+            setup = Setup(gpu=gpu.uuid if gpu else None, policy=None)
+            judgement = self._run_referee(setup, assignment, gpu, fds, observer)
         if judgement.verdict is not Verdict.ACCEPTED:
             raise (ProblemError if judgement.verdict is Verdict.PROBLEM_ERROR else GraderError)(judgement.message)
         return judgement.inspected
 
+    def _require_hidden(self) -> None:
+        key = [("key", Path(self._key))] if self._key else []
+        exposure.require_hidden([*key, ("cache", paths.cache_folder())], exposure.readable())
+
     def _launcher(self, gpu: Gpu | None) -> Launcher:
         return self._gpu_launcher if gpu else self._cpu_launcher
 
-    def _judge_once(self, submission: Submission, problem: Problem, options: Options, observer: Observer) -> Result:
+    def _judge_once(
+        self, submission: Submission, problem: Problem, options: Options, observer: Observer, build: Build | None = None
+    ) -> Result:
         if problem.cases:
             select_cases(problem.cases, options.cases)
+        if options.clock == "pygpubench" and submission.language is not PYTHON:
+            raise UsageError("--clock pygpubench times only Python submissions.")
         if options.clock == "pygpubench" and importlib.util.find_spec("pygpubench") is None:
             raise UsageError(
                 "--clock pygpubench needs the pygpubench extra, and so Python 3.12 and glibc 2.38 or later. "
                 "In the grader's checkout, run: pip install '.[pygpubench]'"
             )
+        gpu = devices.choose(options.device)
+        recipe = Recipe(submission=submission, problem=problem, arch=arch_of(gpu))
+        stage = self._build_stage(recipe, options, gpu, observer)
+        if build is None or build.recipe.digest() != recipe.digest():
+            build = stage.first()
+        build = dataclasses.replace(build, recipe=recipe)
+        while not (judgement := build.failure):
+            judgement, request = self._grade(build, options, gpu, observer)
+            if judgement.needs_build_after is None:
+                break
+            build = stage.as_asked(build, request, judgement.needs_build_after)
+        if build.failure:
+            device = gpu.name if gpu else "cpu"
+            host = dataclasses.replace(judgement.host, device=device, device_type=model_of(device))
+            judgement = dataclasses.replace(judgement, host=host)
+        result = make_result(judgement, submission, problem, options)
+        return explain(dataclasses.replace(result, build=build.info), recipe)
+
+    def _build_stage(self, recipe: Recipe, options: Options, gpu: Gpu | None, observer: Observer) -> BuildStage:
+        """`gpu` only picks the launcher, so that torch is imported once for both the build and the grading."""
+
+        def run(job: Job, files: dict[str, bytes]) -> tuple[Judgement, bytes | None]:
+            observer.tick(Progress(stage="building"))
+            setup = Setup(gpu=None, policy=exposure.policy(recipe.problem, options.memory_limit, None))
+            assignment = dataclasses.replace(self._assignment(recipe, options), job=job)
+            with _player_files(files) as fds:
+                judgement = supervise(self._launcher(gpu), setup, assignment, fds, observer.tick)
+                return judgement, archive.read(fds[1], MAX_FOLDER_BYTES)
+
+        return BuildStage(recipe, options, run, personal=self._personal)
+
+    def _assignment(self, recipe: Recipe, options: Options) -> Assignment:
         # Only a self-check may go on below the minimum unasked: with an organiser's key, the code is a stranger's.
         self_check = self._personal and options.mode != "ranked"
-        assignment = Assignment(
-            problem=problem,
+        return Assignment(
+            problem=recipe.problem,
             options=options,
-            submission_name=submission.name,
+            key=self._key,
+            submission_name=recipe.submission.name,
             needs_isolation=not (options.allow_weak_isolation or self_check),
+            plan=recipe.plan(cache.most_home_bytes(recipe.problem.limits, options.memory_limit)),
         )
-        return make_result(self._run_referee(assignment, submission, observer), submission, problem, options)
 
-    def _with_speedup(self, result: Result, problem: Problem, observer: Observer) -> Result:
-        assert problem.baseline and result.score_us
-        options = dataclasses.replace(result.options, user=None)  # so that it cannot run the contestant's cached code
-        reference = Submission.from_source(problem.baseline, "reference.py")
-        baseline = self._judge_once(reference, problem, options, observer)
-        if not baseline.score_us:
-            note = f"The reference could not be timed ({baseline.verdict}): {baseline.message}"
-            return dataclasses.replace(result, notes=(*result.notes, note))
-        speedup = round(baseline.score_us / result.score_us, 4)
-        return dataclasses.replace(result, baseline_us=baseline.score_us, speedup=speedup)
-
-    def _run_referee(self, assignment: Assignment, submission: Submission | None, observer: Observer) -> Judgement:
-        options, problem = assignment.options, assignment.problem
-        gpu = devices.choose(options.device)
-        observer.tick(Progress(stage="starting"))
-        self._launcher(gpu).start()
+    def _grade(self, build: Build, options: Options, gpu: Gpu | None, observer: Observer) -> tuple[Judgement, bytes]:
+        """One attempt. If it ends for a restart, the player's request comes back too."""
+        recipe = build.recipe
+        may_restart = not recipe.is_library and build.restarts < MAX_RESTARTS
+        assignment = dataclasses.replace(self._assignment(recipe, options), may_restart=may_restart)
         setup = Setup(
             gpu=gpu.uuid if gpu else None,
-            policy=exposure.policy(problem.limits, options.memory_limit, gpu) if submission else None,
+            policy=exposure.policy(recipe.problem, options.memory_limit, gpu),
             timed=options.mode == "ranked" and options.clock == "outside",
         )
-        with contextlib.ExitStack() as stack:
-            files_fd, cache_fd = anonymous_file(stack, "submission"), anonymous_file(stack, "cache")
-            kept = None
-            if submission:
-                archive.write_files(files_fd, _staged(submission, problem))
-                if options.compile_cache:
-                    # Under an organiser's key, a record must bind all the code that ran: none from an earlier entry.
-                    user = options.user if self._personal else None
-                    kept = cache.path_for(user, submission.sha256, gpu.name if gpu else "cpu")
-                    cache.load(kept, cache_fd, most_bytes=(problem.limits.scratch_mib << 20) // 8)
-            with devices.turn_on(gpu.node if gpu else None, lambda: observer.tick(Progress(stage="waiting"))):
-                assignment = dataclasses.replace(assignment, key=str(self.key_path))
-                judgement = supervise(self._launcher(gpu), setup, assignment, (files_fd, cache_fd), observer.tick)
-            if kept and judgement.verdict is Verdict.ACCEPTED:
-                cache.store(kept, cache_fd)
-        return judgement
+        # Under an organiser's key, a record must bind all the code that ran: none from an earlier entry.
+        user = options.user if self._personal else None
+        home = cache.home_place(user, recipe.submission.sha256, gpu.name if gpu else "cpu")
+        cached = home.read(assignment.plan.cache_bytes) if options.compile_cache else b""
+        with _player_files(build.staged(), cached) as fds:
+            judgement = self._run_referee(setup, assignment, gpu, fds, observer)
+            if judgement.needs_build_after is not None:
+                return judgement, archive.read(fds[1], MAX_REQUEST_BYTES) or b""
+            # After a hidden case, the player could have written what it saw there for a later grading to print.
+            if options.compile_cache and judgement.verdict is Verdict.ACCEPTED and judgement.message_is_public:
+                saved = archive.read(fds[1], assignment.plan.cache_bytes) or b""
+                if len(saved) > cache.EMPTY_ARCHIVE_BYTES:
+                    home.write(saved)
+        return judgement, b""
+
+    def _run_referee(
+        self, setup: Setup, assignment: Assignment, gpu: Gpu | None, fds: tuple[int, int], observer: Observer
+    ) -> Judgement:
+        observer.tick(Progress(stage="starting"))
+        self._launcher(gpu).start()
+        with devices.turn_on(gpu.node if gpu else None, lambda: observer.tick(Progress(stage="waiting"))):
+            return supervise(self._launcher(gpu), setup, assignment, fds, observer.tick)
 
 
-def _staged(submission: Submission, problem: Problem) -> dict[str, bytes]:
-    support = {name: text.encode() for name, text in problem.support.items()}
-    prefix = "submission/" if submission.folder else ""
-    return support | {prefix + name: data for name, data in submission.files.items()}
+@contextlib.contextmanager
+def _player_files(staged: dict[str, bytes], cached: bytes = b"") -> Iterator[tuple[int, int]]:
+    """The archive of a sandbox's working folder, and a file that both gives it its cache and takes what it leaves."""
+    with contextlib.ExitStack() as stack:
+        files_fd, cache_fd = anonymous_file(stack, "submission"), anonymous_file(stack, "cache")
+        archive.write_files(files_fd, staged)
+        archive.overwrite(cache_fd, cached)
+        yield files_fd, cache_fd

@@ -37,6 +37,7 @@ class _Default(click.Command):
 @click.option("--job", metavar="ID", help="A job's id, for the record.")
 @record_option
 @click.option("--trace", metavar="FILE", help="Where profile mode writes its Chrome trace.")
+@click.option("--log", "show_log", is_flag=True, help="Show what the submission printed, even if it is accepted.")
 @json_option
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def grade(
@@ -47,10 +48,12 @@ def grade(
     key: str | None,
     record: str | None,
     trace: str | None,
+    show_log: bool,
     as_json: bool,
     **chosen: Any,
 ) -> int:
-    """Check and time a GPU kernel in a sandbox, and sign the result. SUBMISSION is a Python file or a folder.
+    """Check and time a GPU kernel in a sandbox, and sign the result. SUBMISSION is a .py, .cu, .cpp or .mojo
+    file, or a folder.
 
     Exits with 0 if it is accepted, 1 if it is at fault, 2 for bad usage, and 3 for a fault of the problem or grader.
     """
@@ -65,6 +68,8 @@ def grade(
         submission = Submission.from_path(path)
     except UsageError as error:
         raise UsageError(f"{error}{command_hint(path)}") from None
+    if submission.flaw:
+        raise UsageError(submission.flaw)
     check_outputs({"record": record, "trace": trace}, [path, problem, key, key and f"{key}.pub"])
 
     from grader.formats.choose import choose
@@ -83,7 +88,7 @@ def grade(
     else:
         from grader.report.terminal import show_result
 
-        show_result(result)
+        show_result(result, show_log=show_log)
         if written.get("trace"):
             click.echo(f"Trace, for Perfetto or chrome://tracing: {one_line(str(written['trace']))}")
     return result.verdict.exit_code

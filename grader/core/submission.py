@@ -6,67 +6,99 @@ import io
 import os
 import tokenize
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 
-from grader.core.files import MIB, StrPath, TooLarge, explained, read_file
+from grader.core.files import MIB, StrPath, TooLarge, explained, read_file, without_bom
+from grader.core.languages import LANGUAGES, LIBRARY, PYTHON, SOLUTION, Language, language_of
 from grader.core.problem import digest_files
 from grader.core.text import one_line, valid
 from grader.errors import UsageError
 
-MAIN = "submission.py"
+MAIN = PYTHON.main
 MAX_FILE_BYTES = 8 * MIB
 MAX_FOLDER_BYTES = 256 * MIB
 MAX_ENTRIES = 4096
 MAX_DEPTH = 16
 MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 1024
+_SINGLE_FILES = {each.main: each for each in LANGUAGES.values()}
+_MAINS = {MAIN: PYTHON, "__init__.py": PYTHON, **_SINGLE_FILES, "solution.json": SOLUTION}
 _SKIPPED = frozenset({".git", "__pycache__"})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Submission:
-    """One Python file, or a folder of source or of built kernels. Make one with a `from_` method."""
+    """One file, or a folder of source or of built kernels. Make one with a `from_` method."""
 
     name: str
     sha256: str
     """Of a single file's exact bytes, or of a folder's `sha256sum` listing."""
     files: dict[str, bytes] = field(repr=False)
-    """By relative path. A single file is always `submission.py`, whatever its name."""
+    """By relative path. A single file is `submission.py`, `submission.cu` and so on, whatever its name."""
     folder: bool
+    flaw: str | None = None
+    """Why this is no source at all: it is empty, binary or in the wrong encoding. Grading it gives `build_error`."""
 
     @classmethod
     def from_path(cls, path: StrPath) -> "Submission":
         if os.path.isdir(path):
             root = Path(os.path.realpath(path))
             return cls.from_files(Path(os.path.abspath(path)).name or "/", _read_folder(root), folder=True)
-        return cls.from_files(Path(path).name, {MAIN: read_file(path, "submission", MAX_FILE_BYTES)})
+        return cls.from_bytes(read_file(path, "submission", MAX_FILE_BYTES), Path(path).name)
 
     @classmethod
     def from_source(cls, text: str, name: str = MAIN) -> "Submission":
-        """The text is stored as UTF-8, unless its coding line names another encoding."""
+        """The text is stored as UTF-8, unless it is Python whose coding line names another encoding."""
         try:
-            return cls.from_files(name, {MAIN: text.encode(_encoding(text.encode()).removesuffix("-sig"))})
+            encoding = _encoding(text.encode()).removesuffix("-sig") if language_of(name) is PYTHON else "utf-8"
+            return cls.from_bytes(text.encode(encoding), name)
         except (SyntaxError, UnicodeError, LookupError) as error:
-            raise UsageError(f"The submission {one_line(name)} is not valid text: {error}.") from None
+            flaw = f"The submission {one_line(name)} is not valid text: {error}."
+            return replace(cls.from_bytes(text.encode(errors="surrogatepass"), name), flaw=flaw)
+
+    @classmethod
+    def from_bytes(cls, data: bytes, name: str = MAIN) -> "Submission":
+        """A single file, in the language that the suffix of `name` shows."""
+        return cls.from_files(name, {language_of(name).main: data})
 
     @classmethod
     def from_files(cls, name: str, files: Mapping[str, bytes], *, folder: bool | None = None) -> "Submission":
-        """Unless `folder` says otherwise, `submission.py` alone is a single file, and anything else a folder."""
+        """Unless `folder` says otherwise, `submission.py` or its like alone is a single file."""
         if not 0 < len(name) <= 6 * MAX_NAME_BYTES:
             raise UsageError(f"A submission's name must have from 1 to {6 * MAX_NAME_BYTES} characters.")
         files = dict(files)
-        if folder or files.keys() != {MAIN}:
-            _check_folder(one_line(name), files)
+        if folder or len(files) != 1 or not files.keys() <= _SINGLE_FILES.keys():
+            check_files(one_line(name), files)
+            if not files.keys() & _MAINS.keys() and not any(data and p.endswith(".py") for p, data in files.items()):
+                raise UsageError(
+                    f"The submission {one_line(name)} is empty, or has no Python file. "
+                    f"A folder needs a {MAIN}, or a submission.cu, submission.cpp or submission.mojo."
+                )
             return cls(name=valid(name), sha256=digest_files(files.items()), files=files, folder=True)
-        _check_source(one_line(name), files[MAIN])
-        return cls(name=valid(name), sha256=hashlib.sha256(files[MAIN]).hexdigest(), files=files, folder=False)
+        ((main, data),) = files.items()
+        if len(data) > MAX_FILE_BYTES:
+            raise UsageError(f"The submission {one_line(name)} is over the limit of {MAX_FILE_BYTES // MIB} MiB.")
+        flaw = _flaw(one_line(name), data, _SINGLE_FILES[main])
+        return cls(name=valid(name), sha256=hashlib.sha256(data).hexdigest(), files=files, folder=False, flaw=flaw)
+
+    @property
+    def main(self) -> str | None:
+        """The path of the main file. None for a bundle that has none at its top."""
+        return next((path for path in _MAINS if path in self.files), None)
+
+    @property
+    def language(self) -> Language:
+        return _MAINS[self.main or MAIN]
 
     @property
     def source(self) -> str:
         """The text of the main file, for its header comments. Empty for a bundle that has none at its top."""
+        data = self.files[self.main] if self.main and self.language is not LIBRARY else b""
+        if self.language is not PYTHON:
+            return without_bom(data).decode(errors="replace").replace("\r\n", "\n")
         try:
-            return _decode(self.files.get(MAIN) or self.files.get("__init__.py", b""))
+            return _decode(data)
         except (SyntaxError, UnicodeError, LookupError):
             return ""
 
@@ -79,27 +111,27 @@ def _decode(data: bytes) -> str:
     return data.decode(_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _check_source(name: str, data: bytes) -> None:
-    if len(data) > MAX_FILE_BYTES:
-        raise UsageError(f"The submission {name} is over the limit of {MAX_FILE_BYTES // MIB} MiB.")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
-        raise UsageError(f"The submission {name} is UTF-16 or UTF-32, which Python cannot load. Save it as UTF-8.")
+def _flaw(name: str, data: bytes, language: Language) -> str | None:
+    if language is LIBRARY:
+        return None if data.startswith(b"\x7fELF") else f"The submission {name} is not a shared library for Linux."
+    if language is not PYTHON:
+        data = without_bom(data)
+    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)):
+        return f"The submission {name} is UTF-16 or UTF-32, which Python cannot load. Save it as UTF-8."
     if b"\0" in data:
-        raise UsageError(f"The submission {name} is a binary file. Give a Python file in UTF-8, or a folder.")
+        return f"The submission {name} is a binary file. Give source in UTF-8, or a folder."
     try:
-        text = _decode(data)
+        text = _decode(data) if language is PYTHON else data.decode(errors="replace")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(
-            f"The submission {name} is binary, or line {line} is not {error.encoding} text. Save it as UTF-8."
-        ) from None
+        return f"The submission {name} is binary, or line {line} is not {error.encoding} text. Save it as UTF-8."
     except (SyntaxError, UnicodeError, LookupError):
-        raise UsageError(f"The coding line of the submission {name} does not fit it. Save it as UTF-8.") from None
-    if not text.strip():
-        raise UsageError(f"The submission {name} is empty.")
+        return f"The coding line of the submission {name} does not fit it. Save it as UTF-8."
+    return None if text.strip() else f"The submission {name} is empty."
 
 
-def _check_folder(name: str, files: dict[str, bytes]) -> None:
+def check_files(name: str, files: Mapping[str, bytes]) -> None:
+    """Raise `UsageError` unless these are within a folder's limits, and can all be written inside one folder."""
     if len(files) > MAX_ENTRIES:
         raise _over(name, f"{MAX_ENTRIES} files and folders")
     if sum(map(len, files.values())) > MAX_FOLDER_BYTES:
@@ -108,8 +140,6 @@ def _check_folder(name: str, files: dict[str, bytes]) -> None:
         _check_path(name, path)
         if clash := next((str(parent) for parent in PurePosixPath(path).parents if str(parent) in files), None):
             raise UsageError(f"In the submission {name}, {one_line(clash)} is both a file and a folder.")
-    if not any(data and path.endswith(".py") for path, data in files.items()):
-        raise UsageError(f"The submission {name} is empty, or has no Python file. A folder needs a {MAIN}.")
 
 
 def _check_path(name: str, path: str) -> None:

@@ -6,29 +6,37 @@ from pathlib import Path
 
 from grader.core.text import valid
 from grader.errors import is_out_of_gpu_memory
-from grader.player.loading import Complaint, Loaded
+from grader.player.source import Complaint, Source
 
 MAX_CHARACTERS = 8000
 _OURS = (f"{Path(__file__).parent.parent}/", "<frozen importlib", "<driver>")
 _OUT_OF_HOST_MEMORY = ("can't allocate memory", "std::bad_alloc")
 
 
-def describe(error: BaseException, loaded: Loaded | None) -> dict[str, str]:
+def describe(error: BaseException, source: Source | None) -> dict[str, str]:
     if isinstance(error, Complaint):
         return {"cause": error.cause, "text": str(error)}
     report = traceback.TracebackException.from_exception(error)
-    if loaded:
+    if source:
         _drop_our_frames(report)
     text = "".join(report.format()).rstrip()
-    if loaded:
-        text = text.replace(f"{loaded.root}/submission.py", loaded.name)
-        text = text.replace(f"{loaded.root}/submission/", f"{loaded.name}/").replace(f"{loaded.root}/", "")
+    if source and (errors := compiler_errors(error)):
+        own = [frame for frame in report.stack if frame.filename.startswith(str(source.root))]
+        calls = "".join(f'\n  File "{frame.filename}", line {frame.lineno}, in {frame.name}' for frame in own)
+        return {"cause": "error", "text": valid(source.with_own_names(errors + (calls and f"\n\nBuilt by:{calls}")))}
+    if source:
+        text = source.with_own_names(text)
     if len(text) > MAX_CHARACTERS:
         text = f"{text[: MAX_CHARACTERS // 2]}\n[...]\n{text[-MAX_CHARACTERS // 2 :]}"
     summary = "".join(report.format_exception_only()).strip()
     if isinstance(error, NotImplementedError) and not report.stack:
-        return {"cause": "unsupported", "text": valid(summary.partition(": ")[2])}
+        return {"cause": "error", "text": valid(summary.partition(": ")[2])}
     return {"cause": _cause(error, summary), "text": valid(text)}
+
+
+def compiler_errors(error: BaseException) -> str | None:
+    """The errors of the torch extension whose failed build this exception is, or was raised from."""
+    return getattr(error, "compiler_errors", None) or getattr(error.__cause__, "compiler_errors", None)
 
 
 def _drop_our_frames(report: traceback.TracebackException) -> None:

@@ -4,7 +4,9 @@ Nothing here protects the score. The harness only makes sure that an honest subm
 rewritten harness could.
 """
 
+import os
 import sys
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -13,14 +15,21 @@ import torch
 
 from grader.arena import cuda, tree
 from grader.arena.memory import DONE, GATE, Arena, View
+from grader.arena.randomness import seeded
 from grader.player import loading, profiler, second_clock, workspace
+from grader.player.building.extensions import Extensions
+from grader.player.library import current_stream as _current_stream
 from grader.player.probe import Probe
 from grader.player.returns import Returns
-from grader.wire import orders
+from grader.wire import archive, orders
 from grader.wire.channel import Channel
 
-_current_stream: Callable[[int], int] = getattr(torch._C, "_cuda_getCurrentRawStream", int)
-"""The public call takes many microseconds, which a call that syncs with the host would pay for."""
+_TENSORS = (torch.Tensor, tuple, list)
+_TOOLS: dict[str, Callable[[Probe], Any]] = {
+    "profile": profiler.profile,
+    "kernel_share": profiler.kernel_share,
+    "pygpubench": second_clock.measure,
+}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +46,7 @@ class _Arguments:
     def build(self, description: Any, arena: Arena) -> Any:
         """New tensors and storages every time, whatever the last call did to its own."""
         storages = [arena.storage(*slot) if isinstance(slot, tuple) else slot for slot in self.slots]
-        return tree.decode(description, lambda body: View(**body[1]).over(storages[body[0]]))
+        return tree.decode(description, lambda body: tree.marked(View(**body[1]).over(storages[body[0]]), body[2]))
 
 
 class Harness:
@@ -50,19 +59,23 @@ class Harness:
             cuda.start()
         self._empty_kernel = cuda.empty_kernel() if on_gpu else None
         self._flag_stream = cuda.new_stream() if on_gpu else None
-        self._arena = Arena.attach(channel.receive_fds(1)[0], attach.size, self._device)
-        self._returns = Returns(self._arena, attach.heap_bytes) if attach.heap_bytes else None
+        self._attached: list[tuple[Arena, Returns | None]] = []
+        self._attach(attach)
         self.loaded: loading.Loaded | None = None
         self._function: Callable[..., Any] | None = None
         self._arguments: _Arguments | None = None
+        self._pid, self._order_is_gated = os.getpid(), False
 
     def obey(self, order: orders.Order) -> dict[str, Any] | None:
         """Returns what the reply should add."""
+        self._order_is_gated = isinstance(order, orders.Empty | orders.Call) and order.gate is not None
         match order:
             case orders.Call():
                 return self._call(order)
             case orders.Empty(gate=gate):
                 self._gated(self._launch_empty_kernel, gate)
+            case orders.Attach():
+                self._attach(order)
             case orders.Load():
                 self._load(order)
             case orders.Begin():
@@ -71,15 +84,34 @@ class Harness:
                 self._arguments = _Arguments.of(order)
             case orders.Probe():
                 return self._probe(order)
-            case orders.Finish() if self._files:
-                workspace.save_cache(self._files)
+            case orders.Explain() if self.loaded and self.loaded.driver:
+                return {"data": self.loaded.driver.explain()}
+            case orders.Finish() if self._files and self.loaded:
+                workspace.save_cache(self._files, self.loaded.source.plan.cache_bytes)
         return None
+
+    def _attach(self, order: orders.Attach) -> None:
+        """Earlier arenas are kept: torch's allocator may still call their hooks, and tensors may still lie there."""
+        self._arena = Arena.attach(self._channel.receive_fds(1)[0], order.size, self._device)
+        self._returns = Returns(self._arena, order.heap_bytes) if order.heap_bytes else None
+        self._attached.append((self._arena, self._returns))
 
     def _load(self, order: orders.Load) -> None:
         assert self._files
         workspace.unpack(self._files)
         self.loaded = loading.Loaded(order)
+        Extensions(self.loaded.source, self._ask_for_build).install()
         self.loaded.load()
+
+    def _ask_for_build(self, request: bytes) -> None:
+        """The referee either ends this process, so that the build can run without the GPU, or says to go on."""
+        assert self._files
+        speaks_for_us = os.getpid() == self._pid and threading.current_thread() is threading.main_thread()
+        if speaks_for_us and not self._order_is_gated:
+            archive.overwrite(self._files.cache, request)
+            self._channel.send({"type": "needs_build"})
+            self._channel.receive()
+            archive.overwrite(self._files.cache, b"")
 
     def _begin(self, order: orders.Begin) -> None:
         assert self.loaded
@@ -98,9 +130,10 @@ class Harness:
             if returns:
                 reply.update(returns.call(lambda: function(*args, **kwargs), order.gate is not None, order.settle))
             else:
-                function(*args, **kwargs)
+                reply["returned_tensor"] = isinstance(function(*args, **kwargs), _TENSORS)
 
-        self._gated(work, order.gate)
+        with seeded(order.seed):
+            self._gated(work, order.gate)
         return reply | {"interpreted": not self._on_gpu and "triton.runtime.interpreter" in sys.modules}
 
     def _launch_empty_kernel(self) -> None:
@@ -108,6 +141,9 @@ class Harness:
             self._empty_kernel.launch(1, 32)
 
     def _gated(self, work: Callable[[], None], gate: orders.Gate | None) -> None:
+        if gate and gate.holds_host:
+            self._run_after_the_gate(work, gate.ticket)
+            return
         if gate and not self._on_gpu:  # a CPU's gate is a message, which keeps the making of arguments off the clock
             self._channel.send({"type": "queued"})
             self._channel.receive()
@@ -130,6 +166,15 @@ class Harness:
         if self._on_gpu:
             cuda.synchronize()
 
+    def _run_after_the_gate(self, work: Callable[[], None], ticket: int) -> None:
+        """The host waits for the gate too, so that its launches are on the clock."""
+        cuda.wait_for(self._arena.address + GATE, ticket)
+        self._channel.send({"type": "queued"})
+        cuda.synchronize()
+        work()
+        cuda.post(self._arena.address + DONE, ticket, _current_stream(0))
+        cuda.synchronize()
+
     def _probe(self, order: orders.Probe) -> dict[str, Any]:
         loaded, arguments = self.loaded, self._arguments
         assert loaded and arguments and self._function is not None
@@ -140,11 +185,11 @@ class Harness:
             outputs=arguments.build(arguments.order.outputs, self._arena),
             returns=arguments.order.returns,
             device=self._device,
-            main=loaded.main,
+            main=loaded.python_file or loaded.source.main,
             entry=loaded.entry,
             driven=loaded.driver is not None,
         )
-        return {"data": profiler.profile(probe) if order.tool == "profile" else second_clock.measure(probe)}
+        return {"data": _TOOLS[order.tool](probe)}
 
 
 def _host_storage(digits: str) -> torch.UntypedStorage:

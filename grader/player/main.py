@@ -8,6 +8,7 @@ import sys
 import grader.arena.models  # noqa: F401  (a driver imports it, and the sandbox may not see the grader's files)
 from grader.arena import cuda
 from grader.player import failure, workspace
+from grader.player.building.builder import build
 from grader.player.harness import Harness
 from grader.wire import orders
 from grader.wire.channel import Channel, Closed
@@ -27,7 +28,9 @@ def _serve(channel: Channel, files: workspace.Files | None) -> None:
             match order := orders.read_order(message):
                 case orders.Start(on_gpu=on_gpu):
                     _start(order)
-                case orders.Attach():
+                case orders.Build() if files:
+                    build(order, files)
+                case orders.Attach() if harness is None:
                     harness = Harness(channel, on_gpu, order, files)
                 case _:
                     assert harness
@@ -35,7 +38,8 @@ def _serve(channel: Channel, files: workspace.Files | None) -> None:
         except Closed:
             raise
         except BaseException as error:  # SystemExit too: the submission called sys.exit
-            reply = {"type": "failed", **failure.describe(error, harness.loaded if harness else None)}
+            source = harness.loaded.source if harness and harness.loaded else None
+            reply = {"type": "failed", **failure.describe(error, source)}
         if os.getpid() != pid:  # a child that the submission forked has returned into our loop
             return
         for stream in (sys.stdout, sys.stderr):

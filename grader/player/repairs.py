@@ -1,9 +1,12 @@
 """Mends libraries, as they are imported, where they would fail an honest submission because of the host."""
 
+import errno
 import importlib.abc
 import importlib.machinery
 import importlib.util
+import os
 import shlex
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
@@ -12,12 +15,38 @@ from typing import Any
 
 import torch
 
+_MENDS: dict[str, list[Callable[[Any], None]]] = {}
+
 
 def install(*, interpret_triton: bool) -> None:
     if interpret_triton:
-        sys.meta_path.insert(0, _AfterImport("triton.runtime.autotuner", _skip_autotuning))
+        after_import("triton.runtime.autotuner", _skip_autotuning)
     if shlex.quote(torch.__file__) != torch.__file__:
-        sys.meta_path.insert(0, _AfterImport("torch.utils.cpp_extension", _link_by_a_plain_path))
+        after_import("torch.utils.cpp_extension", _link_by_a_plain_path)
+    if _moving_is_forbidden():
+        vars(os)["replace"] = shutil.move  # it falls back on a copy, which is allowed
+
+
+def after_import(name: str, mend: Callable[[Any], None]) -> None:
+    """Call `mend` with that module once it has been imported."""
+    if name in sys.modules:
+        mend(sys.modules[name])
+        return
+    if not _MENDS:
+        sys.meta_path.insert(0, _AfterImport())
+    _MENDS.setdefault(name, []).append(mend)
+
+
+def _moving_is_forbidden() -> bool:
+    """Landlock before Linux 5.19 forbids moving a file to another folder, and Triton fills its cache that way."""
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "inner").mkdir()
+        Path(folder, "file").touch()
+        try:
+            os.replace(Path(folder, "file"), Path(folder, "inner", "file"))
+        except OSError as error:
+            return error.errno == errno.EXDEV
+    return False
 
 
 def _skip_autotuning(module: Any) -> None:
@@ -34,19 +63,16 @@ def _link_by_a_plain_path(module: Any) -> None:
 
 
 class _AfterImport(importlib.abc.MetaPathFinder):
-    def __init__(self, name: str, mend: Callable[[Any], None]) -> None:
-        self._name, self._mend = name, mend
-
     def find_spec(
         self, name: str, path: Sequence[str] | None, target: Any = None
     ) -> importlib.machinery.ModuleSpec | None:
-        if name != self._name or not (spec := importlib.machinery.PathFinder.find_spec(name, path)):
+        if name not in _MENDS or not (spec := importlib.machinery.PathFinder.find_spec(name, path)):
             return None
-        mend = self._mend
 
         class Loader(importlib.machinery.SourceFileLoader):
             def exec_module(self, module: Any) -> None:
                 super().exec_module(module)
-                mend(module)
+                for mend in _MENDS[name]:
+                    mend(module)
 
         return importlib.util.spec_from_file_location(name, spec.origin, loader=Loader(name, str(spec.origin)))

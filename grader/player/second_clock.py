@@ -27,32 +27,25 @@ _RUNNER = shipped_text(f"player/drivers/{_MODULE}.py")  # Read now: a sandbox ca
 def measure(probe: Probe) -> list[float]:
     """Microseconds for each repeat. Raises NotImplementedError, with the reason, if pygpubench cannot time this."""
     case = express(probe)
-    if probe.device.type != "cuda":
-        raise NotImplementedError("--clock pygpubench needs a GPU.")
     torch.cuda.empty_cache()
     return run(case, repeats_within(torch.cuda.mem_get_info()[0], case["tensors"]))
 
 
 def express(probe: Probe) -> dict[str, Any]:
-    """The call in pygpubench's form: a flat list of tensors, of which the first is the output that it checks."""
-    if probe.returns or probe.driven or not probe.outputs:
-        raise _cannot("it calls a plain function that writes into an output argument, and this problem has none")
+    """The call in pygpubench's form: a flat list of tensors, of which the first is the output that it checks.
+
+    The referee has already refused any call that has no such form.
+    """
     args, kwargs = probe.arguments()
     output = next(iter(probe.outputs.values()))
-    if not output.is_contiguous():
-        raise _cannot("the output is not contiguous")
-    if output.dtype not in TOLERANT and output.nbytes % 16:
-        raise _cannot(f"the output, of {output.dtype}, is not a multiple of 16 bytes")
     tensors, places, scalars = [output], {}, {}
     for key, value in [*enumerate(args), *kwargs.items()]:
         if isinstance(value, torch.Tensor):
             if _layout(value) != _layout(output):
                 tensors.append(value)
             places[key] = 0 if _layout(value) == _layout(output) else len(tensors) - 1
-        elif value is None or isinstance(value, int | float | str | torch.dtype):
-            scalars[key] = value
         else:
-            raise _cannot(f"an argument is a {type(value).__name__}, and it takes only tensors and scalars")
+            scalars[key] = value
     if 0 not in places.values():
         raise _cannot("the output is not itself an argument")
     return {

@@ -2,7 +2,9 @@
 
 import contextlib
 import ctypes
+import faulthandler
 import os
+import signal
 import sys
 import tempfile
 from dataclasses import dataclass
@@ -31,6 +33,9 @@ def prepare(*, interpret_triton: bool) -> None:
     libc = ctypes.CDLL(None)
     libc.setvbuf(ctypes.c_void_p.in_dll(libc, "stdout"), None, _LINE_BUFFERED, 0)  # we end by being killed
     sys.stdout, sys.stderr = (open(fd, "w", 1, errors="backslashreplace", closefd=False) for fd in (1, 2))  # noqa: SIM115
+    faulthandler.enable(2)
+    faulthandler.register(signal.SIGURG, 2)  # the referee sends this when time is up; other programs ignore it
+    os.environ.update(MODULAR_TELEMETRY_ENABLED="false", MODULAR_CRASH_REPORTING_ENABLED="false")
     os.environ.update(TRITON_HOME=str(Path.home()), TORCHINDUCTOR_CACHE_DIR=f"{Path.home()}/.cache/inductor")
     try:
         tempfile.TemporaryFile(dir="/dev/shm").close()
@@ -48,5 +53,5 @@ def unpack(files: Files) -> None:
         archive.extract(files.cache, Path.home())
 
 
-def save_cache(files: Files) -> None:
-    archive.write_folder(files.cache, Path.home())
+def save_cache(files: Files, most_bytes: int) -> None:
+    archive.write_folder(files.cache, Path.home(), most_bytes)

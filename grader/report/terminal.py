@@ -7,7 +7,8 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from grader.core.result import CaseResult, Ceilings, Result, Verdict
+from grader.core.build_report import BuildReport
+from grader.core.result import BuildInfo, CaseResult, Ceilings, Result, Verdict
 from grader.core.text import count, duration, figure, interval, metric, one_line, plain
 from grader.report.comparison import Comparison, Row
 from grader.report.profile import read_profile
@@ -52,7 +53,8 @@ def case_row(case: CaseResult, ceilings: Ceilings | None) -> list[str]:
     ]
 
 
-def show_result(result: Result, console: Console | None = None) -> None:
+def show_result(result: Result, console: Console | None = None, *, show_log: bool = False) -> None:
+    """What a refused submission printed is always shown."""
     console = console or make_console()
     device = f" ({result.host.device})" if result.host.device else ""
     console.print(one_line(f"{result.submission.name} on {result.problem.name}{device}"), style="bold")
@@ -61,11 +63,27 @@ def show_result(result: Result, console: Console | None = None) -> None:
         if case.profile is not None:
             _show_profile(console, case, on_gpu=result.host.device_type != "cpu")
     _show_notes(console, result.notes, {case.name: case.notes for case in result.cases})
-    if result.log.strip() and not result.accepted:
-        console.print("\nThe submission printed:", style="bold")
-        _quote(console, result.log)
+    if result.log.strip() and (show_log or not result.accepted):
+        _show_log(console, result.log)
+    elif result.log.strip():
+        lines = count(len(result.log.strip().splitlines()), "line")
+        _prose(console, f"\nThe submission printed {lines}. To see what, add --log, or read `log` in --json.")
     console.print()
     _show_verdict(console, result)
+
+
+def show_build(report: BuildReport, console: Console | None = None) -> None:
+    console = console or make_console()
+    console.print(one_line(f"{report.submission.name} on {report.problem}"), style="bold")
+    _show_notes(console, report.notes, {})
+    if report.log.strip():
+        _show_log(console, report.log)
+    console.print()
+    _show_message(console, report.verdict or "built", report.verdict.exit_code if report.verdict else 0, report.message)
+    if report.built and report.build:
+        _show_compilers(console, report.build)
+    if report.out:
+        console.print(f"Folder: {one_line(report.out)}")
 
 
 def show_comparison(comparison: Comparison, console: Console | None = None) -> None:
@@ -89,7 +107,7 @@ def show_comparison(comparison: Comparison, console: Console | None = None) -> N
 
 def _comparison_row(row: Row) -> list[str]:
     return [
-        f"  {row.submission}",
+        f"  {row.rank}. {row.submission}",
         duration(row.time_us),
         interval(row.low_us, row.high_us, row.time_us),
         "-" if row.speedup is None else f"{figure(row.speedup)}x",
@@ -160,18 +178,48 @@ def _show_notes(console: Console, general: Iterable[str], by_name: Mapping[str, 
         _prose(console, Text.assemble((label, "yellow"), one_line(note)))
 
 
-def _show_verdict(console: Console, result: Result) -> None:
-    verdict = Text(
-        result.verdict.value, style={0: "bold green", 1: "bold red", 3: "bold yellow"}[result.verdict.exit_code]
-    )
-    first, _, rest = plain(result.message).strip().partition("\n")
-    _prose(console, Text.assemble(verdict, f": {first}" if first else ""))
+def _show_log(console: Console, log: str) -> None:
+    console.print("\nThe submission printed:", style="bold")
+    _quote(console, log)
+
+
+def _show_message(console: Console, word: str, exit_code: int, message: str) -> None:
+    label = Text(str(word), style={0: "bold green", 1: "bold red", 3: "bold yellow"}[exit_code])
+    first, _, rest = plain(message).strip().partition("\n")
+    _prose(console, Text.assemble(label, f": {first}" if first else ""))
     _quote(console, rest)
+
+
+def _show_compilers(console: Console, build: BuildInfo) -> None:
+    if build.compilers:
+        when = "earlier" if build.cached else f"in {build.seconds:.1f} s"
+        _prose(console, one_line(f"Built {when} by: {'; '.join(build.compilers.values())}"))
+
+
+def _show_speedup(console: Console, result: Result) -> None:
+    options = result.options
+    baseline = "torch.compile's" if options.baseline == "torch.compile" else "the reference's"
+    text = f"Speed-up: {figure(result.speedup)}x over {baseline} {duration(result.baseline_us)}"
+    if result.speedup_low is not None:
+        high = "∞" if result.speedup_high is None else figure(result.speedup_high)
+        text += f" (95% interval {figure(result.speedup_low)}–{high})"
+    console.print(text + (", with launch overhead" if options.launch_overhead else ""))
+
+
+def _show_verdict(console: Console, result: Result) -> None:
+    _show_message(console, result.verdict, result.verdict.exit_code, result.message)
     if result.score_us is not None:
         bounds = interval(result.score_low_us, result.score_high_us, result.score_us)
         console.print(Text.assemble("Score: ", (duration(result.score_us), "bold"), f" (95% interval {bounds})"))
     if result.speedup is not None:
-        console.print(f"Speed-up: {figure(result.speedup)}x over the reference's {duration(result.baseline_us)}")
+        _show_speedup(console, result)
+    if result.weak_problem:
+        _prose(console, one_line(f"Weak problem: {'; '.join(why.rstrip('.') for why in result.weak_problem)}."))
+    if result.advice and result.advice.own_kernel_share is not None:
+        share = f"{result.advice.own_kernel_share:.0%}"
+        _prose(console, f"Advice, from inside the sandbox: its own kernels take {share} of a call.")
+    if result.accepted and result.build:
+        _show_compilers(console, result.build)
     if result.accepted and result.unrankable and result.options.mode == "ranked":
         _prose(console, f"Not rankable: {'; '.join(one_line(why).rstrip('.') for why in result.unrankable)}.")
     if result.replay_seed and not result.accepted:

@@ -209,7 +209,7 @@ def test_a_returned_shape_that_depends_on_the_data_is_the_problems_fault(warm, t
 
 def test_returning_a_long_list_of_numbers_is_a_wrong_answer(warm):
     result = check(warm, "def run(x): return x.tolist()", SQUARE.with_name("returned"), cases=("cpu",))
-    assert (result.verdict, "must return" in result.message) == ("wrong_answer", True)
+    assert (result.verdict, result.message.startswith("Case cpu: The call ")) == ("wrong_answer", True)
 
 
 @pytest.mark.parametrize("option", [{"timeout": "5"}, {"memory_limit": 2048.0}, {"compile_cache": 0}, {"user": 7}])

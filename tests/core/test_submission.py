@@ -1,6 +1,7 @@
 import codecs
 import hashlib
 import os
+import re
 import subprocess
 
 import pytest
@@ -56,14 +57,32 @@ def test_source_text_means_the_same_once_it_is_bytes(head):
         (b"x = 1\n" + TEXT.encode("cp1252"), "line 2 is not utf-8"),
         (b"# coding: klingon\nx = 1", "coding line"),
         (b"# coding: hex\nx = 1", "coding line"),
-        (b"#" * (limits.MAX_FILE_BYTES + 1), "over the limit of 8 MiB"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
-def test_a_bad_file_is_refused_with_its_cause(tmp_path, data, message):
+def test_a_file_that_is_no_source_has_a_flaw_that_names_the_cause(tmp_path, data, message):
     (tmp_path / "bad.py").write_bytes(data)
-    with pytest.raises(UsageError, match=rf"bad\.py.*{message}|{message}.*bad\.py"):
-        Submission.from_path(tmp_path / "bad.py")
+    assert re.search(rf"bad\.py.*{message}|{message}.*bad\.py", Submission.from_path(tmp_path / "bad.py").flaw)
+
+
+def test_a_file_over_the_limit_is_refused():
+    with pytest.raises(UsageError, match="over the limit of 8 MiB"):
+        Submission.from_bytes(b"#" * (limits.MAX_FILE_BYTES + 1))
+
+
+@pytest.mark.parametrize(
+    ("name", "main", "language"),
+    [("k.CU", "submission.cu", "cuda"), ("a.cc", "submission.cpp", "cpp"), ("k.txt", "submission.py", "python")],
+)
+def test_the_suffix_gives_the_language_and_it_survives_a_queue(name, main, language):
+    submission = Submission.from_source("x", name)
+    assert (submission.files, submission.language.name, submission.folder) == ({main: b"x"}, language, False)
+    assert Submission.from_files(name, submission.files, folder=False) == submission
+
+
+def test_a_folders_main_file_gives_its_language():
+    assert Submission.from_files("k", {"submission.cu": b"x", "plot.py": b"x"}).language.name == "cuda"
+    assert Submission.from_files("k", {"submission.cu": b"x", "submission.py": b"x"}).language.name == "python"
 
 
 def test_what_is_not_a_file_is_refused_without_blocking(tmp_path, folder):
@@ -73,8 +92,7 @@ def test_what_is_not_a_file_is_refused_without_blocking(tmp_path, folder):
             Submission.from_path(path)
     with pytest.raises(UsageError, match=r"absent\.py: no such file"):
         Submission.from_path(tmp_path / "absent.py")
-    with pytest.raises(UsageError, match="not valid text"):
-        Submission.from_source("x = '\ud800'")
+    assert "not valid text" in Submission.from_source("x = '\ud800'").flaw
 
 
 def test_a_name_that_is_not_utf8_is_spelt_out(tmp_path, folder):

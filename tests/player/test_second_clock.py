@@ -1,4 +1,3 @@
-import dataclasses
 import importlib.util
 import sys
 
@@ -71,20 +70,9 @@ def test_a_missing_extra_is_named(warm, monkeypatch):
         warm.grade(Submission.from_source("relu = print"), "relu", Options(clock="pygpubench"))
 
 
-@pytest.mark.parametrize(
-    ("change", "words"),
-    [
-        ({}, "needs a GPU"),
-        ({"returns": True}, "output argument"),
-        ({"driven": True}, "plain function"),
-        ({"outputs": {"out": torch.ones(4, 4).t()}}, "not contiguous"),
-        ({"outputs": {"out": torch.ones(3, dtype=torch.int32)}}, "16 bytes"),
-        ({"arguments": lambda: (([1],), {})}, "an argument is a list"),
-    ],
-)
-def test_what_the_library_cannot_time(probe, library, change, words):
-    with pytest.raises(NotImplementedError, match=words):
-        second_clock.measure(dataclasses.replace(probe, **change))
+def test_it_takes_only_python(warm):
+    with pytest.raises(UsageError, match="only Python"):
+        warm.grade(Submission.from_source("int x;", "k.cpp"), "relu", Options(clock="pygpubench"))
 
 
 def test_repeats_shrink_to_fit_the_memory():

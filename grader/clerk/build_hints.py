@@ -1,0 +1,119 @@
+"""Adds to a failure's message what its author needs next: the Python stack, and a hint at the usual slips.
+
+It runs on a finished result, so it sees nothing from a hidden case. Only a missing compiler changes the verdict.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+from grader.clerk.build_recipe import Recipe
+from grader.clerk.build_tools import TOOLS
+from grader.core.building import CPU
+from grader.core.languages import CPP, MOJO
+from grader.core.result import Result, Verdict
+from grader.host.devices import _torch_has_cuda as torch_has_cuda
+
+_STACK = re.compile(r"(?:Current thread|Thread) 0x[0-9a-f]+ .*\n((?:  .*\n)*)")
+_DUMP = re.compile(
+    r"(?:Fatal Python error: .*\n\n)?(?:(?:Current thread|Thread) 0x.*\n(?:  .*\n)*\n?)+(?:Extension mod.*\n)?"
+)
+_FRAME = re.compile(r'  File "(?P<path>.*)", line (?P<line>\d+) in (?P<name>.*)')
+_WORK = re.compile(r"/(?:scratch|(?:.*/)?sandbox-[^/]+)/work/(.*)")
+_MOST_FRAMES = 20
+_TORCH_MISSES = {
+    "ninja": "Ninja is required to load C++ extensions",
+    "nvcc": "CUDA_HOME environment variable is not set",
+    "c++": "Command '['which', '",
+}
+"""What torch says when a tool is missing."""
+_NO_CUDA_TORCH = (
+    "The installed torch is not a CUDA build, so it cannot compile CUDA extensions, which is not the submission's "
+    "fault. Install one that is; building with it needs no GPU."
+)
+
+
+@dataclass(frozen=True)
+class Failure:
+    verdict: Verdict
+    message: str
+    log: str
+
+
+def explain(result: Result, recipe: Recipe) -> Result:
+    if result.accepted or any(case.hidden for case in result.cases):
+        return result
+    failure = explained(
+        Failure(result.verdict, result.message, result.log), recipe, a_case_passed=len(result.cases) > 1
+    )
+    if failure.verdict is not result.verdict:
+        result = replace(result, cases=(), complete=False, unrankable=(f"not accepted: {failure.verdict}",))
+    return replace(result, verdict=failure.verdict, message=failure.message, log=failure.log)
+
+
+def explained(failure: Failure, recipe: Recipe, *, a_case_passed: bool = False) -> Failure:
+    if failure.verdict.exit_code != 1:
+        return failure
+    if not a_case_passed and (missing := _missing_tool(failure, recipe)):
+        return Failure(Verdict.GRADER_ERROR, missing, failure.log)
+    stack, log = _take_stack(failure, recipe)
+    hints = [f"Hint: {hint}" for hint in _hints(failure, recipe)]
+    return Failure(failure.verdict, "\n\n".join(filter(None, [failure.message, stack, *hints])), log)
+
+
+def _missing_tool(failure: Failure, recipe: Recipe) -> str | None:
+    """The sandbox only says where to look. The host must really lack the tool."""
+    if failure.verdict not in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
+        return None
+    named = [name for name, words in _TORCH_MISSES.items() if words in failure.message]
+    if "nvcc" in named and recipe.arch != CPU and not torch_has_cuda():
+        return _NO_CUDA_TORCH
+    absent = (name for name in named if (name != "nvcc" or recipe.arch != CPU) and not TOOLS[name].version())
+    return next((TOOLS[name].missing for name in absent), None)
+
+
+def _take_stack(failure: Failure, recipe: Recipe) -> tuple[str, str]:
+    """Python's fault handler printed it, innermost first and with our frames. Returns it and the rest of the log."""
+    dumps = _DUMP.findall(failure.log)
+    if not dumps or failure.verdict not in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIME_LIMIT):
+        return "", failure.log
+    threads = sorted(_STACK.finditer("".join(dumps)), key=lambda thread: not thread[0].startswith("Current"))
+    frames: list[str] = next(filter(None, (_own_frames(thread[1], recipe) for thread in threads)), [])
+    stack = "\n".join(["Where it was (most recent call last):", *reversed(frames[:_MOST_FRAMES])]) if frames else ""
+    return stack, _DUMP.sub("", failure.log)
+
+
+def _own_frames(thread: str, recipe: Recipe) -> list[str]:
+    """From the innermost to the outermost that is in the submission."""
+    submission, last_own = recipe.submission, 0
+    frames: list[str] = []
+    for frame in _FRAME.finditer(thread):
+        path, text = frame["path"], ""
+        if inside := _WORK.fullmatch(path):
+            name = inside[1].removeprefix("submission/")
+            lines = submission.files.get(name, b"").splitlines()
+            if lines:
+                path = f"{submission.name}/{name}" if submission.folder else submission.name
+                last_own = len(frames) + 1
+                code = b"".join(lines[int(frame["line"][:9]) - 1 :][:1]).decode(errors="replace").strip()
+                text = f"\n    {code:.200}" if code else ""
+        if not re.search(r"/grader/player/|^<frozen importlib|^<driver>", path):
+            frames.append(f'  File "{path:.300}", line {frame["line"]:.9}, in {frame["name"]:.200}{text}')
+    return frames[:last_own]
+
+
+def _hints(failure: Failure, recipe: Recipe) -> list[str]:
+    submission, message, hints = recipe.submission, failure.message, []
+    if failure.verdict is Verdict.BUILD_ERROR and re.search(r"(?m)^[ \t]*```", submission.source):
+        hints.append("The file has Markdown fences (```). Submit only the code between them.")
+    absent = re.search(r"No module named '(\w+)'|([\w./-]+): No such file|unable to locate module '(\w+)'", message)
+    if absent and not submission.folder and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
+        hints.append(
+            f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "
+            f"folder that holds both, with the main file named {submission.language.main}."
+        )
+    if "SIGSEGV" in message and recipe.is_library and recipe.arch != CPU:
+        on_cpu = " To run a loop on the host, add --device cpu." if submission.language in (CPP, MOJO) else ""
+        hints.append(f"The addresses that it gets are in the GPU's memory, where host code cannot read them.{on_cpu}")
+    if launch := re.search(r"(?m)^A CUDA call or kernel launch failed: .{1,200}", failure.log):
+        hints.append(f"{launch[0]}.")
+    return hints

@@ -1,0 +1,152 @@
+"""Builds a submission in a sandbox of its own, which has no GPU and so waits for no lock."""
+
+import dataclasses
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import msgspec
+
+from grader.clerk import cache
+from grader.clerk.build_recipe import Recipe
+from grader.clerk.build_tools import TOOLS
+from grader.core.building import EXTENSIONS, FAILED, REQUEST, SPARE, Job, Product
+from grader.core.languages import LIBRARY
+from grader.core.options import Options
+from grader.core.problem import digest_files
+from grader.core.result import BuildInfo, Verdict
+from grader.core.submission import check_files
+from grader.core.text import valid
+from grader.errors import UsageError
+from grader.wire.protocol import Judgement
+
+MAX_RESTARTS = 3
+_MAX_ERROR = 10_000
+
+RunJob = Callable[[Job, dict[str, bytes]], tuple[Judgement, bytes | None]]
+"""Runs a build sandbox on these staged files. Gives how that ended and what it handed in, or None if too much."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    """What `Engine.build` made, for `Engine.judge`. A failed build is one too."""
+
+    recipe: Recipe = field(repr=False)
+    files: dict[str, bytes] = field(default_factory=dict, repr=False)
+    """The product. Only a sandbox may ever run or parse these."""
+    failure: Judgement | None = None
+    """If set, it is the grading's result, and no device is needed."""
+    imported: Product | None = None
+    """How importing a Python submission with no GPU ended, if that was tried. It has no files."""
+    cached: bool = False
+    seconds: float = 0.0
+    restarts: int = 0
+
+    @property
+    def info(self) -> BuildInfo | None:
+        recipe, entry = self.recipe, self.recipe.problem.c_entry
+        if not (self.files or recipe.is_library):
+            return None
+        made_here = recipe.needs_compiling or self.files != recipe.brought
+        return BuildInfo(
+            language=recipe.submission.language.name,
+            arch=recipe.arch,
+            sha256=digest_files(self.files.items()) if self.files else None,
+            compilers=recipe.compilers if made_here else {},
+            c_entry_sha256=entry.sha256 if entry and recipe.is_library else None,
+            prebuilt=recipe.submission.language is LIBRARY or bool(recipe.brought),
+            cached=self.cached,
+            seconds=round(self.seconds, 3),
+            restarts=self.restarts,
+        )
+
+    def staged(self) -> dict[str, bytes]:
+        return self.recipe.staged(self.files)
+
+
+class BuildStage:
+    """The builds of one grading. `personal` says that the same user's other submissions may share extensions."""
+
+    def __init__(self, recipe: Recipe, options: Options, run: RunJob, *, personal: bool) -> None:
+        self._recipe, self._options, self._run = recipe, options, run
+        self._shares = personal and options.user is not None
+
+    def first(self, *, thorough: bool = False) -> Build:
+        """With `thorough`, any Python file is imported, and whatever that raises is a failure."""
+        recipe = self._recipe
+        build = Build(recipe=recipe, files=recipe.brought)
+        if refusal := recipe.refusal():
+            return _failed(build, *refusal)
+        if not (recipe.needs_compiling or recipe.may_build_on_import or (thorough and not recipe.is_library)):
+            return build
+        if not thorough and (files := self._cached("submission")):
+            return dataclasses.replace(build, files=files, cached=True)
+        return self._build(build, {}, thorough=thorough)
+
+    def as_asked(self, build: Build, request: bytes, seconds_lost: float) -> Build:
+        """Adds what a player asked for. The time that its grading had taken is charged to the build's budget."""
+        charged = dataclasses.replace(build, seconds=build.seconds + seconds_lost, restarts=build.restarts + 1)
+        return self._build(dataclasses.replace(charged, cached=False), {REQUEST: request})
+
+    def _build(self, build: Build, request: dict[str, bytes], *, thorough: bool = False) -> Build:
+        recipe, start = self._recipe, time.monotonic()
+        job = Job(
+            seconds=self._options.timeout or recipe.problem.limits.build_seconds,
+            spent=build.seconds,
+            compiler=(TOOLS[recipe.tools[0]].find() or "") if recipe.needs_compiling else "",
+            flags=recipe.flags,
+            portable=recipe.portable,
+        )
+        spare = {f"{SPARE}/{name}": data for name, data in self._cached("user").items()}
+        judgement, data = self._run(job, build.staged() | spare | request)
+        product = _read(data)
+        build = dataclasses.replace(build, seconds=build.seconds + time.monotonic() - start)
+        if product:
+            build = dataclasses.replace(build, files=product.files)
+        # Without its GPU an import may crash, or fail in a way that it would not in the player, which then decides.
+        only_a_try = not (recipe.needs_compiling or request)
+        if judgement.verdict is not Verdict.ACCEPTED:
+            if only_a_try and not thorough and judgement.verdict not in (Verdict.TIME_LIMIT, Verdict.GRADER_ERROR):
+                return build
+            return dataclasses.replace(build, failure=judgement)
+        if product is None:
+            why = "What the build made is over a folder's limits, or is malformed."
+            return build if only_a_try and not thorough else _failed(build, Verdict.BUILD_ERROR, why, judgement)
+        if only_a_try:
+            build = dataclasses.replace(build, imported=dataclasses.replace(product, files={}))
+            if product.ending == "compile_error" or (thorough and product.ending == "raised"):
+                return _failed(build, Verdict.BUILD_ERROR, valid(product.error[:_MAX_ERROR]), judgement)
+        self._keep(build.files)
+        return build
+
+    def _place(self, owner: str) -> cache.Place | None:
+        """A product goes back only to the same bytes from the same user."""
+        recipe, user = self._recipe, self._options.user
+        if not self._options.compile_cache or (owner == "user" and (recipe.is_library or not self._shares)):
+            return None
+        return cache.product_place([recipe.toolchain_digest(), user, recipe.digest() if owner != "user" else None])
+
+    def _cached(self, owner: str) -> dict[str, bytes]:
+        place = self._place(owner)
+        product = _read(place.read()) if place else None
+        return product.files if product else {}
+
+    def _keep(self, files: dict[str, bytes]) -> None:
+        """Not a failure, which the host may have caused."""
+        if files and not any(name.startswith(EXTENSIONS) and name.endswith(FAILED) for name in files):
+            for place in filter(None, map(self._place, ("submission", "user"))):
+                place.write(msgspec.msgpack.encode(Product(files=files)))
+
+
+def _failed(build: Build, verdict: Verdict, message: str, sandbox: Judgement | None = None) -> Build:
+    facts = sandbox or Judgement(verdict=verdict, message="", message_is_public=True)
+    return dataclasses.replace(build, failure=dataclasses.replace(facts, verdict=verdict, message=message))
+
+
+def _read(data: bytes | None) -> Product | None:
+    try:
+        product = msgspec.msgpack.decode(data or b"", type=Product)
+        check_files("build", product.files)
+    except (ValueError, RecursionError, UsageError):
+        return None
+    return product

@@ -1,0 +1,116 @@
+"""The builders of the compiled languages. Each turns a main file into one shared library in the product's folder."""
+
+import os
+import platform
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from grader.core.building import CPU, Job
+from grader.core.files import without_bom
+from grader.core.languages import LIBRARY
+from grader.player.building.diagnostics import CompileError, first_errors
+from grader.player.source import Source
+
+LAST_ERROR = "grader_last_cuda_error"
+_LAST_ERROR_SOURCE = f"""
+extern "C" int cudaGetLastError();
+extern "C" const char* cudaGetErrorString(int);
+extern "C" const char* {LAST_ERROR}() {{
+    int error = cudaGetLastError();
+    return error ? cudaGetErrorString(error) : nullptr;
+}}
+"""
+"""Each library has its own copy of the CUDA runtime, so only code that is linked into it can see a failed launch."""
+_TOOLKIT_LIBRARIES = ("cuda", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse", "nvrtc")
+_HEADER_LIBRARIES = {"CUTLASS_PATH": ("include", "tools/util/include"), "MATHDX_HOME": ("include",)}
+_FIRST_WITH_OWN_FEATURES = 90
+"""From sm_90 on, instructions such as wgmma need the architecture's name to end in "a"."""
+
+
+def build_cpp(source: Source, job: Job) -> None:
+    """For a GPU it is host code that calls CUDA's libraries, so nvcc compiles it."""
+    if source.plan.arch != CPU:
+        build_cuda(source, job)
+        return
+    flags = ["-std=c++20", "-O3", "-g1", "-fopenmp", "-shared", "-fPIC", "-Wl,--no-undefined", *_cpu_flags(job)]
+    _compile(source, [job.compiler, *flags, source.main.name, *job.flags])
+
+
+def build_cuda(source: Source, job: Job) -> None:
+    number = source.plan.arch.removeprefix("sm_")
+    if number.isdigit() and int(number) >= _FIRST_WITH_OWN_FEATURES:
+        number += "a"
+    last_error = Path(tempfile.gettempdir(), "last_error.cpp")
+    last_error.write_text(_LAST_ERROR_SOURCE, encoding="utf-8")
+    flags = ["-std=c++20", "-O3", "-lineinfo", "--expt-relaxed-constexpr", "--extended-lambda", "-shared"]
+    flags += ["-Xcompiler", "-fPIC", f"-gencode=arch=compute_{number},code=sm_{number}"]
+    for variable, folders in _HEADER_LIBRARIES.items():
+        flags += [f"-I{os.environ[variable]}/{folder}" for folder in folders if variable in os.environ]
+    files = [source.main.name, str(last_error)]
+    _compile(source, [job.compiler, *flags, *files, *_toolkit_libraries(job.compiler), *job.flags])
+
+
+def build_mojo(source: Source, job: Job) -> None:
+    flags = ["--emit", "shared-lib", "-I", ".", "-Xlinker", "-rpath", "-Xlinker", "$ORIGIN"]
+    if source.plan.arch != CPU:
+        flags += ["--target-accelerator", source.plan.arch]
+    if job.portable and platform.machine() == "x86_64":
+        flags += ["--target-cpu", "x86-64-v3"]
+    library = _compile(source, [job.compiler, "build", *flags, *job.flags, source.main.name])
+    if job.portable:
+        _copy_mojo_runtime(library)
+
+
+def _cpu_flags(job: Job) -> list[str]:
+    if platform.machine() != "x86_64":
+        return [] if job.portable else ["-mcpu=native"]
+    return ["-march=x86-64-v3" if job.portable else "-march=native"]
+
+
+def _toolkit_libraries(nvcc: str) -> list[str]:
+    """Flags that link whichever of CUDA's libraries the code uses. Only nvcc knows where its toolkit is."""
+    settings = _run([nvcc, "--dryrun", "any.cu"]).stdout
+    listed = re.search(r"(?m)^#\$ LIBRARIES=(.*)", settings)
+    folders = [Path(each).resolve() for each in re.findall(r'"-L([^"]+)"', listed[1] if listed else "")]
+    flags = ["-Xlinker", "--as-needed"]
+    flags += [f"-l{name}" for name in _TOOLKIT_LIBRARIES if any((each / f"lib{name}.so").exists() for each in folders)]
+    return flags + [f"-Xlinker=-rpath={folder}" for folder in folders if folder.name != "stubs"]
+
+
+def _copy_mojo_runtime(library: Path) -> None:
+    """The runtime's libraries are those that lie in one folder with libKGENCompilerRTShared.so."""
+    for path in map(Path, re.findall(r"=> (/.*) \(0x", _run(["ldd", str(library)]).stdout)):
+        if path.with_name("libKGENCompilerRTShared.so").exists():
+            shutil.copy(path, library.parent)
+
+
+def _compile(source: Source, command: Sequence[str]) -> Path:
+    """Runs in the main file's folder, so that the compiler's messages name the author's files by relative paths."""
+    source.main.write_bytes(without_bom(source.main.read_bytes()).replace(b"\r\n", b"\n"))
+    library = source.built / LIBRARY.main
+    done = _run([*command, "-o", str(library)], source.main.parent)
+    if done.returncode:
+        raise CompileError(first_errors(done.stdout, source.main.parent, source) or "The compiler failed.")
+    _require_entry(source, library)
+    return library
+
+
+def _require_entry(source: Source, library: Path) -> None:
+    """Loading it would show this too, but that may need the GPU's driver."""
+    entry = source.plan.c_entry
+    assert entry
+    if (
+        shutil.which("nm")
+        and entry.symbol not in _run(["nm", "--dynamic", "--defined-only", str(library)]).stdout.split()
+    ):
+        raise CompileError(source.lacks_c_entry())
+
+
+def _run(command: Sequence[str], folder: Path | None = None) -> subprocess.CompletedProcess[str]:
+    return subprocess.run(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, errors="replace", check=False
+    )
