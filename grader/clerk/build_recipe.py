@@ -11,7 +11,7 @@ import orjson
 
 from grader.clerk.build_folder import misfit
 from grader.clerk.build_tools import TOOLS
-from grader.core.building import BUILT, CPU, Plan
+from grader.core.building import BUILT, CPU, BuildRun, Plan
 from grader.core.languages import CPP, CUDA, LIBRARY, MOJO, PYTHON, SOLUTION
 from grader.core.problem import Problem, digest_files
 from grader.core.result import Verdict
@@ -85,6 +85,15 @@ class Recipe:
             c_entry=self.problem.c_entry if self.is_library else None,
             arch=self.arch,
             cache_bytes=cache_bytes,
+        )
+
+    def build_run(self, timeout: float | None = None, spent: float = 0.0) -> BuildRun:
+        return BuildRun(
+            seconds=timeout or self.problem.limits.build_seconds,
+            spent=spent,
+            compiler=(TOOLS[self.tools[0]].find() or "") if self.needs_compiling else "",
+            flags=self.flags,
+            portable=self.portable,
         )
 
     def staged(self, product: dict[str, bytes]) -> dict[str, bytes]:

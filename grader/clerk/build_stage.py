@@ -9,8 +9,7 @@ import msgspec
 
 from grader.clerk import cache
 from grader.clerk.build_recipe import Recipe
-from grader.clerk.build_tools import TOOLS
-from grader.core.building import EXTENSIONS, FAILED, REQUEST, SPARE, Job, Product
+from grader.core.building import EXTENSIONS, FAILED, REQUEST, SPARE, BuildRun, Product
 from grader.core.languages import LIBRARY
 from grader.core.options import Options
 from grader.core.problem import digest_files
@@ -23,7 +22,7 @@ from grader.wire.protocol import Judgement
 MAX_RESTARTS = 3
 _MAX_ERROR = 10_000
 
-RunJob = Callable[[Job, dict[str, bytes]], tuple[Judgement, bytes | None]]
+RunSandbox = Callable[[BuildRun, dict[str, bytes]], tuple[Judgement, bytes | None]]
 """Runs a build sandbox on these staged files. Gives how that ended and what it handed in, or None if too much."""
 
 
@@ -67,7 +66,7 @@ class Build:
 class BuildStage:
     """The builds of one grading. `personal` says that the same user's other submissions may share extensions."""
 
-    def __init__(self, recipe: Recipe, options: Options, run: RunJob, *, personal: bool) -> None:
+    def __init__(self, recipe: Recipe, options: Options, run: RunSandbox, *, personal: bool) -> None:
         self._recipe, self._options, self._run = recipe, options, run
         self._shares = personal and options.user is not None
 
@@ -90,15 +89,9 @@ class BuildStage:
 
     def _build(self, build: Build, request: dict[str, bytes], *, thorough: bool = False) -> Build:
         recipe, start = self._recipe, time.monotonic()
-        job = Job(
-            seconds=self._options.timeout or recipe.problem.limits.build_seconds,
-            spent=build.seconds,
-            compiler=(TOOLS[recipe.tools[0]].find() or "") if recipe.needs_compiling else "",
-            flags=recipe.flags,
-            portable=recipe.portable,
-        )
+        build_run = recipe.build_run(self._options.timeout, build.seconds)
         spare = {f"{SPARE}/{name}": data for name, data in self._cached("user").items()}
-        judgement, data = self._run(job, build.staged() | spare | request)
+        judgement, data = self._run(build_run, build.staged() | spare | request)
         product = _read(data)
         build = dataclasses.replace(build, seconds=build.seconds + time.monotonic() - start)
         if product:

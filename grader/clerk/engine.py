@@ -21,7 +21,7 @@ from grader.clerk.build_stage import MAX_RESTARTS, Build, BuildStage
 from grader.clerk.launch import Launcher
 from grader.clerk.scoring import make_result
 from grader.clerk.supervise import anonymous_file, supervise
-from grader.core.building import MAX_REQUEST_BYTES, Job
+from grader.core.building import MAX_REQUEST_BYTES, BuildRun
 from grader.core.files import StrPath
 from grader.core.languages import PYTHON
 from grader.core.options import Options
@@ -197,10 +197,10 @@ class Engine:
     def _build_stage(self, recipe: Recipe, options: Options, gpu: Gpu | None, observer: Observer) -> BuildStage:
         """`gpu` only picks the launcher, so that torch is imported once for both the build and the grading."""
 
-        def run(job: Job, files: dict[str, bytes]) -> tuple[Judgement, bytes | None]:
+        def run(build_run: BuildRun, files: dict[str, bytes]) -> tuple[Judgement, bytes | None]:
             observer.tick(Progress(stage="building"))
             setup = Setup(gpu=None, policy=exposure.policy(recipe.problem, options.memory_limit, None))
-            assignment = dataclasses.replace(self._assignment(recipe, options), job=job)
+            assignment = dataclasses.replace(self._assignment(recipe, options), build_run=build_run)
             with _player_files(files) as fds:
                 judgement = supervise(self._launcher(gpu), setup, assignment, fds, observer.tick)
                 return judgement, archive.read(fds[1], MAX_FOLDER_BYTES)

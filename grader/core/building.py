@@ -34,7 +34,7 @@ class Plan:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class BuildRun:
     """One run of the build sandbox."""
 
     seconds: float

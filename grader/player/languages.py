@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
-from grader.core.building import Job
+from grader.core.building import BuildRun
 from grader.player.building.compilers import build_cpp, build_cuda, build_mojo
 from grader.player.library import load_library
 from grader.player.python_module import load_python
@@ -14,7 +14,7 @@ from grader.player.source import Source
 
 @dataclass(frozen=True)
 class Kind:
-    build: Callable[[Source, Job], None] | None
+    build: Callable[[Source, BuildRun], None] | None
     """Runs with no GPU. Without one, the submission is loaded there, and the extensions that this builds are kept."""
     load: Callable[[Source, str | None, dict[str, Any]], ModuleType]
     """Given the name of the problem's entry, and the globals that the problem lends, it returns the module."""

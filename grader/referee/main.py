@@ -12,19 +12,17 @@ from functools import partial
 import msgspec
 import torch
 
-from grader.core.building import Job
-from grader.core.result import Isolation, Verdict
+from grader.core.result import Verdict
 from grader.errors import ProblemError, UsageError
 from grader.host.gpus import Gpu
 from grader.referee import host
+from grader.referee.building import watch_build
 from grader.referee.grading import grade
-from grader.referee.link import HARNESS_SECONDS, Budget, Link, NeedsBuild
+from grader.referee.link import HARNESS_SECONDS, Link, NeedsBuild
 from grader.referee.neighbours import Neighbours
 from grader.referee.preparation import Setting
-from grader.referee.stop import Stop
 from grader.referee.task import Task
 from grader.referee.watch import Watch
-from grader.wire import orders
 from grader.wire.channel import Channel
 from grader.wire.protocol import Assignment, Judgement, Setup
 from sandbox import Box, Policy, SandboxError
@@ -50,8 +48,8 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
         if assignment.inspector:
             inspected = pkgutil.resolve_name(assignment.inspector)(load_task(), assignment.arguments, watch.doing)
             judgement = Judgement(verdict=Verdict.ACCEPTED, message="", inspected=inspected)
-        elif assignment.job:
-            judgement = _build(players[0], assignment, assignment.job)
+        elif assignment.build_run:
+            judgement = watch_build(players[0], assignment, assignment.build_run)
         else:
             gpu = Gpu(setup.gpu) if setup.gpu else None
             setting = Setting(
@@ -80,27 +78,6 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
         with contextlib.suppress(SandboxError):
             player.kill()
     clerk.send({"judgement": host.with_exposed_key(judgement, key_exposed)})
-
-
-def _build(player: Link, assignment: Assignment, job: Job) -> Judgement:
-    """No code of the problem's runs here, so nothing in this judgement can come from a hidden case."""
-    verdict, message, isolation = Verdict.ACCEPTED, "", Isolation()
-    try:
-        isolation = host.isolation(player.box.confinement(), required=assignment.needs_isolation)
-        player.budget = Budget("building", job.seconds, job.spent)
-        player.load(orders.Build(load=assignment.load, job=job))
-        player.finish()
-    except Stop as stop:
-        verdict, message = stop.verdict, stop.message
-    return Judgement(
-        verdict=verdict,
-        message=message,
-        log=player.kill().log,
-        host=host.describe(None),
-        isolation=isolation,
-        message_is_public=True,
-        log_is_public=True,
-    )
 
 
 def _fork_player(policy: Policy, play: Callable[..., None], fds: list[int]) -> Link:

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 import msgspec
 
-from grader.core.building import Job, Plan
+from grader.core.building import BuildRun, Plan
 from grader.wire.channel import Malformed
 
 
@@ -37,7 +37,7 @@ class Build(_Order, frozen=True, kw_only=True):
     """The only order of a sandbox that has no GPU: compile what `load` will need."""
 
     load: Load
-    job: Job
+    build_run: BuildRun
 
 
 class Begin(_Order, frozen=True, kw_only=True):

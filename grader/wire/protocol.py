@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from grader.core.building import Job, Plan
+from grader.core.building import BuildRun, Plan
 from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Advice, CaseResult, Ceilings, Clock, Host, Isolation, Verdict
@@ -45,7 +45,7 @@ class Assignment:
     """`module:function` to run on the loaded problem, with `arguments`, in place of a grading."""
     arguments: Any = None
     plan: Plan = field(default_factory=Plan)
-    job: Job | None = None
+    build_run: BuildRun | None = None
     """A build to run in place of a grading."""
     may_restart: bool = False
     """Whether the grading may end early so that the clerk can build, without the GPU, what the submission asks for."""

@@ -34,7 +34,7 @@ def build(order: orders.Build, files: workspace.Files) -> None:
         archive.overwrite(files.cache, msgspec.msgpack.encode(Product(files=made, **outcome)))
 
     if not source.plan.by_driver and (compile_ := KINDS[source.plan.language].build):
-        compile_(source, order.job)
+        compile_(source, order.build_run)
         hand_in(ending="finished")
         return
     extensions = Extensions(source)

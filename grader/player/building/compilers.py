@@ -9,7 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from grader.core.building import CPU, Job
+from grader.core.building import CPU, BuildRun
 from grader.core.files import without_bom
 from grader.core.languages import LIBRARY
 from grader.player.building.diagnostics import CompileError, first_errors
@@ -31,16 +31,16 @@ _FIRST_WITH_OWN_FEATURES = 90
 """From sm_90 on, instructions such as wgmma need the architecture's name to end in "a"."""
 
 
-def build_cpp(source: Source, job: Job) -> None:
+def build_cpp(source: Source, run: BuildRun) -> None:
     """For a GPU it is host code that calls CUDA's libraries, so nvcc compiles it."""
     if source.plan.arch != CPU:
-        build_cuda(source, job)
+        build_cuda(source, run)
         return
-    flags = ["-std=c++20", "-O3", "-g1", "-fopenmp", "-shared", "-fPIC", "-Wl,--no-undefined", *_cpu_flags(job)]
-    _compile(source, [job.compiler, *flags, source.main.name, *job.flags])
+    flags = ["-std=c++20", "-O3", "-g1", "-fopenmp", "-shared", "-fPIC", "-Wl,--no-undefined", *_cpu_flags(run)]
+    _compile(source, [run.compiler, *flags, source.main.name, *run.flags])
 
 
-def build_cuda(source: Source, job: Job) -> None:
+def build_cuda(source: Source, run: BuildRun) -> None:
     number = source.plan.arch.removeprefix("sm_")
     if number.isdigit() and int(number) >= _FIRST_WITH_OWN_FEATURES:
         number += "a"
@@ -51,24 +51,24 @@ def build_cuda(source: Source, job: Job) -> None:
     for variable, folders in _HEADER_LIBRARIES.items():
         flags += [f"-I{os.environ[variable]}/{folder}" for folder in folders if variable in os.environ]
     files = [source.main.name, str(last_error)]
-    _compile(source, [job.compiler, *flags, *files, *_toolkit_libraries(job.compiler), *job.flags])
+    _compile(source, [run.compiler, *flags, *files, *_toolkit_libraries(run.compiler), *run.flags])
 
 
-def build_mojo(source: Source, job: Job) -> None:
+def build_mojo(source: Source, run: BuildRun) -> None:
     flags = ["--emit", "shared-lib", "-I", ".", "-Xlinker", "-rpath", "-Xlinker", "$ORIGIN"]
     if source.plan.arch != CPU:
         flags += ["--target-accelerator", source.plan.arch]
-    if job.portable and platform.machine() == "x86_64":
+    if run.portable and platform.machine() == "x86_64":
         flags += ["--target-cpu", "x86-64-v3"]
-    library = _compile(source, [job.compiler, "build", *flags, *job.flags, source.main.name])
-    if job.portable:
+    library = _compile(source, [run.compiler, "build", *flags, *run.flags, source.main.name])
+    if run.portable:
         _copy_mojo_runtime(library)
 
 
-def _cpu_flags(job: Job) -> list[str]:
+def _cpu_flags(run: BuildRun) -> list[str]:
     if platform.machine() != "x86_64":
-        return [] if job.portable else ["-mcpu=native"]
-    return ["-march=x86-64-v3" if job.portable else "-march=native"]
+        return [] if run.portable else ["-mcpu=native"]
+    return ["-march=x86-64-v3" if run.portable else "-march=native"]
 
 
 def _toolkit_libraries(nvcc: str) -> list[str]:
@@ -92,6 +92,7 @@ def _compile(source: Source, command: Sequence[str]) -> Path:
     """Runs in the main file's folder, so that the compiler's messages name the author's files by relative paths."""
     source.main.write_bytes(without_bom(source.main.read_bytes()).replace(b"\r\n", b"\n"))
     library = source.built / LIBRARY.main
+    library.parent.mkdir(exist_ok=True)
     done = _run([*command, "-o", str(library)], source.main.parent)
     if done.returncode:
         raise CompileError(first_errors(done.stdout, source.main.parent, source) or "The compiler failed.")
