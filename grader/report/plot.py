@@ -1,14 +1,20 @@
-"""Draws a comparison: time against problem size, a line for each accepted entrant, on log axes."""
+"""What all plots share, and that of a comparison: time against problem size, for each accepted entrant."""
 
+import contextlib
 import importlib.util
 import io
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from grader.core.result import CaseResult
 from grader.core.text import one_line
 from grader.errors import UsageError
 from grader.report.comparison import Comparison
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 FORMATS = ("png", "svg", "pdf")
 _MARKERS = "osD^vPX<>"
@@ -37,16 +43,13 @@ def sizes(cases: list[CaseResult], swept: tuple[str, ...] = ()) -> tuple[str, di
 
 
 def draw_plot(comparison: Comparison, kind: str, swept: tuple[str, ...] = ()) -> bytes:
-    from matplotlib import rc_context, ticker
-    from matplotlib.figure import Figure
+    from matplotlib import ticker
 
     accepted = [entrant for entrant in comparison.entrants if entrant.result.accepted]
     timed = [[case for case in entrant.result.cases if case.time_us] for entrant in accepted]
     label, size = sizes(list({case.name: case for cases in timed for case in cases}.values()), swept)
     first = comparison.entrants[0].result
-    with rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing|Attempting to set identical")
-        figure = Figure(figsize=(8, 5), dpi=150, layout="constrained")
+    with drawing() as figure:
         axes = figure.subplots(subplot_kw={"xscale": "log", "yscale": "log"})
         lines = []
         for number, (entrant, cases) in enumerate(zip(accepted, timed, strict=True)):
@@ -58,9 +61,9 @@ def draw_plot(comparison: Comparison, kind: str, swept: tuple[str, ...] = ()) ->
             highs = [case.high_us or y for case, y in zip(cases, ys, strict=True)]
             axes.vlines(xs, lows, highs, color=colour, alpha=0.5, linewidth=3)
         # Handles and labels go in by hand, as matplotlib hides a label that starts with an underscore.
-        axes.legend(lines, [_clipped(entrant.label) for entrant in accepted])
+        axes.legend(lines, [clipped(entrant.label) for entrant in accepted])
         axes.set(xlabel=one_line(label), ylabel="median time (µs), with its 95% interval")
-        axes.set_title(f"{_clipped(first.problem.name)} on {_clipped(first.host.device)}")
+        axes.set_title(f"{clipped(first.problem.name)} on {clipped(first.host.device)}")
         for axis, text in (
             (axes.xaxis, ticker.EngFormatter(sep="")),
             (axes.yaxis, ticker.StrMethodFormatter("{x:,.9g}")),
@@ -70,11 +73,26 @@ def draw_plot(comparison: Comparison, kind: str, swept: tuple[str, ...] = ()) ->
             axis.set_major_formatter(text)
             axis.set_minor_formatter(ticker.NullFormatter())
         axes.grid(alpha=0.25)
-        image = io.BytesIO()
-        figure.savefig(image, format=kind)
+        return image_of(figure, kind)
+
+
+@contextlib.contextmanager
+def drawing() -> Iterator["Figure"]:
+    """A figure on which a name is only text, whatever signs or letters it has."""
+    from matplotlib import rc_context
+    from matplotlib.figure import Figure
+
+    with rc_context({"text.parse_math": False, "text.usetex": False}), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Attempting to set identical")
+        yield Figure(figsize=(8, 5), dpi=150, layout="constrained")
+
+
+def image_of(figure: "Figure", kind: str) -> bytes:
+    image = io.BytesIO()
+    figure.savefig(image, format=kind)
     return image.getvalue()
 
 
-def _clipped(name: str) -> str:
+def clipped(name: str) -> str:
     name = one_line(name)
     return name if len(name) <= 48 else f"…{name[-47:]}"

@@ -1,0 +1,176 @@
+"""Reads a batch's input, which is JSON Lines or a folder of KernelBench runs, one sample at a time."""
+
+import codecs
+import contextlib
+import json
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO, Protocol
+
+import msgspec
+
+from grader.batch.sample import Loader, Sample
+from grader.core.files import MIB, explained
+from grader.core.problem import Problem
+from grader.core.submission import MAIN
+from grader.core.text import valid
+from grader.errors import UsageError
+
+MAX_LINE_BYTES = 32 * MIB
+MAX_NAME = 200
+_KERNEL_FILE = re.compile(r"(?:level_([0-9]{1,9})_)?problem_([0-9]{1,9})(?:_sample_([0-9]{1,9}))?_kernel\.py")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    sample: Sample
+    address: str
+    """What `Input.sample_at` needs to read it again."""
+    order: str
+    """Samples are graded in the order of these."""
+    where: str
+    """Its place, for a person: a line or a file."""
+    run: str = ""
+    level: str = ""
+    problem_id: str | None = None
+    sample_id: int | None = None
+    """The last three are KernelBench's, where a file's name gives them."""
+
+
+@dataclass(frozen=True)
+class BadEntry:
+    where: str
+    message: str
+
+
+class Input(Protocol):
+    def entries(self) -> Iterator[Entry | BadEntry]: ...
+
+    def sample_at(self, address: str) -> Sample: ...
+
+
+@contextlib.contextmanager
+def open_input(path: str, loader: Loader) -> Iterator[Input]:
+    if os.path.isdir(path):
+        yield _Runs(Path(path), loader)
+        return
+    with contextlib.ExitStack() as stack:
+        with explained("read the input", path):
+            if os.path.exists(path) and not os.path.isfile(path):
+                raise ValueError("a batch reads its input twice, so it must be a file or a folder")
+            file = stack.enter_context(open(path, "rb"))
+            if file.read(2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+                raise ValueError("it is UTF-16, and JSON Lines must be UTF-8")
+        yield _Lines(file)
+
+
+@dataclass(frozen=True)
+class _Line:
+    id: str | int
+    problem: str | int
+    source: str
+    filename: str | None = None
+    run: str | int | None = None
+
+
+class _Lines:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+
+    def entries(self) -> Iterator[Entry | BadEntry]:
+        number, offset = 0, self._file.seek(0)
+        while data := self._file.readline(MAX_LINE_BYTES + 1):
+            number += 1
+            try:
+                if len(data) > MAX_LINE_BYTES:
+                    while data and not data.endswith(b"\n"):
+                        data = self._file.readline(MIB)
+                    raise UsageError(f"It is over the limit of {MAX_LINE_BYTES // MIB} MiB.")
+                if data.removeprefix(codecs.BOM_UTF8).strip():
+                    sample, run = _parse(data)
+                    yield Entry(
+                        sample=sample, address=str(offset), order=f"{number:012}", where=f"line {number}", run=run
+                    )
+            except UsageError as error:
+                yield BadEntry(f"line {number}", str(error))
+            offset = self._file.tell()
+
+    def sample_at(self, address: str) -> Sample:
+        self._file.seek(int(address))
+        return _parse(self._file.readline(MAX_LINE_BYTES + 1))[0]
+
+
+def _parse(data: bytes) -> tuple[Sample, str]:
+    try:  # Python's own reader, since Python's writer puts NaN in the keys that we ignore
+        line = msgspec.convert(json.loads(data.decode("utf-8-sig")), _Line)
+    except msgspec.ValidationError as error:
+        raise UsageError(f"It must be an object with an id, a problem and a source. {error}.") from None
+    except UnicodeError:
+        raise UsageError("It is not UTF-8 text.") from None
+    except json.JSONDecodeError as error:
+        raise UsageError(f"It is not valid JSON: {error.msg.removesuffix(' at')} at column {error.pos + 1}.") from None
+    except (RecursionError, ValueError):
+        raise UsageError("It is nested too deeply, or holds too long a number.") from None
+    problem, run = valid(str(line.problem)), "" if line.run is None else valid(str(line.run))
+    if max(len(problem), len(run), len(line.filename or "")) > MAX_NAME:
+        raise UsageError(f"Its problem, run and filename may each have at most {MAX_NAME} characters.")
+    if isinstance(line.id, int) and abs(line.id) >= 2**63:
+        raise UsageError("Its id is too large a number. Write it as a string.")
+    return Sample(line.id, problem, line.source, line.filename or MAIN), run
+
+
+class _Runs:
+    """One run's folder, or a folder of them."""
+
+    def __init__(self, folder: Path, loader: Loader) -> None:
+        self._folder, self._loader = folder, loader
+
+    def entries(self) -> Iterator[Entry | BadEntry]:
+        for address in self._python_files(self._folder, descend=not self._has_samples()):
+            run, _, name = address.rpartition("/")
+            try:
+                if not (match := _KERNEL_FILE.fullmatch(name)):
+                    raise UsageError("Its name is not like level_1_problem_19_sample_0_kernel.py.")
+                level, problem, sample = (int(number or 0) for number in match.groups())
+                yield Entry(
+                    sample=self.sample_at(address),
+                    address=address,
+                    order=f"{run}/{level:09}{problem:09}{sample:09}",
+                    where=address,
+                    run=run,
+                    level=f"level{level}" if match[1] else "",
+                    problem_id=str(problem),
+                    sample_id=sample,
+                )
+            except UsageError as error:
+                yield BadEntry(valid(address), str(error))
+
+    def sample_at(self, address: str) -> Sample:
+        match = _KERNEL_FILE.fullmatch(address.rpartition("/")[2])
+        assert match
+        return Sample(address.removesuffix("_kernel.py"), self._name(match[1], int(match[2])), self._folder / address)
+
+    def _name(self, level: str | None, number: int) -> str:
+        """A folder of problems that is not named for any level may stand for the sample's."""
+        full = f"level{int(level)}/{number}" if level else str(number)
+        if isinstance(self._loader.problem(full), str):
+            found = self._loader.problem(str(number))
+            if isinstance(found, Problem) and not re.fullmatch("level[0-9]+", Path(found.path).parent.name):
+                return str(number)
+        return full
+
+    def _has_samples(self) -> bool:
+        return any(map(_KERNEL_FILE.fullmatch, self._python_files(self._folder, descend=False)))
+
+    def _python_files(self, folder: Path, *, descend: bool) -> Iterator[str]:
+        with explained("read the folder", folder), os.scandir(folder) as entries:
+            for entry in entries:
+                if entry.name.startswith("."):
+                    continue
+                if entry.name.endswith(".py"):
+                    yield entry.name
+                elif descend and entry.is_dir():
+                    yield from (f"{entry.name}/{name}" for name in self._python_files(Path(entry), descend=False))

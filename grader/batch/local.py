@@ -1,0 +1,135 @@
+"""Grades samples on this machine: cores build the coming ones while each device grades one."""
+
+import concurrent.futures
+import contextlib
+import dataclasses
+import os
+import queue
+import threading
+from collections.abc import Generator, Iterable, Sequence
+
+from grader.batch.sample import Graded, Work
+from grader.clerk.build_stage import Build
+from grader.clerk.engine import Engine, Observer
+from grader.core.files import StrPath
+from grader.core.options import Options
+from grader.core.result import Result, Verdict
+from grader.errors import Cancelled, GraderError, ProblemError, UsageError
+from grader.host import devices, gpus, paths
+from grader.records.keys import ensure_key, load_private_key
+from grader.records.record import sign_record
+
+MAX_JOBS = 1024
+_CORES_FOR_A_DEVICE = 2
+"""A referee and its player each spin on one while a call is timed."""
+
+
+def name_devices(given: Sequence[str]) -> list[str]:
+    """Each device once, as cpu or cuda:N. `all` is every GPU."""
+    names = []
+    for name in given:
+        if name == "all":
+            devices.choose("cuda")
+            names += [f"cuda:{index}" for index in range(len(gpus.visible_gpus()))]
+        else:
+            gpu = devices.choose(Options(device=name).device)
+            names.append(f"cuda:{gpus.visible_gpus().index(gpu)}" if gpu else "cpu")
+    if len(types := {devices.device_type(name) for name in names}) != 1:
+        raise UsageError(f"A batch needs devices of one type, so that its times compare, not {sorted(types)}.")
+    return list(dict.fromkeys(names))
+
+
+def _gradings_at_once(device: str, options: Options, jobs: int) -> int:
+    """The engine locks a GPU for just the part of a grading that uses it. So a second grading waits at that lock, and
+    has the GPU while the first is signed, or compiles what it only asked for in its first call."""
+    if gpu := devices.choose(device):
+        return 2 if os.path.exists(gpu.node) else 1  # without its node, a GPU cannot be locked
+    return jobs if options.mode == "test" else 1  # gradings on a CPU would disturb each other's times
+
+
+class Local:
+    """For one batch. `jobs` samples are built at once."""
+
+    def __init__(
+        self, engine: Engine, key: StrPath | None, options: Options, device_names: Sequence[str], jobs: int | None
+    ) -> None:
+        if options.mode == "profile":
+            raise UsageError("Each sample of a batch gets a signed record, and profile mode makes none.")
+        if jobs is not None and not 0 < jobs <= MAX_JOBS:
+            raise UsageError(f"The number of jobs must be from 1 to {MAX_JOBS}, not {jobs}.")
+        self._engine, self._options, self._devices = engine, options, name_devices(device_names)
+        self.device_type = devices.device_type(self._devices[0])
+        self.key = ensure_key(paths.personal_key()) if key is None else load_private_key(key)
+        self._jobs = jobs or max(1, len(os.sched_getaffinity(0)) - _CORES_FOR_A_DEVICE * len(self._devices))
+        self._weak_isolation = options.allow_weak_isolation or (key is None and options.mode == "test")
+        self._builders = threading.Semaphore(self._jobs)
+        self._free: queue.SimpleQueue[str] = queue.SimpleQueue()
+        for name in self._devices * min(_gradings_at_once(name, options, self._jobs) for name in self._devices):
+            self._free.put(name)
+        self._ahead = 2 * self._jobs + self._free.qsize()
+        engine.warm_up(self._devices[0])
+        self._stop = threading.Event()
+        self._observer = Observer(cancel=self._stop)
+
+    def grade(self, works: Iterable[Work]) -> Generator[Graded, None, None]:
+        """In the order in which they finish. Raises `GraderError` if a device is unfit, and then blames no sample.
+
+        It reads only far enough ahead to keep the builders and the devices busy. Closing it stops what is running.
+        """
+        running: set[concurrent.futures.Future[Graded]] = set()
+        with concurrent.futures.ThreadPoolExecutor(self._ahead, "batch") as pool:
+            try:
+                for work in works:
+                    running.add(pool.submit(self._grade, work))
+                    yield from _finished(running, wait=len(running) >= self._ahead)
+                while running:
+                    yield from _finished(running, wait=True)
+            finally:
+                self._stop.set()
+
+    def _grade(self, work: Work) -> Graded:
+        options = dataclasses.replace(self._options, job=str(work.id), device=self._devices[0])
+        if work.refusal:
+            result = work.ungraded(*work.refusal, options, self.device_type)
+        else:
+            build = self._build(work, options)
+            options = dataclasses.replace(options, device=self._free.get())
+            try:
+                result = self._judge(work, options, build)
+                if result.verdict is Verdict.GRADER_ERROR:
+                    self._check_device(options.device)
+                    result = self._judge(work, options, None)
+            finally:
+                self._free.put(options.device)
+        return Graded(work.id, result, sign_record(result, self.key))
+
+    def _build(self, work: Work, options: Options) -> Build | None:
+        """None if building raised. Judging then builds for itself, and reports whatever that raises."""
+        assert work.submission and work.problem
+        with self._builders, contextlib.suppress(Exception):
+            return self._engine.build(work.submission, work.problem, options, self._observer)
+        return None
+
+    def _judge(self, work: Work, options: Options, build: Build | None) -> Result:
+        assert work.submission and work.problem
+        try:
+            return self._engine.judge(work.submission, work.problem, options, self._observer, build=build)
+        except Cancelled:
+            raise
+        except ProblemError as error:
+            return work.ungraded(Verdict.PROBLEM_ERROR, str(error), options, self.device_type)
+        except Exception as error:  # Whatever one sample sets off, the others must still be graded.
+            message = str(error) if isinstance(error, GraderError) else f"The grader failed: {error!r}."
+            return work.ungraded(Verdict.GRADER_ERROR, message, options, self.device_type)
+
+    def _check_device(self, name: str) -> None:
+        """A lost GPU or a full disk would otherwise fail every remaining sample in turn."""
+        self._engine.check_device(name, allow_weak_isolation=self._weak_isolation, observer=self._observer)
+
+
+def _finished(running: set[concurrent.futures.Future[Graded]], *, wait: bool) -> Generator[Graded, None, None]:
+    """Takes them out of `running`. A failure is raised only after the results that came with it."""
+    done = concurrent.futures.wait(running, None if wait else 0, concurrent.futures.FIRST_COMPLETED).done
+    running -= done
+    for future in sorted(done, key=lambda future: future.exception() is not None):
+        yield future.result()

@@ -1,0 +1,163 @@
+"""`grade batch`, as a function: list the samples, grade those that have no result yet, and sum up."""
+
+import contextlib
+import dataclasses
+import os
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from grader.batch.folder import BaselineRecords, Folder, open_folder
+from grader.batch.index import Index
+from grader.batch.inputs import BadEntry, Entry, Input, open_input
+from grader.batch.local import Local
+from grader.batch.sample import Graded, Loader, Work
+from grader.batch.summary import Summary, summarise
+from grader.clerk import exposure
+from grader.clerk.baseline import Baselines
+from grader.clerk.engine import Engine
+from grader.core.options import Options
+from grader.core.result import Result
+from grader.core.text import count, one_line, valid
+from grader.errors import UsageError
+from grader.host import paths
+from grader.records.keys import ensure_key, load_private_key
+
+SKIPPED_LISTED = 1000
+_Grade = Callable[[Iterable[Work]], Generator[Graded, None, None]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    input: str
+    out: str
+    problems: str | None = None
+    options: Options
+    case_args: tuple[str, ...] = ()
+    kernel: str | None = None
+    key: str | None = None
+    devices: tuple[str, ...] = ("auto",)
+    jobs: int | None = None
+    queue: str | None = None
+    device_type: str
+    """That of `devices` or, with a queue, of the workers that may take the jobs."""
+
+
+class Watcher:
+    """Hears how the batch goes. This one ignores it all."""
+
+    def warn(self, message: str) -> None:
+        pass
+
+    def begin(self, done: int, total: int) -> None:
+        pass
+
+    def advance(self, result: Result) -> None:
+        pass
+
+
+def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
+    """Raises `UsageError` if there is nothing to grade or the folder is not this batch's, and `GraderError` if a
+    device or the queue fails. However it ends, the results so far are kept."""
+    with contextlib.ExitStack() as stack:
+        local = None if request.queue else Local(engine, request.key, request.options, request.devices, request.jobs)
+        loader, index = Loader(request.problems, request.case_args, request.kernel), Index()
+        stack.callback(index.close)
+        source = stack.enter_context(open_input(request.input, loader))
+        skipped, listed = _list_samples(request, source, loader, index, watcher)
+        exposure.require_hidden([("output folder", Path(request.out))], exposure.readable())
+        settings = _settings(request)
+        folder = stack.enter_context(open_folder(request.out, settings))
+        lines = _read_results(folder, index)
+        if stale := index.count_stale():
+            watcher.warn(
+                f"Grading {count(stale, 'sample')} again: the source or problem changed, or the grader failed."
+            )
+        if local:
+            stack.callback(setattr, engine, "baselines", engine.baselines)
+            engine.baselines = Baselines(BaselineRecords(folder, local.key))
+        grade = local.grade if local else _remote(stack, request, folder, watcher)
+        watcher.begin(index.count_done(), index.count_samples())
+        for graded in stack.enter_context(contextlib.closing(grade(_to_do(request, source, loader, index)))):
+            index.add_result(*folder.add(graded), has_record=lambda _: True)
+            lines += 1
+            watcher.advance(graded.result)
+        if lines > index.count_results():  # some were replaced, or damaged
+            folder.keep_only(index.offsets())
+            _read_results(folder, index)
+        return summarise(folder, index, settings, skipped, listed)
+
+
+def _settings(request: Request) -> dict[str, Any]:
+    """What must stay the same for results to belong together."""
+    kept = ("mode", "baseline", "launch_overhead", "precision", "timeout", "memory_limit")
+    return {
+        "input": valid(os.path.basename(os.path.abspath(request.input))),
+        "device_type": request.device_type,
+        "case_args": sorted(map(valid, request.case_args)),
+        **{name: getattr(request.options, name) for name in kept},
+    }
+
+
+def _list_samples(
+    request: Request, source: Input, loader: Loader, index: Index, watcher: Watcher
+) -> tuple[int, list[BadEntry]]:
+    """Returns how many entries were skipped, and the first of them."""
+    skipped, listed = 0, []
+    found_a_problem, why_not = False, None
+    for entry in source.entries():
+        if isinstance(entry, Entry):
+            work = loader.load(entry.sample)
+            found_a_problem = found_a_problem or work.problem is not None
+            why_not = why_not or (work.refusal and work.refusal[1])
+            if (earlier := index.add_sample(entry, work)) is None:
+                continue
+            entry = BadEntry(entry.where, f"Its id {work.id!r} is that of {earlier}.")
+        watcher.warn(f"Skipped {entry.where} of {valid(request.input)}. {entry.message}")
+        skipped += 1
+        if skipped <= SKIPPED_LISTED:
+            listed.append(entry)
+    if not index.count_samples():
+        raise UsageError(
+            f"{one_line(request.input)} holds no sample. Give JSON Lines of id, problem and source, or a KernelBench "
+            "run: a folder of files named like level_1_problem_19_sample_0_kernel.py."
+        )
+    if not found_a_problem:
+        raise UsageError(f"No sample's problem could be loaded, so check --problems. {why_not}")
+    return skipped, listed
+
+
+def _read_results(folder: Folder, index: Index) -> int:
+    lines = 0
+    for offset, line in folder.lines():
+        index.add_result(offset, line, folder.has_record)
+        lines += 1
+    return lines
+
+
+def _to_do(request: Request, source: Input, loader: Loader, index: Index) -> Iterator[Work]:
+    for sample_id, address, previous_date in index.to_do():
+        sample = None
+        with contextlib.suppress(UsageError):
+            sample = source.sample_at(address)
+        if sample is None or str(sample.id) != sample_id:
+            raise UsageError(f"{one_line(request.input)} was rewritten during the batch. Run the same command again.")
+        yield dataclasses.replace(loader.load(sample), previous_date=previous_date)
+
+
+def _remote(stack: contextlib.ExitStack, request: Request, folder: Folder, watcher: Watcher) -> _Grade:
+    from grader.batch.remote import Remote  # needs the queue extra
+    from grader.queue import Queue
+
+    assert request.queue
+    return Remote(
+        queue=stack.enter_context(Queue(request.queue)),
+        batch_id=folder.id,
+        options=request.options,
+        device_type=request.device_type,
+        case_args=request.case_args,
+        kernel=request.kernel,
+        key=ensure_key(paths.personal_key()) if request.key is None else load_private_key(request.key),
+        warn=watcher.warn,
+    ).grade

@@ -1,0 +1,119 @@
+"""A sample as its caller gives it, and as it is once its source and its problem have been read."""
+
+import functools
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from grader.clerk.scoring import NO_DIGEST, ungraded_result
+from grader.core.files import StrPath
+from grader.core.options import Options
+from grader.core.problem import Problem
+from grader.core.result import Host, Result, SubmissionInfo, Verdict
+from grader.core.submission import MAIN, Submission
+from grader.core.text import valid
+from grader.errors import ProblemError, UsageError
+from grader.formats.catalog import Catalog
+from grader.formats.find import installed_problems, load_problem
+
+CaseArgs = Mapping[str, Any] | Sequence[str]
+_PROBLEMS_KEPT = 512
+
+
+@dataclass(frozen=True)
+class Sample:
+    """One submission in a batch. A bad `id` raises `UsageError`; a bad problem or source gets a verdict."""
+
+    id: str | int
+    """Of up to 200 characters. The record states it as the option `job`."""
+    problem: str | Problem
+    """A name among the batch's problems."""
+    source: str | os.PathLike[str] | Submission
+    """A string is the code itself, never a path."""
+    filename: str = MAIN
+    """The name for code given as a string. Its suffix tells the language."""
+
+    def __post_init__(self) -> None:
+        try:
+            Options(job=str(self.id))
+        except UsageError as error:
+            raise UsageError(str(error).replace("The job", "A sample's id")) from None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Work:
+    id: str | int
+    problem_name: str
+    problem: Problem | None
+    submission: Submission | None
+    described: SubmissionInfo
+    refusal: tuple[Verdict, str] | None
+    """Why there is nothing to grade. Set exactly when `problem` or `submission` is None."""
+    previous_date: str = ""
+    """That of an earlier result which this grading replaces."""
+
+    @property
+    def digests(self) -> str:
+        """A result stands for this sample only while its own digests are these."""
+        return self.described.sha256 + (self.problem.sha256 if self.problem else NO_DIGEST)
+
+    def ungraded(self, verdict: Verdict, message: str, options: Options, device_type: str) -> Result:
+        problem, host = self.problem or self.problem_name, Host(device_type=device_type)
+        return ungraded_result(verdict, message, submission=self.described, problem=problem, options=options, host=host)
+
+
+@dataclass(frozen=True)
+class Graded:
+    id: str | int
+    result: Result
+    record: bytes
+
+
+class Loader:
+    """Finds problems in `folder` or, without one, among those installed. A name is never opened as a path."""
+
+    def __init__(self, folder: StrPath | None, case_args: CaseArgs = (), kernel: str | None = None) -> None:
+        self._catalog = None if folder is None else Catalog(folder)
+        self._case_args, self._kernel = case_args, kernel
+        self.problem = functools.lru_cache(_PROBLEMS_KEPT)(self._problem)
+
+    def load(self, sample: Sample) -> Work:
+        name = sample.problem.name if isinstance(sample.problem, Problem) else str(sample.problem)
+        found = sample.problem if isinstance(sample.problem, Problem) else self.problem(name)
+        submission, refusal = None, None
+        try:
+            submission = _submission(sample)
+            described = SubmissionInfo(name=submission.name, sha256=submission.sha256)
+        except UsageError as error:
+            refusal = Verdict.BUILD_ERROR, str(error)
+            file = os.path.basename(sample.source) if isinstance(sample.source, os.PathLike) else sample.filename
+            described = SubmissionInfo(name=valid(file), sha256=NO_DIGEST)
+        return Work(
+            id=sample.id,
+            problem_name=name,
+            problem=found if isinstance(found, Problem) else None,
+            submission=submission,
+            described=described,
+            refusal=refusal if isinstance(found, Problem) else (Verdict.PROBLEM_ERROR, found),
+        )
+
+    def _problem(self, name: str) -> Problem | str:
+        """The problem, or why there is none."""
+        try:
+            path = self._catalog.find(name) if self._catalog else installed_problems().get(name)
+            if path is None:
+                return f"No problem named {name[:200]!r} is installed, and no folder of problems was given."
+            return load_problem(path, case_args=self._case_args, kernel=self._kernel)
+        except (UsageError, ProblemError) as error:
+            return str(error)
+
+
+def _submission(sample: Sample) -> Submission:
+    if isinstance(sample.source, Submission):
+        return sample.source
+    if isinstance(sample.source, str):
+        return Submission.from_source(sample.source, sample.filename)
+    if isinstance(sample.source, os.PathLike):
+        return Submission.from_path(sample.source)
+    raise UsageError(f"The source must be text, a path or a Submission, not {type(sample.source).__name__}.")

@@ -1,0 +1,89 @@
+"""Small KernelBench problems, and `grade batch` in this process, on a scripted engine or on the real one."""
+
+import contextlib
+import json
+
+import pytest
+
+import grader.batch.api
+import grader.batch.run  # noqa: F401  Both take the real Engine before a fixture replaces it.
+from grader.cli.main import run
+from tests.batch.scripted import ScriptedEngine
+
+PROBLEM = """import torch
+
+
+class Model(torch.nn.Module):
+    def forward(self, x):
+        return {}
+
+
+def get_inputs():
+    return [torch.{}(64, 64)]
+
+
+def get_init_inputs():
+    return []
+"""
+
+
+class Desk:
+    def __init__(self, folder, capsys):
+        self.folder, self.out, self._capsys = folder, folder / "out", capsys
+        self.write("problems/level1/1_Double.py", PROBLEM.format("2 * x", "randn"))
+        self.write("problems/level1/19_ReLU.py", PROBLEM.format("torch.relu(x)", "rand"))
+        self.write("problems/level2/1_Triple.py", PROBLEM.format("3 * x", "randn"))
+
+    def write(self, name, text):
+        (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (self.folder / name).write_text(text, encoding="utf-8")
+
+    def write_lines(self, *samples):
+        lines = [json.dumps(dict(zip(("id", "problem", "source"), each, strict=True))) for each in samples]
+        self.write("in.jsonl", "\n".join(lines) + "\n")
+
+    def batch(self, *flags, source="in.jsonl", device="cpu"):
+        """The exit code, stdout and stderr."""
+        flags = ["--problems", "problems", "--out", "out", "--device", device, *map(str, flags)]
+        return run(["batch", source, *flags]), *self._capsys.readouterr()
+
+    def summary(self, *flags, **named):
+        code, out, err = self.batch("--json", *flags, **named)
+        assert code == 0, err
+        assert json.loads(out) == self.read("summary.json")
+        return json.loads(out)
+
+    def read(self, name):
+        return json.loads((self.out / name).read_text())
+
+    def results(self):
+        """By id, having checked that each sample has one line and one record."""
+        lines = [json.loads(line) for line in (self.out / "results.jsonl").read_bytes().splitlines()]
+        assert len({line["id"] for line in lines}) == len(lines)
+        assert sorted(line["record"] for line in lines) == sorted(map(str, (self.out / "records").iterdir()))
+        return {line["id"]: line for line in lines}
+
+    def verdicts(self):
+        return {name: line["verdict"] for name, line in self.results().items()}
+
+
+@pytest.fixture
+def desk(tmp_path, capsys, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")
+    return Desk(tmp_path, capsys)
+
+
+@pytest.fixture
+def scripted(monkeypatch):
+    engine = ScriptedEngine()
+    for name in ("grader.clerk.engine.Engine", "grader.batch.api.Engine"):
+        monkeypatch.setattr(name, lambda key: contextlib.nullcontext(engine))
+    return engine
+
+
+@pytest.fixture
+def real(engine, monkeypatch):
+    for name in ("grader.clerk.engine.Engine", "grader.batch.api.Engine"):
+        monkeypatch.setattr(name, lambda key: contextlib.nullcontext(engine))
+    return engine
