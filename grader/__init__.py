@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, Any
 from grader.version import __version__
 
 if TYPE_CHECKING:
+    from grader.batch.api import grade_batch
+    from grader.batch.sample import Sample
     from grader.clerk.api import assert_accepted, grade
     from grader.clerk.service import Grader
     from grader.core.options import Options
@@ -29,6 +31,7 @@ __all__ = [
     "ProblemError",
     "Progress",
     "Result",
+    "Sample",
     "Submission",
     "UsageError",
     "Verdict",
@@ -36,11 +39,14 @@ __all__ = [
     "__version__",
     "assert_accepted",
     "grade",
+    "grade_batch",
     "load_problem",
     "verify_record",
 ]
 
 _HOMES = {
+    "batch.api": "grade_batch",
+    "batch.sample": "Sample",
     "clerk.api": "assert_accepted grade",
     "clerk.service": "Grader",
     "core.options": "Options",

@@ -17,6 +17,7 @@ from grader.errors import Cancelled, GraderError, ProblemError, UsageError, Veri
 COMMANDS = {
     "build": ("grader.cli.build:build", "Check that a submission compiles, with no GPU."),
     "compare": ("grader.cli.compare:compare", "Time several submissions beside the problem's reference."),
+    "batch": ("grader.cli.batch:batch", "Grade a whole run of samples, and report fast_p and pass@k."),
     "problem": ("grader.cli.problem:problem", "List, show, start or check problems."),
     "doctor": ("grader.cli.doctor:doctor", "Check this host's isolation, GPU and clock."),
     "keygen": ("grader.cli.records:keygen", "Make a key pair for signing records."),
