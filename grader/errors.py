@@ -1,5 +1,10 @@
 """The errors that callers see. Each message is one or two plain sentences, fit to show to a user."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from grader.core.result import Result
+
 
 class GraderError(Exception):
     """Base of every error that the grader raises on purpose."""
@@ -7,6 +12,16 @@ class GraderError(Exception):
 
 class UsageError(GraderError):
     """The request cannot be graded as it stands: a bad file, name or option. The command line exits with 2."""
+
+
+class DiskError(UsageError):
+    """A disk is full or failing, or a record could not be written after its grading. The command line exits with 3.
+
+    It is a `UsageError` because callers catch that for any file that cannot be written.
+    """
+
+    result: "Result | None" = None
+    """The grading whose record is lost, if it had been finished."""
 
 
 class ProblemError(GraderError):

@@ -36,6 +36,6 @@ class Facts:
     signal: int | None = None
     """With both None, the box was still running when it was stopped."""
     limit: str | None = None
-    """The limit that it broke: memory, processes or scratch."""
+    """The limit that it broke: memory, processes or scratch. Or disk, if the host had less room than it promised."""
     log: str = ""
     """The head and tail of its standard output and error."""

@@ -56,6 +56,11 @@ def tmpfs_is_full(fd: int) -> bool:
     return status.f_bavail == 0 or status.f_favail == 0
 
 
+def free_bytes(place: int | Path) -> int:
+    status = os.statvfs(place)
+    return status.f_bavail * status.f_frsize
+
+
 def folder_is_full(folder: Path, limit: int) -> bool:
     size = count = 0
     pending = [str(folder)]

@@ -42,12 +42,15 @@ class Warden:
         self._missing: dict[str, str] = {}
         self._cgroup: Cgroup | None = None
         self._folder: Path | None = None
+        self._short_of_room = False
+        """Only then is a full disk the host's fault. Otherwise the box could fill it to shift the blame."""
         self._child = self._top = self._scratch_fd = 0
         self._status: int | None = None
 
     def run(self) -> None:
         os.setsid()
         os.umask(0o022)
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager sends it to all, and we must clean up
         self._adopts = linux.adopt_orphans()
         linux.close_all_but((*self._keep, self._control.fileno()))
         self._output, self._output_end = os.pipe()
@@ -82,6 +85,7 @@ class Warden:
         else:
             self._missing["namespaces"] = report["error"]
             self._folder, self._top = Path(tempfile.mkdtemp(prefix="sandbox-")), os.getpid()
+            self._short_of_room = usage.free_bytes(self._folder) < self._policy.scratch_bytes
             report = self._attempt(partial(confine.without_namespaces, scratch=self._folder))
         if "error" not in report:
             report["missing"] |= self._missing
@@ -96,6 +100,7 @@ class Warden:
 
         def child() -> int | None:
             ours.close()
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
             if not theirs.recv(1):
                 return 1
             with confine.reporting(plan):
@@ -171,6 +176,8 @@ class Warden:
             full = usage.folder_is_full(self._folder, self._policy.scratch_bytes)
         if full:
             return "scratch"
+        if self._short_of_room and not usage.free_bytes(self._scratch_fd):
+            return "disk"
         if (self._cgroup and self._cgroup.ran_out()) or usage.exceeds_memory(pids, self._policy.memory_bytes):
             return "memory"
         return None

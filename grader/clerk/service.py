@@ -15,6 +15,7 @@ from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Host, Progress, Result
 from grader.core.submission import Submission
+from grader.errors import DiskError, UsageError
 from grader.formats.find import load_problem
 from grader.host import paths
 from grader.records.keys import ensure_key, load_private_key
@@ -58,18 +59,24 @@ class Grader:
         """Every verdict is a `Result`, with a signed record at `record` or in the user's records folder.
 
         Raises `UsageError` for a bad request, `ProblemError` if the problem cannot be read, and `Cancelled`.
+        If the record cannot be written afterwards, as on a full disk, the `UsageError` holds the `result`.
         """
         options = options or Options()
         submission = submission if isinstance(submission, Submission) else Submission.from_path(submission)
         problem = problem if isinstance(problem, Problem) else load_problem(problem)
         path = None if options.mode == "profile" else _record_path(record, submission)
-        self._key = self._key or ensure_key(self._engine.key_path)
+        self._key = self._key or ensure_key(paths.personal_key())
         if path:
             exposure.require_hidden([("record", path)], exposure.readable())
         result = self._engine.judge(submission, problem, options, Observer(on_progress, cancel))
         if path is None:
             return result
-        write_atomically(path, sign_record(result, self._key))
+        try:
+            write_atomically(path, sign_record(result, self._key))
+        except UsageError as error:  # the path was writable before the grading, so the request was good
+            unsaved = DiskError(str(error))
+            unsaved.result = result
+            raise unsaved from None
         return dataclasses.replace(result, record=str(path))
 
     def check_device(self, device: str = "auto") -> Host:

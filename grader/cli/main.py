@@ -2,7 +2,6 @@
 
 import difflib
 import importlib
-import io
 import os
 import sys
 import traceback
@@ -10,9 +9,10 @@ from typing import NoReturn
 
 import click
 
-from grader.cli.output import print_failure
+from grader.cli.output import print_failure, print_unsaved
+from grader.cli.process import Termination, guard_streams
 from grader.core.text import plain
-from grader.errors import Cancelled, GraderError, ProblemError, UsageError, VerificationError
+from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError, VerificationError
 
 COMMANDS = {
     "build": ("grader.cli.build:build", "Check that a submission compiles, with no GPU."),
@@ -36,13 +36,21 @@ _INTERRUPTED = 130
 
 
 def main() -> NoReturn:
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="replace")
-    sys.exit(run(sys.argv[1:]))
+    stdout, termination = guard_streams(), Termination()
+    termination.listen()
+    code: str | int | None
+    try:
+        code = run(sys.argv[1:], termination)
+    except SystemExit as ending:
+        code = ending.code
+    sys.stdout.flush()
+    if stdout.failure:
+        click.echo(f"grade: Cannot write to standard output: {stdout.failure}.", err=True)
+        code = 3 if code in (None, 0, 1) else code
+    sys.exit(code)
 
 
-def run(args: list[str]) -> int:
+def run(args: list[str], termination: Termination | None = None) -> int:
     verdict = None
     try:
         return _dispatch(args)
@@ -53,6 +61,13 @@ def run(args: list[str]) -> int:
         code, message = 2, error.format_message() + _hint(args, error)
     except (click.Abort, KeyboardInterrupt, Cancelled):
         code, message = _INTERRUPTED, "Interrupted."
+        if termination and termination.received:
+            code, message = 128 + termination.received, f"Stopped by {termination.received.name}."
+    except DiskError as error:
+        if error.result:
+            print_unsaved(error.result, str(error), as_json="--json" in args)
+            return 3
+        code, message, verdict = 3, str(error), "grader_error"
     except UsageError as error:
         code, message = 2, str(error)
     except VerificationError as error:

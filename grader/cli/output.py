@@ -29,6 +29,17 @@ def print_failure(message: str, verdict: str | None, **more: Any) -> None:
     print_json({"verdict": verdict, "message": valid(message), "score_us": None, "record": None, "cases": [], **more})
 
 
+def print_unsaved(result: Result, why: str, *, as_json: bool) -> None:
+    """A grading is worth seeing even though its record could not be written."""
+    if as_json:
+        print_json(result_json(replace(result, notes=(*result.notes, valid(why)))))
+    else:
+        from grader.report.terminal import show_result
+
+        show_result(result)
+    click.echo(f"grade: {one_line(why)}", err=True)
+
+
 def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace another of the command's files."""
     from grader.core.files import check_writable

@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import errno
-import fcntl
 import os
 import stat
 from collections.abc import Iterator
@@ -11,10 +10,12 @@ from importlib import resources
 from pathlib import Path
 
 from grader.core.text import one_line
-from grader.errors import UsageError
+from grader.errors import DiskError, UsageError
 
 StrPath = str | os.PathLike[str]
 MIB = 1 << 20
+_DISK_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
+_NONBLOCK = getattr(os, "O_NONBLOCK", 0)  # Windows has neither the flag nor pipes among its files
 
 
 class TooLarge(UsageError):
@@ -28,7 +29,8 @@ def explained(action: str, path: StrPath) -> Iterator[None]:
         yield
     except (OSError, ValueError) as error:  # ValueError: a NUL in the path
         why = getattr(error, "strerror", None) or str(error)
-        raise UsageError(f"Cannot {action} {one_line(os.fspath(path))}: {why[:1].lower()}{why[1:]}.") from None
+        kind = DiskError if getattr(error, "errno", None) in _DISK_FAILURES else UsageError
+        raise kind(f"Cannot {action} {one_line(os.fspath(path))}: {why[:1].lower()}{why[1:]}.") from None
 
 
 def read_file(path: StrPath, what: str, limit: int) -> bytes:
@@ -37,7 +39,7 @@ def read_file(path: StrPath, what: str, limit: int) -> bytes:
         status = os.stat(path)
         _require_regular(status)
         if status.st_size <= limit:
-            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            with open(path, "rb", opener=lambda name, flags: os.open(name, flags | _NONBLOCK)) as file:
                 data = file.read(status.st_size + 1)
                 if len(data) > status.st_size:
                     data += file.read(limit + 1 - len(data))
@@ -83,6 +85,8 @@ def write_new(path: Path, data: bytes, mode: int) -> bool:
         except OSError as error:
             if error.errno not in (errno.EPERM, errno.EOPNOTSUPP, errno.ENOSYS):
                 raise
+            import fcntl  # not on Windows, where the rest of this module is used
+
             with _open_folder(path.parent) as folder:  # on a file system without hard links, take turns
                 fcntl.flock(folder, fcntl.LOCK_EX)
                 if os.path.lexists(path):

@@ -125,6 +125,8 @@ class Link:
         policy = self._policy
         if limit == "memory":
             return Stop(Verdict.MEMORY_LIMIT, f"Over the memory limit of {policy.memory_bytes >> 20} MiB.")
+        if limit == "disk":
+            return Stop(Verdict.GRADER_ERROR, "The disk that holds TMPDIR is full. Free some space on it.")
         if limit == "processes":
             return Stop(Verdict.RULE_VIOLATION, f"Over the limit of {policy.processes} processes at once.")
         return Stop(Verdict.RULE_VIOLATION, f"Over the limit of {policy.scratch_bytes >> 20} MiB of scratch space.")

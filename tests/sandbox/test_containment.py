@@ -74,7 +74,9 @@ if not os.fork():
 
 
 def start(host, folder, *args):
-    env = child_env(GRADER_HOME=str(folder / "home"), API_TOKEN="hunter2")
+    (folder / "tmp").mkdir(exist_ok=True)
+    (folder / "tmp").chmod(0o1777)
+    env = child_env(GRADER_HOME=str(folder / "home"), TMPDIR=str(folder / "tmp"), API_TOKEN="hunter2")
     command = [sys.executable, ROOT / "tests/hosts.py", host, *map(str, args), "--json"]
     return subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.PIPE, text=True, start_new_session=True)
 
@@ -192,7 +194,13 @@ def test_limits_hold_without_namespaces(name, words, folder):
 
 
 @pytest.mark.parametrize(
-    ("host", "number"), [("as_is", signal.SIGINT), ("as_is", signal.SIGKILL), ("no_namespaces", signal.SIGKILL)]
+    ("host", "number"),
+    [
+        ("as_is", signal.SIGINT),
+        ("as_is", signal.SIGKILL),
+        ("no_namespaces", signal.SIGKILL),
+        ("no_namespaces", signal.SIGTERM),
+    ],
 )
 def test_stopping_the_clerk_leaves_no_process_and_no_record(host, number, folder):
     mark = uuid.uuid4().hex[:15]
@@ -201,14 +209,17 @@ def test_stopping_the_clerk_leaves_no_process_and_no_record(host, number, folder
         wait_until(lambda: named(mark))
         family = psutil.Process(clerk.pid).children(recursive=True)
         os.killpg(clerk.pid, number)
-        assert clerk.wait(30) == (130 if number == signal.SIGINT else -signal.SIGKILL)
+        assert clerk.wait(30) == (-number if number == signal.SIGKILL else 128 + number)
+        if number != signal.SIGKILL:
+            assert json.loads(clerk.stdout.read())["verdict"] is None
+            assert not list((folder / "tmp").iterdir())
 
     def alive(process):
         with contextlib.suppress(psutil.NoSuchProcess):
             return process.status() != psutil.STATUS_ZOMBIE
 
     wait_until(lambda: not any(map(alive, family)), 20)
-    assert {path.name for path in folder.iterdir()} == {"mine.py", "home"}
+    assert {path.name for path in folder.iterdir()} == {"mine.py", "home", "tmp"}
 
 
 def test_doctor_names_what_is_missing_and_the_next_step(folder):

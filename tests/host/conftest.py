@@ -1,0 +1,1 @@
+from tests.sandbox.conftest import folder  # noqa: F401
