@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import signal
+import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 
@@ -12,7 +13,6 @@ from grader.core.text import one_line, valid
 from grader.errors import UsageError, VerificationError
 from grader.records.keys import Keyring
 from grader.records.record import open_record, read_record
-from sandbox import linux
 
 BATCH, _MOST_PROCESSES = 100, 8
 _keys: Keyring = {}
@@ -34,7 +34,8 @@ def find_records(paths: Sequence[str]) -> list[str]:
 
 def check_records(paths: Sequence[str], keys: Keyring) -> Iterator[Verified | Excluded]:
     """In order, on several cores if there are many. It may fork, so the caller must have no other thread."""
-    count = min(len(os.sched_getaffinity(0)), len(paths) // BATCH, _MOST_PROCESSES)
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else 1  # elsewhere a fork is unsafe, or absent
+    count = min(cores, len(paths) // BATCH, _MOST_PROCESSES)
     try:
         pool = ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _settle, (keys,)) if count > 1 else None
     except (OSError, NotImplementedError):  # a host without /dev/shm
@@ -49,6 +50,8 @@ def check_records(paths: Sequence[str], keys: Keyring) -> Iterator[Verified | Ex
 
 
 def _settle(keys: Keyring) -> None:
+    from sandbox import linux
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     linux.die_with_parent()
     _keys.update(keys)
