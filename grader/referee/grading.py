@@ -57,6 +57,8 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         tally.isolation = host.isolation(setting.player.box.confinement(), required=assignment.needs_isolation)
         rig = start_devices(setting)
         rig.rules = rig.rules.under(assignment.options)
+        if setting.neighbours and setting.neighbours.desktop:
+            rig.rules = rig.rules.beside_a_desktop()
         if assignment.options.mode != "test":
             tally.ceilings = rig.ceilings(assignment.problem.flops_type)
         prepared = Prepared(setting, rig, load_task)

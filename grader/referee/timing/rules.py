@@ -84,6 +84,10 @@ class TimingRules:
             rules = replace(rules, holds_host=True, early_under_us=0.0, impossible_by_us=math.inf, slow_empty_round=3.0)
         return rules
 
+    def beside_a_desktop(self) -> "TimingRules":
+        """Drawing the screen disturbs rounds. A median bears that for nearly half of them, and is not rankable."""
+        return replace(self, most_slow_share=0.4, most_disturbed_share=0.4, control_every=None)
+
 
 GPU_RULES = TimingRules(
     clock_name="outside",
