@@ -7,11 +7,12 @@ import errno
 import os
 import signal
 import sys
+from pathlib import Path
 
 from sandbox import identity, linux, seccomp
 from sandbox.seccomp import Deny
 
-NOBODY = 65534
+NOBODY, NAMELESS = 65534, 54321
 FAILURES = {
     "no_namespaces": Deny("unshare"),
     "no_mounts": Deny("mount"),  # as on Ubuntu 24.04, where a user namespace can be made but has no rights
@@ -20,7 +21,7 @@ FAILURES = {
 }
 
 
-def become_nobody():
+def become(user):
     """Python may lie under root's home. In a mount namespace of our own, cover that with a folder open to all."""
     linux.call("unshare", linux.CLONE_NEWNS)
     linux.call("mount", None, "/", None, 1 << 14 | 1 << 18, None)
@@ -32,14 +33,20 @@ def become_nobody():
         os.makedirs(path, exist_ok=True)
         linux.call("mount", f"/proc/self/fd/{fd}", path, None, 4096 | 1 << 14, None)
     os.setgroups([])
-    os.setresgid(NOBODY, NOBODY, NOBODY)
-    os.setresuid(NOBODY, NOBODY, NOBODY)
+    os.setresgid(user, user, user)
+    os.setresuid(user, user, user)
 
 
 if __name__ == "__main__":
     traits = sys.argv[1].split("+")
     if "user" in traits and os.geteuid() == 0:
-        become_nobody()
+        become(NOBODY)
+    if "homeless" in traits:
+        become(NAMELESS)
+        for name in ("HOME", "GRADER_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "USER", "LOGNAME"):
+            os.environ.pop(name, None)
+    if "linux_5_15_in_docker" in traits:
+        os.environ["PYTHONPATH"] += f":{Path(__file__).parent}/host/linux_5_15_in_docker"
     seccomp.install([FAILURES[trait] for trait in traits if trait in FAILURES])
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it as ignored
     os.execv(sys.executable, [sys.executable, "-P", "-m", "grader", *sys.argv[2:]])

@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from grader.clerk import hiding
-from grader.core.problem import Limits, Problem
+from grader.core.problem import Problem
 from grader.errors import UsageError
 from grader.host import compilers, paths
 from grader.host.gpus import Gpu
 
 _TOOLCHAIN_FOLDERS = (
-    *("CUDA_HOME", "CUDA_PATH", "CUTLASS_PATH", "MATHDX_HOME", "TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH"),
+    *("CUDA_HOME", "CUDA_PATH", "CUTLASS_DIR", "CUTLASS_PATH", "MATHDX_HOME"),
+    *("TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH"),
     *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
 )
 _SETTINGS = ("CC", "CXX", "NVCC_CCBIN", "TORCH_CUDA_ARCH_LIST", "OMP_NUM_THREADS", "MAX_JOBS", "OPENBLAS_CORETYPE")
@@ -80,14 +81,14 @@ def require_hidden(secrets: Iterable[tuple[str, Path]], exposed: Iterable[str]) 
             raise UsageError(f"The {what} {path} lies in {folder}, which submissions can read. Keep it elsewhere.")
 
 
-def policy(problem: Problem | Limits, memory_mib: int | None, gpu: Gpu | None) -> dict[str, Any]:
+def policy(problem: Problem, memory_mib: int | None, gpu: Gpu | None) -> dict[str, Any]:
     """A `sandbox.Policy`, as JSON, for any code of a submission to `problem`: a player or a build."""
-    limits = problem.limits if isinstance(problem, Problem) else problem
+    limits = problem.limits
     exposed = readable()
     own = {"CUDA_VISIBLE_DEVICES": gpu.uuid if gpu else "", "PYTHONPATH": os.pathsep.join(_package_folders())}
     return {
         "readable": exposed,
-        "hidden": hiding.problem_files(problem if isinstance(problem, Problem) else None, exposed, _import_folders()),
+        "hidden": hiding.problem_files(problem, exposed, _import_folders()),
         "devices": gpu.nodes if gpu else [],
         "environment": _environment() | own,
         "memory_bytes": (memory_mib or limits.memory_mib) << 20,

@@ -21,11 +21,11 @@ _MAX_FOLDERS = 5000
 """How many folders of one problem are searched for symbolic links."""
 
 
-def problem_files(problem: Problem | None, exposed: Iterable[str], import_folders: Iterable[str]) -> list[str]:
+def problem_files(problem: Problem, exposed: Iterable[str], import_folders: Iterable[str]) -> list[str]:
     """Real paths of files and folders. `import_folders` are those among `exposed` that hold installed packages."""
     roots, packages = ({Path(path).resolve() for path in paths} for paths in (exposed, import_folders))
-    places = [*find.installed_paths(), *([Path(problem.path)] if problem else [])]
-    found = {*places, *(_kept_elsewhere(problem) if problem else ())}
+    places = [*find.installed_paths(), Path(problem.path)]
+    found = {*places, *_kept_elsewhere(problem)}
     # An editable install leaves a second copy of the bundled problems, and so does a grader in another environment.
     others = (folder for root in roots if root.name == "lib" for folder in root.glob("python3*/*-packages"))
     found |= {find.BUNDLED, *(folder / "grader/bundled" for folder in (*packages, *others))}

@@ -13,18 +13,21 @@ from grader.errors import UsageError
 from grader.host.gpus import Gpu, fault, model_of, visible_gpus
 
 
-def _torch_has_cuda() -> bool:
+def torch_has_cuda() -> bool:
     """Without the seconds that importing torch takes."""
     spec = importlib.util.find_spec("torch")
     version = Path(spec.origin).with_name("version.py") if spec and spec.origin else None
     return bool(version and version.exists() and re.search(r"(?m)^cuda\b.*= ['\"]\d", version.read_text()))
 
 
+_torch_has_cuda = torch_has_cuda
+
+
 def why_no_gpu() -> str | None:
     if not visible_gpus():
         hidden = " that CUDA_VISIBLE_DEVICES lets through" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
         return fault() or f"this machine has no NVIDIA GPU with a working driver{hidden}"
-    return None if _torch_has_cuda() else "the installed torch is not a CUDA build"
+    return None if torch_has_cuda() else "the installed torch is not a CUDA build"
 
 
 def choose(device: str) -> Gpu | None:
@@ -32,7 +35,7 @@ def choose(device: str) -> Gpu | None:
     if device == "cpu":
         return None
     if reason := why_no_gpu():
-        if device == "auto" and not (fault() and _torch_has_cuda()):
+        if device == "auto" and not (fault() and torch_has_cuda()):
             return None
         raise UsageError(f"Cannot grade on {'a GPU' if device == 'auto' else device}: {reason}. Use --device cpu.")
     gpus, index = visible_gpus(), int(device.partition(":")[2] or 0)

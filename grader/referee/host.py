@@ -8,6 +8,7 @@ from pathlib import Path
 import torch
 
 from grader.core.result import Host, Isolation, Verdict
+from grader.host import advice
 from grader.host.gpus import Gpu, driver_version, model_of
 from grader.referee.stop import Stop
 from grader.wire.protocol import Judgement
@@ -35,7 +36,8 @@ def isolation(confinement: Confinement, *, required: bool) -> Isolation:
         raise Stop(
             Verdict.GRADER_ERROR,
             f"This host cannot protect its {', '.join(confinement.gaps)} from a submission ({reasons}). "
-            "Run `grade doctor` for advice, or pass --allow-weak-isolation, which the record will show.",
+            f"{advice.to_close_gaps(confinement.missing)} "
+            "Run `grade doctor` for more, or pass --allow-weak-isolation, which the record will show.",
         )
     return Isolation(layers=confinement.layers, missing=confinement.missing, gaps=confinement.gaps)
 

@@ -52,7 +52,7 @@ def install(patch, *cards, container=False, broken=None):
     patch.setattr(gpus, "_start", start)
     patch.setattr(gpus, "_RELEASE_SECONDS", 0.1)
     patch.setattr(system, "has_own_process_numbers", lambda: container)
-    patch.setattr(devices, "_torch_has_cuda", lambda: True)
+    patch.setattr(devices, "torch_has_cuda", lambda: True)
     for name in ("CUDA_VISIBLE_DEVICES", "CUDA_DEVICE_ORDER"):
         patch.delenv(name, raising=False)
     return cards[0] if cards else None

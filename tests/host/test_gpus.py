@@ -35,7 +35,7 @@ def test_choosing_a_device(three_cards, monkeypatch):
     assert [devices.choose(each).uuid for each in ("auto", "cuda:2")] == ["GPU-aaaa", "GPU-cccc"]
     with pytest.raises(UsageError, match="the last GPU here is cuda:2"):
         devices.choose("cuda:3")
-    monkeypatch.setattr(devices, "_torch_has_cuda", lambda: False)
+    monkeypatch.setattr(devices, "torch_has_cuda", lambda: False)
     assert devices.choose("auto") is None
     with pytest.raises(UsageError, match="not a CUDA build"):
         devices.choose("cuda")
