@@ -44,7 +44,10 @@ WITHOUT_NAMESPACES = (
     Deny("connect", errno.EACCES),
     Deny("socket socketpair", errno.EACCES, argument=1, mask=0xF, unless=_PIPES),
     # Landlock does not guard a file's mode, owner, times, attributes or events. Linkers and archivers must think
-    # that they worked.
+    # that they worked. Only setting a path's times to the present fails: Python's `Path.touch` tries that first, and
+    # would take success to mean that the file exists.
+    Deny("utimensat", 0, argument=1, when=(0,)),
+    Deny("utimensat", errno.EACCES, argument=2, when=(0,)),
     Deny("chmod fchmod fchmodat fchmodat2 chown fchown lchown fchownat utime utimes futimesat utimensat", 0),
     Deny("setxattr lsetxattr fsetxattr setxattrat removexattr lremovexattr fremovexattr removexattrat file_setattr"),
     Deny("ioctl", argument=1, when=_SET_FILE_FLAGS),

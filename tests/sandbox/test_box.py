@@ -1,11 +1,15 @@
 import os
 import signal
 import socket
+import subprocess
 import time
+from pathlib import Path
+
+import pytest
 
 from sandbox import Box
 from sandbox.processes import descendants
-from tests.sandbox.boxes import in_child, small_policy
+from tests.sandbox.boxes import in_child, run_in_box, small_policy
 
 
 def test_a_sealed_log_holds_all_that_came_before_and_no_trace_of_what_came_after():
@@ -50,3 +54,24 @@ def test_a_signal_reaches_the_box():
         return box.stop(grace=60).signal
 
     assert in_child(run) == signal.SIGUSR1
+
+
+def test_a_pipe_whose_mode_cannot_be_changed_is_no_obstacle():
+    assert run_in_box("no_fchmod", small_policy(), lambda: 7)[1] == 7
+
+
+def test_a_step_of_confinement_that_fails_is_reported_as_itself(monkeypatch):
+    monkeypatch.setattr("sandbox.confine._set_limits", lambda *_: os.chdir("/absent"))
+    with pytest.raises(AssertionError, match="could not be set up: '/absent': No such file"):
+        run_in_box("as_is", small_policy(), lambda: 7)
+
+
+def test_without_namespaces_touching_a_file_makes_it():
+    def touch():
+        Path("by_python").touch()
+        Path("by_python").touch()
+        os.utime("by_python", (1, 1))
+        return subprocess.run(["touch", "by_program", "by_python"]).returncode, sorted(os.listdir())
+
+    policy = small_policy(readable=("/usr", "/bin", "/lib", "/lib64"))
+    assert run_in_box("no_namespaces", policy, touch)[1] == [0, ["by_program", "by_python"]]
