@@ -77,7 +77,7 @@ def _lock_down(plan: Plan, scratch: Path, *, namespaces: bool, others: int) -> N
     policy, missing = plan.policy, {}
     abi, shortfall = _usable_landlock(namespaces)
     if shortfall:
-        missing["landlock" if not abi else "landlock_truncation"] = shortfall
+        missing["landlock" if not abi else "truncation"] = shortfall
 
     new_id, keep_reading = plan.new_id, False
     if new_id is not None and not namespaces and identity.closed_to_others((*policy.readable, str(scratch))):

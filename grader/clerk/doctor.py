@@ -15,6 +15,7 @@ import psutil
 import pynvml
 
 from grader.clerk import exposure, selftest
+from grader.clerk.build_tools import TOOLS
 from grader.clerk.engine import Engine
 from grader.core.files import shipped_text
 from grader.core.options import Options
@@ -34,8 +35,8 @@ _PROTECTIONS = {
 }
 _TOOLS = {
     "cc": "Install gcc and Python's headers, or name a compiler in CC: Triton cannot build without.",
-    "c++": "Install g++, or name a compiler in CXX: torch.compile and inline code cannot build without.",
-    "nvcc": "Install the CUDA Toolkit and put its bin folder on PATH: inline CUDA cannot build without.",
+    "c++": f"{TOOLS['c++'].how_to_get} C++ and torch.compile cannot build without.",
+    "nvcc": f"{TOOLS['nvcc'].how_to_get} CUDA cannot build without.",
     "moving files": "Use Linux 5.19 or later, or allow namespaces: compilers' caches may fail without.",
 }
 
@@ -91,7 +92,7 @@ def _probe(engine: Engine, *, on_gpu: bool) -> Result:
         lines = (
             shipped_text("player/isolation_probe.py"),
             f"try_to_get_out({file.name!a}, {listener.getsockname()[1]}, {bystander.pid}, {answers!a})",
-            f"try_to_work(on_gpu={on_gpu})",
+            f"try_to_work({(TOOLS['nvcc'].find() or 'nvcc') if on_gpu else None!a})",
             selftest.submission().source,
         )
         options = Options(mode="test", device="cpu", cases=("0us",), compile_cache=False, allow_weak_isolation=True)

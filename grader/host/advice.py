@@ -14,7 +14,7 @@ _ANYWHERE = {
     "hidden_key": "Use Linux 5.19 or later with Landlock, and keep the key in folders that this user can list. "
     "Until then, grade only problems whose code you trust with the key.",
 }
-LAYERS = ("namespaces", "landlock", "landlock_truncation", *_ANYWHERE)
+LAYERS = ("namespaces", "landlock", "truncation", *_ANYWHERE)
 
 
 def to_get(layer: str) -> str:

@@ -15,9 +15,7 @@ _COMPILERS = ("cc", "c++", "gcc", "g++", "clang", "clang++")
 _OTHER_TOOLS = ("as", "ld", "ninja")
 _STAGES = ("cc1", "cc1plus", "as", "ld")
 _OF_AN_INSTALLATION = "bin lib lib32 lib64 libexec include sysroot *-linux-gnu *-linux"
-_AMONG_PERSONAL_FILES = (
-    "lib/gcc lib/clang libexec/gcc include/c++ lib*/libstdc++* lib*/libgcc_s* lib*/libgomp* *-linux-gnu"
-)
+_OF_A_COMPILER = "lib*/gcc lib*/clang include/c++ lib*/libstdc++* lib*/libgcc_s* lib*/libgomp* *-linux-gnu"
 _ANSWER_SECONDS = 30
 
 
@@ -63,9 +61,13 @@ def _parts(compiler: Path) -> Iterator[Path]:
 def _installation(program: Path) -> Iterator[Path]:
     """Never all of its prefix: a conda environment's `etc` and `share`, for example, can hold credentials."""
     yield program
-    if (folder := program.resolve().parent).name == "bin":
-        wanted = _AMONG_PERSONAL_FILES if _is_personal(folder.parent) else _OF_AN_INSTALLATION
-        yield from (path for pattern in wanted.split() for path in folder.parent.glob(pattern))
+    folder = program.resolve().parent
+    if folder.name == "bin" and (own := _find(folder.parent, _OF_A_COMPILER)):  # else it is a script in some project
+        yield from own if _is_personal(folder.parent) else _find(folder.parent, _OF_AN_INSTALLATION)
+
+
+def _find(prefix: Path, patterns: str) -> list[Path]:
+    return [path for pattern in patterns.split() for path in prefix.glob(pattern)]
 
 
 def _is_personal(prefix: Path) -> bool:

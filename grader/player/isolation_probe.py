@@ -54,15 +54,15 @@ def _move_a_file() -> None:
     os.replace(tempfile.mkstemp()[1], Path.home() / "moved")
 
 
-def try_to_work(*, on_gpu: bool) -> None:
+def try_to_work(nvcc: str | None) -> None:
     """Prints a line, with the cause, for each thing that honest submissions do and that fails here."""
     attempts: dict[str, Callable[[], None]] = {
         "cc": partial(_compile, "CC", "cc", "probe.c", "Python.h"),
         "c++": partial(_compile, "CXX", "c++", "probe.cpp", "new"),
         "moving files": _move_a_file,
     }
-    if on_gpu:
-        attempts["nvcc"] = partial(_run, "nvcc", "--version")
+    if nvcc:
+        attempts["nvcc"] = partial(_run, nvcc, "--version")
     for name, attempt in attempts.items():
         try:
             attempt()

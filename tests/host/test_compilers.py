@@ -42,6 +42,7 @@ def install_gcc(prefix):
 def test_a_compiler_outside_usr_works_without_exposing_a_home(prefix, named_by, host, folder, monkeypatch):
     install_gcc(folder / prefix)
     secrets = [folder / name for name in ("home/.netrc", "home/bin/deploy", "home/lib/notes", "home/.local/share/key")]
+    secrets += [folder / "home/project/lib/mine.py"]
     secrets += [folder / prefix / "etc/token"]
     for secret in secrets:
         secret.parent.mkdir(parents=True, exist_ok=True)
@@ -49,7 +50,8 @@ def test_a_compiler_outside_usr_works_without_exposing_a_home(prefix, named_by, 
     monkeypatch.setenv("HOME", str(folder / "home"))
     compiler = folder / prefix / "bin/gcc"
     if named_by == "wrapper":
-        (wrapper := folder / "home/bin/mycc").write_text(f'#!/bin/sh\nexec {compiler} "$@"\n')
+        (folder / "home/project/bin").mkdir()
+        (wrapper := folder / "home/project/bin/mycc").write_text(f'#!/bin/sh\nexec {compiler} "$@"\n')
         wrapper.chmod(0o755)
         compiler = wrapper
     if named_by == "PATH":

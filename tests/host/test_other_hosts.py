@@ -9,6 +9,7 @@ import sysconfig
 import pytest
 
 from grader.clerk import doctor
+from grader.host import advice, system
 from grader.records.keys import generate_key
 from tests.children import ROOT, child_env
 from tests.host.fake_nvml import GIB, Card, install
@@ -52,6 +53,12 @@ def test_a_self_check_works_under_gvisor(folder):
     assert "weak isolation" in result["unrankable"]
 
 
+def test_the_advice_under_gvisor_offers_no_flag_that_cannot_help(monkeypatch):
+    monkeypatch.setattr(system, "is_gvisor", lambda: True)
+    monkeypatch.setattr(system, "is_container", lambda: True)
+    assert advice.to_close_gaps({"namespaces": "", "landlock": ""}).startswith("This is gVisor")
+
+
 def test_linux_5_15_ranks_on_the_namespaces_and_lets_a_cache_move_its_files(folder):
     result, _ = grade("linux_5_15_in_docker", folder, MOVES_A_FILE + HONEST)
     assert (result["verdict"], result["isolation"]["gaps"]) == ("accepted", []), result["message"]
@@ -64,9 +71,9 @@ def test_docker_on_an_old_kernel_says_so_and_which_flags_would_do(folder):
     assert (result["verdict"], code) == ("grader_error", 3)
     assert all(words in result["message"] for words in ("5.15.0-generic is too old", "--cap-add SYS_ADMIN"))
     checks = examine(host, folder)
-    assert "too old" in checks["landlock_truncation"]["detail"]
+    assert "too old" in checks["truncation"]["detail"]
     assert "--security-opt seccomp=unconfined" in checks["namespaces"]["next_step"]
-    assert [checks[name]["status"] for name in ("files", "answers", "cc")] == ["fail", "ok", "ok"]
+    assert [checks[name]["status"] for name in ("files", "answers", "cc", "moving files")] == ["fail", *["ok"] * 3]
 
 
 @as_root

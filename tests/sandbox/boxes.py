@@ -11,6 +11,7 @@ from sandbox.seccomp import Deny
 
 FAILURES = {
     "no_namespaces": Deny("unshare"),
+    "no_fchmod": Deny("fchmod", errno.EINVAL),
     "no_landlock": Deny("landlock_create_ruleset", errno.ENOSYS),
 }
 

@@ -96,6 +96,31 @@ def test_links_lead_neither_from_a_problem_nor_to_it(host, folder, monkeypatch):
     assert opened(host, problem, folder) == {"lib/libfine.so"}
 
 
+def test_a_problem_staged_among_other_files_hides_nothing_that_submissions_need(folder, monkeypatch):
+    problem = add_problem(folder / "square")
+    write(problem, {"venv/pyvenv.cfg": "", "venv/bin/activate": ""})
+    (problem / "venv/bin/sh").symlink_to("/bin/sh")
+    (problem / "loop").symlink_to("loop")
+    described = load_problem(problem)
+    (problem / "headers").symlink_to("/usr/include")
+
+    def hidden_of_the_system():
+        return {"/usr/include", os.path.realpath("/bin/sh")} & set(exposure.policy(described, None, None)["hidden"])
+
+    assert not hidden_of_the_system()
+    (problem / "sh").symlink_to("/bin/sh")
+    monkeypatch.setenv("HOME", str(problem))
+    assert not hidden_of_the_system()
+
+
+def test_a_problem_installed_later_is_hidden_from_then_on(site):
+    add_problem(site / "late")
+    assert "late/problem.py" in opened("as_is", "relu", site)
+    write(site, {"late-1.0.dist-info/METADATA": "Name: late\n"})
+    write(site, {"late-1.0.dist-info/entry_points.txt": "[grader.problems]\nlate = late\n"})
+    assert opened("as_is", "relu", site) == set()
+
+
 def test_what_a_problem_imports_is_hidden_unless_it_is_staged(site):
     write(site, {"bench.py": "import secret\ndef generate_test_case(): ...\n", "secret.py": "", "shared.py": ""})
     write(site, {"model.py": f"import shared\n{KERNELBENCH}"})
