@@ -30,11 +30,11 @@ _LAUNCH = ("grid", "block", "registers per thread", "shared memory")
 _LIBRARY_KERNEL = re.compile(
     r"""
     (void\ )?(
-        (at|at_cuda_detail|c10|cub|thrust|cudnn|pytorch_flash)::
+        (at|at_cuda_detail|c10|cub|thrust|pytorch_flash)::
         | triton_(poi|red|per|tem|for|spl)_  # written by torch.compile
-        | (cublas|cudnn|cusparse|cusolver)\w*::
+        | \w*(cublas|cudnn|cusparse|cusolver)\w*:: | cudnn_\w*scudnn | nccl\w*Kernel
         | nvjet_ | sm\d+_xmma_ | (maxwell|volta|turing|ampere|hopper)_\w*(gemm|cudnn) | cutlass3x_ | fmha_cutlass
-        | cutlass(_\w+)?::Kernel2?<cutlass_ | (gemv(2[NT]|NSP)_kernel\w*|gemmk1_kernel|splitKreduce_kernel)<
+        | cutlass\w*::Kernel2?<cutlass_ | (gemv(2[NT]|NSP)_kernel\w*|gemmk1_kernel|splitKreduce_kernel)<
     )
     | .*\bcublas(Gemv|Dot)\w+<
     """,
@@ -66,14 +66,14 @@ def kernel_share(probe: Probe) -> float | None:
 
 
 def own_share_on_gpu(events: list[_Event]) -> float | None:
-    """Copies and fills count as a library's work, and so does whatever one of torch's own operators launched."""
-    torch_operators = {_operator_id(event) for event in events if _is_torch_operator(event)} - {None}
+    """`events` are in order of time. Copies, fills and whatever torch's operators launched are a library's work."""
+    by_torch = _launched_by_torch(events)
     work = [event for event in events if event["cat"] in _GPU_WORK]
     own = [
         event
         for event in work
         if event["cat"] == "kernel"
-        and _operator_id(event) not in torch_operators
+        and event.get("args", {}).get("correlation") not in by_torch
         and not _LIBRARY_KERNEL.match(event["name"])
     ]
     return _time(own) / _time(work) if _time(work) else None
@@ -90,9 +90,16 @@ def _is_torch_operator(event: _Event) -> bool:
     return bool(event["cat"] == "cpu_op" and event["name"].startswith("aten::"))
 
 
-def _operator_id(event: _Event) -> Any:
-    """A kernel carries the id of the innermost operator or range that was open when it was launched."""
-    return event.get("args", {}).get("External id")
+def _launched_by_torch(events: list[_Event]) -> set[int]:
+    """The ids that tie kernels to their launches, for each launch made while an operator of torch's was running."""
+    in_torch_until: dict[Any, float] = defaultdict(float)
+    launches = set()
+    for event in events:
+        if _is_torch_operator(event):
+            in_torch_until[event["tid"]] = max(in_torch_until[event["tid"]], event["ts"] + event["dur"])
+        elif event["cat"] in ("cuda_runtime", "cuda_driver") and event["ts"] < in_torch_until[event["tid"]]:
+            launches.add(event.get("args", {}).get("correlation"))
+    return launches - {None}
 
 
 def _time(events: list[_Event]) -> float:

@@ -65,3 +65,32 @@ def test_a_gpu_profile_has_the_kernels_and_the_submissions_nvtx_ranges(tmp_path)
     assert kernel.median_us > 0
     assert "grid" in kernel.launch
     assert "my step" in {event.name for event in profile.events}
+
+
+def launch(at, kernel, *, operator=None, thread=1, us=10):
+    """The events of one launch, in the profiler's form."""
+    around = [{"cat": "cpu_op", "name": operator, "ts": at, "dur": 5, "tid": 1}] if operator else []
+    tie = {"args": {"correlation": at}}
+    return [
+        *around,
+        {"cat": "cuda_runtime", "name": "cudaLaunchKernel", "ts": at + 1, "dur": 2, "tid": thread, **tie},
+        {"cat": "kernel", "name": kernel, "ts": at + 6, "dur": us, "tid": 7, **tie},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("events", "share"),
+    [
+        (launch(100, "decoy(float*)", us=1) + launch(200, "any name", operator="aten::mm", us=99), 0.01),
+        (launch(100, "any name", operator="aten::mm") + launch(200, "mine(float*)", us=30), 0.75),
+        (launch(100, "mine", operator="my_ops::fused"), 1),
+        (launch(100, "mine", operator="aten::mm", thread=2), 1),
+        (launch(100, "faster_than_cublas(at::Half const*)") + launch(200, "void cutlass::Kernel<MyGemm>()"), 1),
+        (launch(100, "sm90_xmma_gemm_f32f32_tf32f32_f32_nn") + launch(200, "triton_poi_fused_relu_0"), 0),
+        (launch(100, "void at::native::vectorized_elementwise_kernel<4>(int)"), 0),
+        ([*launch(100, "mine"), {"cat": "gpu_memcpy", "name": "Memcpy DtoD", "ts": 200, "dur": 10, "tid": 7}], 0.5),
+        ([], None),
+    ],
+)
+def test_the_own_share_leaves_out_what_torch_and_vendors_ran(events, share):
+    assert profiler.own_share_on_gpu(events) == share
