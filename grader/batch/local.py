@@ -14,7 +14,7 @@ from grader.clerk.engine import Engine, Observer
 from grader.core.files import StrPath
 from grader.core.options import Options
 from grader.core.result import Result, Verdict
-from grader.errors import Cancelled, GraderError, ProblemError, UsageError
+from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError
 from grader.host import devices, gpus, paths
 from grader.records.keys import ensure_key, load_private_key
 from grader.records.record import sign_record
@@ -114,7 +114,7 @@ class Local:
         assert work.submission and work.problem
         try:
             return self._engine.judge(work.submission, work.problem, options, self._observer, build=build)
-        except Cancelled:
+        except (Cancelled, DiskError):
             raise
         except ProblemError as error:
             return work.ungraded(Verdict.PROBLEM_ERROR, str(error), options, self.device_type)
