@@ -6,11 +6,14 @@ import time
 from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
 
+from grader.batch import PRECISION
 from grader.batch.folder import store_record
 from grader.batch.local import Local
+from grader.batch.machine import name_devices
 from grader.batch.sample import CaseArgs, Loader, Sample
 from grader.clerk import exposure
 from grader.clerk.engine import Engine
+from grader.clerk.service import Grader
 from grader.core.files import StrPath, explained
 from grader.core.options import Options
 from grader.core.result import Result
@@ -25,25 +28,25 @@ def grade_batch(
     case_args: CaseArgs = (),
     devices: Sequence[str] = (),
     jobs: int | None = None,
-    key: StrPath | None = None,
     records: StrPath | None = None,
+    grader: Grader | None = None,
 ) -> Generator[tuple[str | int, Result], None, None]:
     """Yields each sample's id and result as it finishes. `samples` is read lazily, and may be endless.
 
-    `problems` is the folder in which samples name their problems, which are otherwise installed ones. `devices`
-    replaces the device in `options`, and `jobs` is how many samples are built at once. Each record is written in the
-    folder `records`, under a name made from the id, or else in a new folder among the user's records.
+    `problems` is the folder in which samples name their problems, which are otherwise installed ones. `options`
+    default to those of `grade batch`, and `devices` replaces the device in them. `jobs` samples are built at once.
+    Each record is written in the folder `records`, under a name made from the id, or else in a new folder among the
+    user's records. Pass a `grader` to sign with its key, and to keep torch, baselines and audits between batches.
 
     Raises `GraderError` if a device fails. Closing the generator stops the gradings that are running.
     """
-    options = options or Options()
+    names = name_devices([devices] if isinstance(devices, str) else devices or [(options or Options()).device])
+    options = options or Options(precision=PRECISION, baseline="reference", audit=True, kernel_share=names != ["cpu"])
     loader = Loader(problems, case_args)
     folder = Path(records or paths.records_folder() / f"batch-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
     exposure.require_hidden([("records folder", folder)], exposure.readable())
-    with Engine(key) as engine:
-        local = Local(
-            engine, key, options, [devices] if isinstance(devices, str) else devices or [options.device], jobs
-        )
+    with contextlib.nullcontext(grader._engine) if grader else Engine() as engine:
+        local = Local(engine, options, names, jobs)
         with explained("make the records folder", folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.closing(local.grade(map(loader.load, samples))) as gradings:

@@ -130,18 +130,16 @@ class _Runs:
 
     def entries(self) -> Iterator[Entry | BadEntry]:
         for address in self._python_files(self._folder, descend=not self._has_samples()):
-            run, _, name = address.rpartition("/")
+            run = address.rpartition("/")[0]
             try:
-                if not (match := _KERNEL_FILE.fullmatch(name)):
-                    raise UsageError("Its name is not like level_1_problem_19_sample_0_kernel.py.")
-                level, problem, sample = (int(number or 0) for number in match.groups())
+                level, problem, sample = self._read_name(address)
                 yield Entry(
                     sample=self.sample_at(address),
                     address=address,
-                    order=f"{run}/{level:09}{problem:09}{sample:09}",
+                    order=f"{run}/{level:>14}{problem:09}{sample:09}",
                     where=address,
                     run=run,
-                    level=f"level{level}" if match[1] else "",
+                    level=level,
                     problem_id=str(problem),
                     sample_id=sample,
                 )
@@ -149,13 +147,20 @@ class _Runs:
                 yield BadEntry(valid(address), str(error))
 
     def sample_at(self, address: str) -> Sample:
-        match = _KERNEL_FILE.fullmatch(address.rpartition("/")[2])
-        assert match
-        return Sample(address.removesuffix("_kernel.py"), self._name(match[1], int(match[2])), self._folder / address)
+        level, problem, _ = self._read_name(address)
+        return Sample(address.removesuffix("_kernel.py"), self._problem_name(level, problem), self._folder / address)
 
-    def _name(self, level: str | None, number: int) -> str:
+    def _read_name(self, address: str) -> tuple[str, int, int]:
+        """The level, the problem and the sample. Where the file's name has no level, that of its folder may."""
+        path = Path(os.path.abspath(self._folder / address))
+        if not (match := _KERNEL_FILE.fullmatch(path.name)):
+            raise UsageError("Its name is not like level_1_problem_19_sample_0_kernel.py.")
+        levels = [match[1]] if match[1] else re.findall("level_?([0-9]{1,9})", path.parent.name)
+        return f"level{int(levels[0])}" if len(levels) == 1 else "", int(match[2]), int(match[3] or 0)
+
+    def _problem_name(self, level: str, number: int) -> str:
         """A folder of problems that is not named for any level may stand for the sample's."""
-        full = f"level{int(level)}/{number}" if level else str(number)
+        full = f"{level}/{number}" if level else str(number)
         if isinstance(self._loader.problem(full), str):
             found = self._loader.problem(str(number))
             if isinstance(found, Problem) and not re.fullmatch("level[0-9]+", Path(found.path).parent.name):

@@ -3,68 +3,39 @@
 import concurrent.futures
 import contextlib
 import dataclasses
-import os
 import queue
 import threading
 from collections.abc import Generator, Iterable, Sequence
 
+from grader.batch import machine
 from grader.batch.sample import Graded, Work
 from grader.clerk.build_stage import Build
 from grader.clerk.engine import Engine, Observer
-from grader.core.files import StrPath
 from grader.core.options import Options
 from grader.core.result import Result, Verdict
 from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError
-from grader.host import devices, gpus, paths
-from grader.records.keys import ensure_key, load_private_key
+from grader.host import devices
 from grader.records.record import sign_record
 
 MAX_JOBS = 1024
-_CORES_FOR_A_DEVICE = 2
-"""A referee and its player each spin on one while a call is timed."""
-
-
-def name_devices(given: Sequence[str]) -> list[str]:
-    """Each device once, as cpu or cuda:N. `all` is every GPU."""
-    names = []
-    for name in given:
-        if name == "all":
-            devices.choose("cuda")
-            names += [f"cuda:{index}" for index in range(len(gpus.visible_gpus()))]
-        else:
-            gpu = devices.choose(Options(device=name).device)
-            names.append(f"cuda:{gpus.visible_gpus().index(gpu)}" if gpu else "cpu")
-    if len(types := {devices.device_type(name) for name in names}) != 1:
-        raise UsageError(f"A batch needs devices of one type, so that its times compare, not {sorted(types)}.")
-    return list(dict.fromkeys(names))
-
-
-def _gradings_at_once(device: str, options: Options, jobs: int) -> int:
-    """The engine locks a GPU for just the part of a grading that uses it. So a second grading waits at that lock, and
-    has the GPU while the first is signed, or compiles what it only asked for in its first call."""
-    if gpu := devices.choose(device):
-        return 2 if os.path.exists(gpu.node) else 1  # without its node, a GPU cannot be locked
-    return jobs if options.mode == "test" else 1  # gradings on a CPU would disturb each other's times
 
 
 class Local:
     """For one batch. `jobs` samples are built at once."""
 
-    def __init__(
-        self, engine: Engine, key: StrPath | None, options: Options, device_names: Sequence[str], jobs: int | None
-    ) -> None:
+    def __init__(self, engine: Engine, options: Options, device_names: Sequence[str], jobs: int | None) -> None:
         if options.mode == "profile":
             raise UsageError("Each sample of a batch gets a signed record, and profile mode makes none.")
         if jobs is not None and not 0 < jobs <= MAX_JOBS:
             raise UsageError(f"The number of jobs must be from 1 to {MAX_JOBS}, not {jobs}.")
-        self._engine, self._options, self._devices = engine, options, name_devices(device_names)
+        self._engine, self._options, self._devices = engine, options, machine.name_devices(device_names)
         self.device_type = devices.device_type(self._devices[0])
-        self.key = ensure_key(paths.personal_key()) if key is None else load_private_key(key)
-        self._jobs = jobs or max(1, len(os.sched_getaffinity(0)) - _CORES_FOR_A_DEVICE * len(self._devices))
-        self._weak_isolation = options.allow_weak_isolation or (key is None and options.mode == "test")
+        self.key = machine.signing_key(engine)
+        self._jobs = jobs or machine.spare_cores(len(self._devices))
+        self._weak_isolation = options.allow_weak_isolation or (options.mode == "test" and machine.is_personal(engine))
         self._builders = threading.Semaphore(self._jobs)
         self._free: queue.SimpleQueue[str] = queue.SimpleQueue()
-        for name in self._devices * min(_gradings_at_once(name, options, self._jobs) for name in self._devices):
+        for name in self._devices * min(machine.gradings_at_once(name, options, self._jobs) for name in self._devices):
             self._free.put(name)
         self._ahead = 2 * self._jobs + self._free.qsize()
         engine.warm_up(self._devices[0])

@@ -2,8 +2,7 @@
 
 from grader.batch.statistics import THRESHOLDS
 from grader.batch.summary import Summary
-from grader.batch.terminal import baseline_words
-from grader.core.text import count
+from grader.batch.terminal import baseline_words, size_words
 from grader.report.plot import clipped, drawing, image_of
 
 _NARROWEST = (1 / 4, 4)
@@ -13,7 +12,8 @@ _STYLES = ("-", "--", ":", "-.")
 def draw_fast_p(summary: Summary, kind: str) -> bytes:
     from matplotlib import ticker
 
-    tallies, whole, xs = summary.groups or {"": summary.whole}, summary.whole.figures(), THRESHOLDS[1:]
+    tallies, xs = summary.groups or {"": summary.whole}, THRESHOLDS[1:]
+    highest = max(tally.curve.shares()[0] for tally in tallies.values())
     with drawing() as figure:
         axes = figure.subplots()
         lines, labels = [], []
@@ -28,14 +28,14 @@ def draw_fast_p(summary: Summary, kind: str) -> bytes:
         axes.legend(lines, labels, loc="upper right", fontsize="small")
         axes.axvline(1, color="0.35", linewidth=0.8)
         axes.set_xscale("log", base=2)
-        axes.set(xlim=_span(summary.whole.curve.shares()[1:]), ylim=(0, 1.02))
+        axes.set(xlim=_span(summary.whole.curve.shares()[1:]), ylim=(0, min(1.02, max(0.1, 1.3 * highest))))
         axes.set_xlabel(f"p: speed-up over {baseline_words(summary.settings)}")
         axes.set_ylabel("fast_p: accepted, with a speed-up above p")
-        size = f"{count(whole.samples, 'sample')} of {count(whole.problems, 'problem')}"
+        size = size_words(summary)
         axes.set_title(f"{clipped(summary.settings['input'])} on {clipped(summary.settings['device_type'])}: {size}")
         axes.xaxis.set_major_locator(ticker.LogLocator(base=2, numticks=20))
         axes.xaxis.set_major_formatter(lambda p, _: f"{p:g}x" if p >= 1 else f"1/{1 / p:g}")
-        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1))
+        axes.yaxis.set_major_formatter(ticker.PercentFormatter(1, decimals=0))
         axes.grid(alpha=0.25)
         return image_of(figure, kind)
 

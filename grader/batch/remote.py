@@ -57,6 +57,7 @@ class Remote:
                 work.problem_name,
                 dataclasses.replace(self.options, job=self._job_id(work)),
                 device_type=self.device_type,
+                priority="low",  # a contestant who shares the queue should not wait for a whole run
                 case_args=self.case_args,
                 kernel=self.kernel,
                 problem_sha256=work.problem.sha256,

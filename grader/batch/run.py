@@ -8,10 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+
 from grader.batch.folder import BaselineRecords, Folder, open_folder
 from grader.batch.index import Index
 from grader.batch.inputs import BadEntry, Entry, Input, open_input
 from grader.batch.local import Local
+from grader.batch.machine import signing_key
 from grader.batch.sample import Graded, Loader, Work
 from grader.batch.summary import Summary, summarise
 from grader.clerk import exposure
@@ -21,8 +24,6 @@ from grader.core.options import Options
 from grader.core.result import Result
 from grader.core.text import count, one_line, valid
 from grader.errors import UsageError
-from grader.host import paths
-from grader.records.keys import ensure_key, load_private_key
 
 SKIPPED_LISTED = 1000
 _Grade = Callable[[Iterable[Work]], Generator[Graded, None, None]]
@@ -36,7 +37,6 @@ class Request:
     options: Options
     case_args: tuple[str, ...] = ()
     kernel: str | None = None
-    key: str | None = None
     devices: tuple[str, ...] = ("auto",)
     jobs: int | None = None
     queue: str | None = None
@@ -61,7 +61,8 @@ def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
     """Raises `UsageError` if there is nothing to grade or the folder is not this batch's, and `GraderError` if a
     device or the queue fails. However it ends, the results so far are kept."""
     with contextlib.ExitStack() as stack:
-        local = None if request.queue else Local(engine, request.key, request.options, request.devices, request.jobs)
+        key = signing_key(engine)
+        local = None if request.queue else Local(engine, request.options, request.devices, request.jobs)
         loader, index = Loader(request.problems, request.case_args, request.kernel), Index()
         stack.callback(index.close)
         source = stack.enter_context(open_input(request.input, loader))
@@ -76,8 +77,8 @@ def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
             )
         if local:
             stack.callback(setattr, engine, "baselines", engine.baselines)
-            engine.baselines = Baselines(BaselineRecords(folder, local.key))
-        grade = local.grade if local else _remote(stack, request, folder, watcher)
+            engine.baselines = Baselines(BaselineRecords(folder, key))
+        grade = local.grade if local else stack.enter_context(_remote(request, folder, key, watcher))
         watcher.begin(index.count_done(), index.count_samples())
         for graded in stack.enter_context(contextlib.closing(grade(_to_do(request, source, loader, index)))):
             index.add_result(*folder.add(graded), has_record=lambda _: True)
@@ -105,13 +106,13 @@ def _list_samples(
 ) -> tuple[int, list[BadEntry]]:
     """Returns how many entries were skipped, and the first of them."""
     skipped, listed = 0, []
-    found_a_problem, why_not = False, None
+    without_problem, why_not = 0, ""
     for entry in source.entries():
         if isinstance(entry, Entry):
             work = loader.load(entry.sample)
-            found_a_problem = found_a_problem or work.problem is not None
-            why_not = why_not or (work.refusal and work.refusal[1])
             if (earlier := index.add_sample(entry, work)) is None:
+                if work.refusal and work.problem is None:
+                    without_problem, why_not = without_problem + 1, why_not or work.refusal[1]
                 continue
             entry = BadEntry(entry.where, f"Its id {work.id!r} is that of {earlier}.")
         watcher.warn(f"Skipped {entry.where} of {valid(request.input)}. {entry.message}")
@@ -123,8 +124,10 @@ def _list_samples(
             f"{one_line(request.input)} holds no sample. Give JSON Lines of id, problem and source, or a KernelBench "
             "run: a folder of files named like level_1_problem_19_sample_0_kernel.py."
         )
-    if not found_a_problem:
+    if without_problem == index.count_samples():
         raise UsageError(f"No sample's problem could be loaded, so check --problems. {why_not}")
+    if without_problem:
+        watcher.warn(f"The problem of {count(without_problem, 'sample')} cannot be loaded. The first: {why_not}")
     return skipped, listed
 
 
@@ -146,18 +149,20 @@ def _to_do(request: Request, source: Input, loader: Loader, index: Index) -> Ite
         yield dataclasses.replace(loader.load(sample), previous_date=previous_date)
 
 
-def _remote(stack: contextlib.ExitStack, request: Request, folder: Folder, watcher: Watcher) -> _Grade:
+@contextlib.contextmanager
+def _remote(request: Request, folder: Folder, key: Ed25519PrivateKey, watcher: Watcher) -> Iterator[_Grade]:
     from grader.batch.remote import Remote  # needs the queue extra
     from grader.queue import Queue
 
     assert request.queue
-    return Remote(
-        queue=stack.enter_context(Queue(request.queue)),
-        batch_id=folder.id,
-        options=request.options,
-        device_type=request.device_type,
-        case_args=request.case_args,
-        kernel=request.kernel,
-        key=ensure_key(paths.personal_key()) if request.key is None else load_private_key(request.key),
-        warn=watcher.warn,
-    ).grade
+    with Queue(request.queue) as queue:
+        yield Remote(
+            queue=queue,
+            batch_id=folder.id,
+            options=request.options,
+            device_type=request.device_type,
+            case_args=request.case_args,
+            kernel=request.kernel,
+            key=key,
+            warn=watcher.warn,
+        ).grade

@@ -37,7 +37,12 @@ def watch() -> Iterator[Watcher]:
         redirect_stdout=False,
         redirect_stderr=False,
     ) as bar:
-        yield _Progress(bar)
+        watcher = _Progress(bar)
+        try:
+            yield watcher
+        except BaseException:
+            watcher.stop_early()
+            raise
 
 
 class _Progress(Watcher):
@@ -54,6 +59,10 @@ class _Progress(Watcher):
         if done:
             self.warn(f"Resuming: {done:,} of {count(total, 'sample')} had been graded.")
         self._bar.update(self._task, description="starting", completed=done, total=total)
+
+    def stop_early(self) -> None:
+        if self._done < self._total:
+            self.warn(f"Stopped after {self._done:,} of {count(self._total, 'sample')}. The same command resumes.")
 
     def advance(self, result: Result) -> None:
         self._graded, self._accepted, self._done = self._graded + 1, self._accepted + result.accepted, self._done + 1
@@ -75,10 +84,17 @@ def baseline_words(settings: Mapping[str, Any]) -> str:
     return f"{baseline}, launch overhead {'included' if settings['launch_overhead'] else 'left out'}"
 
 
+def size_words(summary: Summary) -> str:
+    """A problem counts once in each run that has it, so among several runs that count would mislead."""
+    whole = summary.whole.figures()
+    spread = f"in {len(summary.groups)} groups" if summary.groups else f"of {count(whole.problems, 'problem')}"
+    return f"{count(whole.samples, 'sample')} {spread}"
+
+
 def show_summary(summary: Summary, console: Console | None = None) -> None:
     console, whole, settings = console or make_console(), summary.whole.figures(), summary.settings
     details = ", ".join([settings["device_type"], *settings["case_args"]])
-    title = f"{settings['input']}: {count(whole.samples, 'sample')} of {count(whole.problems, 'problem')} ({details})"
+    title = f"{settings['input']}: {size_words(summary)} ({details})"
     console.print(one_line(title), style="bold")
     console.print()
     verdicts = [[name, f"{number:,}", f"{number / whole.samples:.1%}"] for name, number in whole.verdicts.items()]
@@ -101,13 +117,17 @@ def show_summary(summary: Summary, console: Console | None = None) -> None:
 
 
 def _show_fast_p(console: Console, whole: Figures) -> None:
-    rows = {"fast_p": whole.fast_p, "  at least": whole.fast_p_low, "  at most": whole.fast_p_high}
+    rows = {
+        "fast_p": whole.fast_p,
+        "  low ends of intervals": whole.fast_p_low,
+        "  high ends of intervals": whole.fast_p_high,
+    }
     if whole.fast_p_low == whole.fast_p_high:
         rows = {"fast_p": whole.fast_p}
     if whole.samples > whole.problems:
-        rows["first samples only"] = whole.fast_p_first_sample
+        rows["  first samples only"] = whole.fast_p_first_sample
     if whole.fast_p_sound_problems not in ({}, whole.fast_p):
-        rows["without weak problems"] = whole.fast_p_sound_problems
+        rows["  without weak problems"] = whole.fast_p_sound_problems
     cells = [[name, *(f"{share:.1%}" for share in shares.values())] for name, shares in rows.items()]
     print_table(console, ("speed-up above", *(f"{float(p):g}" for p in whole.fast_p)), cells, left=[0])
 

@@ -5,6 +5,7 @@ from typing import Any, get_args
 
 import click
 
+from grader.batch import PRECISION
 from grader.cli.flags import case_arg_option, key_option, memory_limit_option, timeout_option, weak_isolation_option
 from grader.cli.output import check_outputs, json_option, print_json
 from grader.core.options import Baseline, Options
@@ -31,7 +32,13 @@ from grader.errors import UsageError
     help="What speed-ups are over. Default: the reference.",
 )
 @click.option("--launch-overhead", is_flag=True, help="Time the host's launches too, as KernelBench does.")
-@click.option("--precision", type=float, default=0.01, metavar="SHARE", help="How close a time must be. Default: 0.01.")
+@click.option(
+    "--precision",
+    type=float,
+    default=PRECISION,
+    metavar="SHARE",
+    help=f"How close a time must be. Default: {PRECISION}.",
+)
 @click.option("--audit/--no-audit", default=True, help="Flag the problems that a trivial answer passes. Default: on.")
 @click.option(
     "--kernel-share/--no-kernel-share",
@@ -44,13 +51,13 @@ from grader.errors import UsageError
 @memory_limit_option
 @weak_isolation_option
 @json_option
-def batch(source: str, out: str, plot: str | None, as_json: bool, **given: Any) -> int:
+def batch(source: str, out: str, key: str | None, plot: str | None, as_json: bool, **given: Any) -> int:
     """Grade every sample in INPUT: a KernelBench run's folder, or JSON Lines of id, problem and source.
 
     Exits with 0 once each sample has a verdict, whichever it is, and with 3 if the grader failed on any.
     """
     from grader.batch import terminal
-    from grader.batch.local import name_devices
+    from grader.batch.machine import name_devices
     from grader.batch.run import Request, run_batch
     from grader.clerk.engine import Engine
     from grader.core.files import explained, write_atomically
@@ -68,9 +75,9 @@ def batch(source: str, out: str, plot: str | None, as_json: bool, **given: Any) 
     if plot and os.path.abspath(os.path.dirname(plot)) == os.path.abspath(out):
         with explained("use the output folder", out):
             os.makedirs(out, exist_ok=True)
-    check_outputs({"plot": plot}, [source])
+    check_outputs({"plot": plot}, [source, key])
 
-    with Engine(request.key) as engine, terminal.watch() as watcher:
+    with Engine(key) as engine, terminal.watch() as watcher:
         summary = run_batch(engine, request, watcher)
 
     if plot and kind:

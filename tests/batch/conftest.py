@@ -78,12 +78,12 @@ def desk(tmp_path, capsys, monkeypatch):
 def scripted(monkeypatch):
     engine = ScriptedEngine()
     for name in ("grader.clerk.engine.Engine", "grader.batch.api.Engine"):
-        monkeypatch.setattr(name, lambda key: contextlib.nullcontext(engine))
+        monkeypatch.setattr(name, lambda key=None: contextlib.nullcontext(engine))
     return engine
 
 
 @pytest.fixture
 def real(engine, monkeypatch):
     for name in ("grader.clerk.engine.Engine", "grader.batch.api.Engine"):
-        monkeypatch.setattr(name, lambda key: contextlib.nullcontext(engine))
+        monkeypatch.setattr(name, lambda key=None: contextlib.nullcontext(engine))
     return engine

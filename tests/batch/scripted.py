@@ -16,12 +16,16 @@ class ScriptedEngine:
     def __init__(self):
         self.baselines, self.graded, self.baselines_timed = Baselines(), [], 0
         self.unfit, self.weak, self.on_build, self.on_judge = False, {}, lambda job: None, lambda options: None
+        self.key_path = None
         self._lock = threading.Lock()
 
     def build(self, submission, problem, options, observer):
         self.on_build(options.job)
 
     def warm_up(self, device):
+        pass
+
+    def close(self):
         pass
 
     def check_device(self, device, **named):

@@ -1,9 +1,13 @@
 import itertools
+import types
 
 import pytest
 
-from grader import Options, Sample, UsageError, grade_batch, load_problem, verify_record
+from grader import Grader, Options, Sample, UsageError, grade_batch, load_problem, verify_record
+from grader.batch import machine
 from grader.host import paths
+from grader.records.keys import generate_key
+from tests.batch.scripted import ScriptedEngine
 
 ON_CPU = Options(device="cpu")
 
@@ -36,3 +40,23 @@ def test_a_sample_may_be_a_file_and_name_any_problem(desk, scripted):
 def test_a_bad_id_is_refused():
     with pytest.raises(UsageError, match="A sample's id must be valid text of 1 to 200"):
         Sample("", "relu", "pass")
+
+
+def test_a_grader_lends_its_engine_and_its_key(desk):
+    generate_key("key.pem")
+    scripted = ScriptedEngine()
+    with Grader("key.pem") as grader:
+        scripted.key_path = grader._engine.key_path
+        grader._engine = scripted
+        for _ in range(2):
+            [(_, result)] = grade_batch([Sample(0, "relu", "# 10")], devices="cpu", grader=grader)
+    assert (verify_record(result.record, "key.pem.pub").speedup, scripted.baselines_timed) == (10, 1)
+
+
+@pytest.mark.parametrize(("quota", "jobs"), [("max 100000", 60), ("1600000 100000", 12), ("50000 100000", 1)])
+def test_builds_take_the_cores_that_a_container_may_use(tmp_path, monkeypatch, quota, jobs):
+    (tmp_path / "cpu.max").write_text(quota)
+    monkeypatch.setattr(machine, "CPU_QUOTA", tmp_path / "cpu.max")
+    monkeypatch.setattr("os.sched_getaffinity", lambda pid: range(64))
+    monkeypatch.setattr("psutil.virtual_memory", lambda: types.SimpleNamespace(available=1 << 40))
+    assert machine.spare_cores(2) == jobs

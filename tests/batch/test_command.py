@@ -228,3 +228,9 @@ def test_two_batches_cannot_share_a_folder(desk):
     with open(desk.out / ".lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         assert "another batch is running in it" in desk.batch()[2]
+
+
+def test_a_runs_folder_may_give_the_level_that_its_files_leave_out(desk):
+    desk.write("opus_level2_0903/problem_1_kernel.py", "# 10")
+    desk.summary(source="opus_level2_0903")
+    assert desk.results()["problem_1"]["problem"]["name"] == "1_Triple"
