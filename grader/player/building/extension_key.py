@@ -15,23 +15,17 @@ from typing import Any
 
 import torch
 
+from grader.player.building.ninja import sources_of
 from grader.player.building.scratch import Scratch
 
 _SETTINGS = ("NVCC_PREPEND_FLAGS", "NVCC_APPEND_FLAGS", "NVCC_CCBIN")
-_SOURCE = re.compile(r"(?m)^build (?:\$ |\S)+: \w*compile (.+)$")
 _FLAGS = re.compile(r"(?m)^(?:cxx|nvcc|\w*flags) = .*$")
 _PATH = re.compile(r"(?<=')/[^']*(?=')|/[^\s',]+")
 _FILE_NAME = re.compile(rb"[\w+-]+(?:\.[\w+-]+)+")
 
 
-def module_name(ninja: str) -> str | None:
-    """None for a build that makes a program, and not a library."""
-    found = re.search(r"(?m)^default (.+)\.so$", ninja)
-    return found[1] if found else None
-
-
 def extension_key(ninja: str, name: str, folder: Path, scratch: Scratch, cpp_extension: Any) -> str:
-    sources = [Path(path.replace("$ ", " ")) for path in _SOURCE.findall(ninja)]
+    sources = sources_of(ninja)
     texts = [path.read_bytes() for path in sources]
     flags = "\n".join(_FLAGS.findall(ninja)).replace(f"-DTORCH_EXTENSION_NAME={name} ", "")
     libraries = " ".join(f"lib{each}.so lib{each}.a" for each in re.findall(r" -l(\S+)", flags))

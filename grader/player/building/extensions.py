@@ -11,8 +11,8 @@ from typing import Any
 
 from grader.core.building import EXTENSIONS, FAILED, SPARE
 from grader.player import repairs
-from grader.player.building.extension_key import extension_key, module_name
-from grader.player.building.ninja import run_ninja
+from grader.player.building.extension_key import extension_key
+from grader.player.building.ninja import module_name, run_ninja
 from grader.player.building.scratch import Scratch
 from grader.player.source import Source
 

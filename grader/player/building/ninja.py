@@ -1,4 +1,4 @@
-"""Runs the ninja file that torch wrote for an extension."""
+"""Reads and runs the ninja file that torch wrote for an extension."""
 
 import os
 import re
@@ -7,22 +7,54 @@ from pathlib import Path
 
 from grader.core.building import CPU
 from grader.player.building.diagnostics import first_errors
+from grader.player.building.light_headers import stand_in_for
 from grader.player.source import Source
+
+_FLAGS_OF_RULE = {"compile": "cflags", "cuda_compile": "cuda_cflags"}
+
+
+def module_name(script: str) -> str | None:
+    """None for a build that makes a program, and not a library."""
+    found = re.search(r"(?m)^default (.+)\.so$", script)
+    return found[1] if found else None
+
+
+def sources_of(script: str, rule: str = r"\w*compile") -> list[Path]:
+    return [Path(path.replace("$ ", " ")) for path in re.findall(rf"(?m)^build (?:\$ |\S)+: {rule} (.+)$", script)]
 
 
 def run_ninja(folder: Path, source: Source) -> str | None:
-    """Returns the compiler's first errors, or None if it built."""
-    script = folder / "build.ninja"
-    text = script.read_text(encoding="utf-8")
+    """Returns the compiler's first errors, or None if it built. Errors are always those of the build as written."""
+    script = (folder / "build.ninja").read_text(encoding="utf-8")
     if source.plan.arch != CPU:  # with no GPU in sight, nvcc would take its oldest architecture for "native"
-        text = re.sub(r"(?<= )(-arch|--gpu-architecture)[= ]native\b", f"-arch={source.plan.arch}", text)
-    output = _run(folder, text)
-    return None if output is None else first_errors(output, folder, source) or "The compiler failed."
+        script = re.sub(r"(?<= )(-arch|--gpu-architecture)[= ]native\b", f"-arch={source.plan.arch}", script)
+    stand_ins = {rule: stand_in_for(sources_of(script, rule), folder) for rule in _FLAGS_OF_RULE}
+    light = {rule: stand_in for rule, stand_in in stand_ins.items() if stand_in}
+    while True:
+        built, output = _run(folder, _with_stand_ins(script, light))
+        # An inline function that only the whole header defines gives a warning now, and an error on import.
+        doubtful = set(light) if "never defined" in output else set() if built else _failed_rules(output) & set(light)
+        if not doubtful:
+            return None if built else first_errors(output, folder, source) or "The compiler failed."
+        light = {rule: stand_in for rule, stand_in in light.items() if rule not in doubtful}
 
 
-def _run(folder: Path, script: str) -> str | None:
+def _with_stand_ins(script: str, light: dict[str, Path]) -> str:
+    for rule, stand_in in light.items():
+        script = re.sub(rf"(?m)^({_FLAGS_OF_RULE[rule]} = )", rf"\1-I{stand_in.name} ", script)
+    return script
+
+
+def _failed_rules(output: str) -> set[str]:
+    """If linking failed, either could be the cause."""
+    targets = re.findall(r"(?m)^FAILED: .*?(\.cuda\.o|\.o)? *$", output)
+    rules = {".cuda.o": {"cuda_compile"}, ".o": {"compile"}, "": set(_FLAGS_OF_RULE)}
+    return set().union(*(rules[suffix] for suffix in targets or [""]))
+
+
+def _run(folder: Path, script: str) -> tuple[bool, str]:
     (folder / "grader.ninja").write_text(script, encoding="utf-8")
     jobs = ["-j", os.environ["MAX_JOBS"]] if os.environ.get("MAX_JOBS", "").isdigit() else []
     command = ["ninja", "-f", "grader.ninja", *jobs]
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
-    return done.stdout.decode(errors="replace") if done.returncode else None
+    return done.returncode == 0, done.stdout.decode(errors="replace")
