@@ -11,13 +11,12 @@ from grader.clerk.build_tools import TOOLS
 from grader.core.building import CPU
 from grader.core.languages import CPP, MOJO
 from grader.core.result import Result, Verdict
-from grader.host.devices import _torch_has_cuda as torch_has_cuda
+from grader.host.devices import torch_has_cuda
 
-_STACK = re.compile(r"(?:Current thread|Thread) 0x[0-9a-f]+ .*\n((?:  .*\n)*)")
-_DUMP = re.compile(
-    r"(?:Fatal Python error: .*\n\n)?(?:(?:Current thread|Thread) 0x.*\n(?:  .*\n)*\n?)+(?:Extension mod.*\n)?"
-)
-_FRAME = re.compile(r'  File "(?P<path>.*)", line (?P<line>\d+) in (?P<name>.*)')
+_THREAD = r"(?:Current thread|Thread) 0x[0-9a-f]{1,16} .{1,100}\n((?:  .*\n)*)\n?"
+_DUMP = re.compile(rf"(?:Fatal Python error: .{{1,100}}\n\n)?(?:{_THREAD})+(?:Extension modules: .*\n)?")
+_FRAME = re.compile(r'(?m)^  File "(?P<path>.{1,600})", line (?P<line>\d{1,9}) in (?P<name>.{1,200})')
+"""A submission writes its log, so every repeat in these is bounded or ends with its line."""
 _WORK = re.compile(r"/(?:scratch|(?:.*/)?sandbox-[^/]+)/work/(.*)")
 _MOST_FRAMES = 20
 _TORCH_MISSES = {
@@ -73,10 +72,9 @@ def _missing_tool(failure: Failure, recipe: Recipe) -> str | None:
 
 def _take_stack(failure: Failure, recipe: Recipe) -> tuple[str, str]:
     """Python's fault handler printed it, innermost first and with our frames. Returns it and the rest of the log."""
-    dumps = _DUMP.findall(failure.log)
-    if not dumps or failure.verdict not in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIME_LIMIT):
+    if failure.verdict not in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR, Verdict.TIME_LIMIT):
         return "", failure.log
-    threads = sorted(_STACK.finditer("".join(dumps)), key=lambda thread: not thread[0].startswith("Current"))
+    threads = sorted(re.finditer(_THREAD, failure.log), key=lambda thread: not thread[0].startswith("Current"))
     frames: list[str] = next(filter(None, (_own_frames(thread[1], recipe) for thread in threads)), [])
     stack = "\n".join(["Where it was (most recent call last):", *reversed(frames[:_MOST_FRAMES])]) if frames else ""
     return stack, _DUMP.sub("", failure.log)
@@ -94,10 +92,10 @@ def _own_frames(thread: str, recipe: Recipe) -> list[str]:
             if lines:
                 path = f"{submission.name}/{name}" if submission.folder else submission.name
                 last_own = len(frames) + 1
-                code = b"".join(lines[int(frame["line"][:9]) - 1 :][:1]).decode(errors="replace").strip()
+                code = b"".join(lines[int(frame["line"]) - 1 :][:1]).decode(errors="replace").strip()
                 text = f"\n    {code:.200}" if code else ""
         if not re.search(r"/grader/player/|^<frozen importlib|^<driver>", path):
-            frames.append(f'  File "{path:.300}", line {frame["line"]:.9}, in {frame["name"]:.200}{text}')
+            frames.append(f'  File "{path}", line {frame["line"]}, in {frame["name"]}{text}')
     return frames[:last_own]
 
 
@@ -105,7 +103,7 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
     submission, message, hints = recipe.submission, failure.message, []
     if failure.verdict is Verdict.BUILD_ERROR and re.search(r"(?m)^[ \t]*```", submission.source):
         hints.append("The file has Markdown fences (```). Submit only the code between them.")
-    absent = re.search(r"No module named '(\w+)'|([\w./-]+): No such file|unable to locate module '(\w+)'", message)
+    absent = re.search(r"No module named '(\w+)'|([\w./-]{1,200}): No such file or directory|unable to locate module '(\w+)'", message)
     if absent and not submission.folder and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         hints.append(
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "

@@ -39,7 +39,7 @@ def _variants() -> list[str]:
     """Build folders as Hugging Face's kernel builder names them, best first."""
     release = "".join(torch.__version__.split(".")[:2])
     system = f"{os.uname().machine}-linux"
-    if not (torch.cuda.is_initialized() or torch.cuda.is_available()):
+    if not (torch.version.cuda and torch.cuda.is_available()):
         return [f"torch{release}-cxx11-cpu-{system}", "torch-cpu", "torch-universal"]
     major, minor = str(torch.version.cuda).split(".")[:2]
     exact = [f"torch{release}-cxx11-cu{major}{older}-{system}" for older in range(int(minor), -1, -1)]

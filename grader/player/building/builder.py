@@ -9,7 +9,7 @@ import msgspec
 from grader.core.building import CPU, REQUEST, Product
 from grader.player import failure, workspace
 from grader.player.building.extensions import Extensions
-from grader.player.building.no_gpu import NeedsGpu, NoGpu
+from grader.player.building.no_gpu import NoGpu
 from grader.player.languages import KINDS
 from grader.player.loading import Loaded
 from grader.player.source import Source
@@ -48,14 +48,13 @@ def build(order: orders.Build, files: workspace.Files) -> None:
 
 
 def _import(order: orders.Load, source: Source) -> dict[str, str]:
-    """An error that follows a use of the GPU says nothing, because the submission may have caught our refusal."""
     gpu = NoGpu(source.plan.arch)
     try:
         Loaded(order).load()
-    except NeedsGpu:
-        return {"ending": "needs_gpu"}
     except BaseException as error:  # SystemExit too
-        if not gpu.was_needed:
-            ending = "compile_error" if failure.compiler_errors(error) else "raised"
-            return {"ending": ending, "error": failure.describe(error, source)["text"]}
+        if failure.compiler_errors(error) and not gpu.was_needed:
+            return {"ending": "compile_error", "error": failure.describe(error, source)["text"]}
+        if gpu.explains(error):
+            return {"ending": "needs_gpu"}
+        return {"ending": "raised", "error": failure.describe(error, source)["text"]}
     return {"ending": "needs_gpu" if gpu.was_needed else "finished"}
