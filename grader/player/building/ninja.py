@@ -7,7 +7,7 @@ from pathlib import Path
 
 from grader.core.building import CPU
 from grader.player.building.diagnostics import first_errors
-from grader.player.building.light_headers import stand_in_for
+from grader.player.building.light_headers import lacks_definitions, stand_in_for
 from grader.player.source import Source
 
 _FLAGS_OF_RULE = {"compile": "cflags", "cuda_compile": "cuda_cflags"}
@@ -32,8 +32,10 @@ def run_ninja(folder: Path, source: Source) -> str | None:
     light = {rule: stand_in for rule, stand_in in stand_ins.items() if stand_in}
     while True:
         built, output = _run(folder, _with_stand_ins(script, light))
-        # An inline function that only the whole header defines gives a warning now, and an error on import.
-        doubtful = set(light) if "never defined" in output else set() if built else _failed_rules(output) & set(light)
+        if built:
+            doubtful = set(light) if light and lacks_definitions(folder / f"{module_name(script)}.so") else set()
+        else:
+            doubtful = _failed_rules(output) & set(light)
         if not doubtful:
             return None if built else first_errors(output, folder, source) or "The compiler failed."
         light = {rule: stand_in for rule, stand_in in light.items() if rule not in doubtful}

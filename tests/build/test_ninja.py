@@ -1,0 +1,96 @@
+"""The lighter headers, on a tiny stand-in for torch's include folder, and the cutting of compilers' output."""
+
+import ctypes
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from grader.core.building import Plan
+from grader.player.building import diagnostics
+from grader.player.building.ninja import run_ninja
+from grader.player.source import Source
+
+SCRIPT = """cflags = -isystem include -fPIC
+rule compile
+  command = c++ $cflags -c $in -o $out
+rule link
+  command = c++ -shared $in -o $out
+build main.o: compile {folder}/main.cpp
+build mine.so: link main.o
+default mine.so
+"""
+HEADERS = {
+    "Python.h": "",
+    **{f"torch/{name}.h": "" for name in ("cuda", "utils", "version", "python")},
+    "torch/types.h": "#pragma once\nnamespace at { inline int late(); }",
+    "torch/extension.h": "#include <torch/types.h>\n#define WHOLE 1\nconst int rare = 7;\nint at::late() { return 8; }",
+}
+WHICH = "\n#ifndef WHOLE\n#define WHOLE 0\n#endif\n"
+
+
+@pytest.fixture
+def build(tmp_path, monkeypatch):
+    """Gives the value of a C++ expression, or the compiler's errors."""
+    monkeypatch.setenv("PATH", f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}")
+    for name, text in HEADERS.items():
+        (tmp_path / "include" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "include" / name).write_text(text)
+
+    def run(expression, before=""):
+        code = f'{before}#include <torch/extension.h>{WHICH}extern "C" int value() {{ return {expression}; }}'
+        (tmp_path / "main.cpp").write_text(code)
+        (tmp_path / "build.ninja").write_text(SCRIPT.format(folder=tmp_path))
+        return run_ninja(tmp_path, Source("k.py", Plan(), tmp_path)) or ctypes.CDLL(tmp_path / "mine.so").value()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("expression", "before", "value"),
+    [
+        ("WHOLE", "", 0),
+        ("rare", "", 7),
+        ("at::late()", "", 8),
+        ("WHOLE /* torch::nn */", "", 1),
+        ("WHOLE", "#define N 4\n", 1),
+    ],
+)
+def test_the_whole_header_is_used_only_where_it_may_matter(build, expression, before, value):
+    assert build(expression, before) == value
+
+
+def test_errors_are_those_of_the_build_as_written(build):
+    errors = build("rare + absent")
+    assert errors.count("error:") == 1 and "absent" in errors.splitlines()[0]
+
+
+def test_an_error_in_a_header_names_the_line_that_led_to_it(tmp_path):
+    (tmp_path / "submission.py").write_text('A = """\n  f(1);\n"""\nB = f"""\nvoid g() {{\n  f(1);\n}}"""\n')
+    (tmp_path / "main.cpp").write_text("#include <torch/extension.h>\n\nvoid g() {\n  f(1);\n}")
+    output = (
+        "[1/2] c++ -c main.cpp\nFAILED: main.o\nc++ -Werror: -c main.cpp\n"
+        "/usr/include/f.h: In instantiation of 'void f(T)':\n"
+        f"{tmp_path}/main.cpp:4:4:   required from here\n/usr/include/f.h:9:1: error: no match\n    9 | a + b\n"
+        "ninja: build stopped: subcommand failed.\n"
+    )
+    assert diagnostics.first_errors(output, tmp_path, Source("k.py", Plan(), tmp_path)).splitlines() == [
+        "/usr/include/f.h:9:1: error: no match",
+        "k.py:6:   required from here",
+        "    9 | a + b",
+    ]
+
+
+PIECES = ["\n", " ", "error: ", "warning: ", "a.cu(3): ", "a.cpp:0:1: ", "/:1:", "FAILED: ", "required from", "x" * 400]
+
+
+@settings(derandomize=True, deadline=None)
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=300).map("".join))
+def test_any_output_is_cut_to_a_bounded_message(output):
+    folder = Path("/nonexistent")
+    lines = diagnostics.first_errors(output, folder, Source("k.py", Plan(), folder)).splitlines()
+    assert len(lines) <= diagnostics.MOST_ERRORS * diagnostics.MOST_LINES_EACH + 1
+    assert all(len(line) <= diagnostics.MOST_COLUMNS + len(" [...]") for line in lines)
