@@ -138,6 +138,8 @@ class Link:
                 raise self._over("scratch")
             if reply.cause == "output":
                 raise WrongAnswer(text)
+            if reply.cause == "build":  # an extension did not compile, which is the same fault in a call as on import
+                raise Stop(Verdict.BUILD_ERROR, text)
         self._stop(Verdict.MEMORY_LIMIT if reply.cause == "memory" else self._crash, text)
 
     def _died(self) -> NoReturn:

@@ -105,7 +105,7 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     """It comes from the sandbox, so its types are checked and its contents are still not to be believed."""
 
     type: Literal["queued", "idle", "failed", "needs_build"]
-    cause: Literal["error", "memory", "scratch", "output", "unsupported"] = "error"
+    cause: Literal["error", "memory", "scratch", "output", "build", "unsupported"] = "error"
     text: str = ""
     returned: Any = None
     returned_tensor: bool = False
