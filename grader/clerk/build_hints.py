@@ -18,6 +18,9 @@ _DUMP = re.compile(rf"(?:Fatal Python error: .{{1,100}}\n\n)?(?:{_THREAD})+(?:Ex
 _FRAME = re.compile(r'(?m)^  File "(?P<path>.{1,600})", line (?P<line>\d{1,9}) in (?P<name>.{1,200})')
 """A submission writes its log, so every repeat in these is bounded or ends with its line."""
 _WORK = re.compile(r"/(?:scratch|(?:.*/)?sandbox-[^/]+)/work/(.*)")
+_ABSENT = re.compile(
+    r"No module named '(\w+)'|unable to locate module '(\w+)'|([\w./-]{1,200}): No such file or directory"
+)
 _MOST_FRAMES = 20
 _TORCH_MISSES = {
     "ninja": "Ninja is required to load C++ extensions",
@@ -103,7 +106,7 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
     submission, message, hints = recipe.submission, failure.message, []
     if failure.verdict is Verdict.BUILD_ERROR and re.search(r"(?m)^[ \t]*```", submission.source):
         hints.append("The file has Markdown fences (```). Submit only the code between them.")
-    absent = re.search(r"No module named '(\w+)'|([\w./-]{1,200}): No such file or directory|unable to locate module '(\w+)'", message)
+    absent = _ABSENT.search(message)
     if absent and not submission.folder and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         hints.append(
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "

@@ -23,7 +23,7 @@ def describe(error: BaseException, source: Source | None) -> dict[str, str]:
     if source and (errors := compiler_errors(error)):
         own = [frame for frame in report.stack if frame.filename.startswith(str(source.root))]
         calls = "".join(f'\n  File "{frame.filename}", line {frame.lineno}, in {frame.name}' for frame in own)
-        return {"cause": "error", "text": valid(source.with_own_names(errors + (calls and f"\n\nBuilt by:{calls}")))}
+        return {"cause": "build", "text": valid(source.with_own_names(errors + (calls and f"\n\nBuilt by:{calls}")))}
     if source:
         text = source.with_own_names(text)
     if len(text) > MAX_CHARACTERS:

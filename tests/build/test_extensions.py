@@ -121,7 +121,7 @@ def test_a_generated_header_tells_two_extensions_apart(check):
 @pytest.mark.parametrize("source", [ON_IMPORT, in_first_call()], ids=["on import", "in a call"])
 def test_a_compilers_error_comes_first_at_the_line_of_the_python_file(check, source):
     result = check(source.replace("x[i] : 0", "y[i] : 0"))
-    assert result.verdict == ("build_error" if source is ON_IMPORT else "runtime_error")
+    assert result.verdict == "build_error"
     assert result.message.removeprefix("Case length333: ").startswith("mine.py:6: error: ")
     assert 'File "mine.py", line 11, in build' in result.message
     assert "ninja" not in result.message and "cpp_extension" not in result.message
