@@ -16,6 +16,7 @@ from grader.errors import Cancelled, DiskError, GraderError, ProblemError, Usage
 
 COMMANDS = {
     "build": ("grader.cli.build:build", "Check that a submission compiles, with no GPU."),
+    "debug": ("grader.cli.debug:debug", "Run your own submission on one case, with no sandbox."),
     "compare": ("grader.cli.compare:compare", "Time several submissions beside the problem's reference."),
     "batch": ("grader.cli.batch:batch", "Grade a whole run of samples, and report fast_p and pass@k."),
     "problem": ("grader.cli.problem:problem", "List, show, start or check problems."),
