@@ -5,6 +5,7 @@ which answers are right, and it stays out of the problem's digest. It can change
 whatever was built for it has to be bound to `CEntry.sha256`.
 """
 
+import contextlib
 import ctypes
 import dataclasses
 import hashlib
@@ -71,6 +72,24 @@ class Parameter:
             return given
         return given.numel() if self.size == "numel" else given.shape[self.size]
 
+    def misfit(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | None:
+        """Why this parameter cannot stand for its argument. ctypes would pass most such values without a word."""
+        given = args[self.argument] if isinstance(self.argument, int) else kwargs[self.argument]
+        kind, is_tensor = TYPES[self.type], hasattr(given, "data_ptr")
+        if is_tensor != (self.pointer or self.size is not None):
+            return "its argument is a tensor" if is_tensor else "its argument is not a tensor"
+        if self.pointer:
+            dtype = str(given.dtype).removeprefix("torch.")
+            fits = kind.dtype in (dtype, f"uint{8 * given.element_size()}")  # an unsigned integer may hold any bits
+            return None if fits else f"its argument holds {dtype}"
+        if isinstance(self.size, int) and not -given.dim() <= self.size < given.dim():
+            return f"its argument has no axis {self.size}"
+        value = self.value(args, kwargs)
+        with contextlib.suppress(TypeError):
+            if kind.by_value(value).value == value or "float" in kind.dtype:
+                return None
+        return f"it cannot hold {value!r:.40}"
+
     def declaration(self, *, cuda: bool = True) -> str:
         """Without CUDA's headers, a 16-bit or 8-bit float is declared as the unsigned integer that holds its bits."""
         name = self.type
@@ -101,6 +120,13 @@ class CEntry:
         """The C arguments that stand for one Python call."""
         values = [each.value(args, kwargs) for each in self.parameters]
         return [*values, stream] if self.stream else values
+
+    def misfit(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> str | None:
+        """A sentence on the first parameter that does not fit this call, or None if all do."""
+        for each in self.parameters:
+            if why := each.misfit(args, kwargs):
+                return f"The C entry's parameter `{each.declaration()}` does not fit the call: {why}."
+        return None
 
     def declaration(self, language: str) -> str:
         """The function's head in "cuda", "cpp" or "mojo"."""

@@ -70,6 +70,27 @@ def test_a_bad_parameter_is_named(parameter, complaint):
     assert complaint in str(caught.value)
 
 
+@pytest.mark.parametrize(
+    ("parameter", "complaint"),
+    [
+        ("const __nv_bfloat16* x", None),
+        ("const uint16_t* x", None),
+        ("float alpha", None),
+        ("uint8_t n = x.shape[-2]", None),
+        ("const float* x", "holds bfloat16"),
+        ("const float* alpha", "not a tensor"),
+        ("float x", "is a tensor"),
+        ("int alpha", "cannot hold 0.1"),
+        ("uint8_t n = x.numel()", "cannot hold 300"),
+        ("int n = x.shape[2]", "no axis 2"),
+    ],
+)
+def test_a_parameter_that_does_not_fit_its_argument_is_named(parameter, complaint):
+    x = torch.zeros(3, 100, dtype=torch.bfloat16)
+    fault = spec("float* out", parameter).c_entry.misfit((0.1, x), {"out": x.float()})
+    assert complaint in fault if complaint else fault is None
+
+
 def test_every_output_must_be_writable():
     with pytest.raises(ProblemError, match="without const, to the output out"):
         spec("const float* out")
