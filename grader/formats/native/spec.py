@@ -21,7 +21,7 @@ MAX_CASES = 1000
 MAX_ARGUMENTS = 1000
 MAX_DEPTH = 8
 NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
-NEEDS = ("gpu", "nvcc", "triton")
+NEEDS = ("gpu", "cpu", "nvcc", "triton")
 PRECISIONS = ("fp32", "tf32", "tf32_truncated", "fp16", "bf16", "fp8")
 RESERVED = ("rng", "answer", "expected")
 
