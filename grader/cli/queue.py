@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import functools
 import logging
 import math
 import os
@@ -34,15 +35,17 @@ if TYPE_CHECKING:
 
 UNFINISHED = 4
 
-_queue_option = click.option(
+_queue = functools.partial(
+    click.option,
     "--queue",
     "url",
-    required=True,
     envvar="GRADER_QUEUE",
     show_envvar=True,
     metavar="URL",
     help="sqlite:///FILE, or a PostgreSQL URL.",
 )
+_queue_option, optional_queue_option = _queue(required=True), _queue()
+_server_option = click.option("--server", metavar="URL", help="A contest that you have logged in to.")
 ahead_option = click.option(
     "--ahead", type=click.IntRange(0, 64), metavar="N", help="Build N more jobs while one has the GPU. Default: 1."
 )
@@ -51,7 +54,10 @@ ahead_option = click.option(
 @click.command()
 @click.argument("path", metavar="SUBMISSION")
 @click.option("--problem", required=True, metavar="NAME", help="A problem that the workers have.")
-@_queue_option
+@optional_queue_option
+@_server_option
+@click.option("--no-wait", is_flag=True, help="With --server: print the entry's ID, and do not wait for its result.")
+@click.option("--record", metavar="FILE", help="With --server: write the signed record here.")
 @click.option(
     "--device-type", metavar="cpu|H100|...", help="The workers' type or exact model. Default: this machine's."
 )
@@ -65,13 +71,35 @@ ahead_option = click.option(
 @case_arg_option
 @click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem.")
 @json_option
-def submit(path: str, problem: str, url: str, device_type: str | None, as_json: bool, **chosen: Any) -> int:
-    """Put SUBMISSION, a Python file or a folder, on a queue, and print the job's ID."""
+def submit(
+    path: str,
+    problem: str,
+    url: str | None,
+    server: str | None,
+    no_wait: bool,
+    record: str | None,
+    device_type: str | None,
+    as_json: bool,
+    **chosen: Any,
+) -> int:
+    """Put SUBMISSION, a file or a folder, on a queue, and print the job's ID.
+
+    With --server, enter it in that contest instead, wait for its result, and exit as `grade` does.
+    """
+    if server is not None:
+        from grader.cli import remote
+
+        _refuse_flags({"url", "device_type", *chosen} - {"mode"}, "cannot go with --server: the contest decides that")
+        return remote.submit(server, path, problem, chosen["mode"], wait=not no_wait, record=record, as_json=as_json)
+    _refuse_flags({"no_wait", "record"}, "needs --server")
+    url = _required(url)
     from grader.core.submission import Submission
     from grader.queue import Queue
 
     about_job = {name: chosen.pop(name) for name in ("priority", "case_args", "kernel")}
     options, submission = Options(**chosen), Submission.from_path(path)
+    if submission.flaw:
+        raise UsageError(submission.flaw)
     if device_type is None:
         from grader.host import devices
 
@@ -89,26 +117,31 @@ def submit(path: str, problem: str, url: str, device_type: str | None, as_json: 
 
 @click.command()
 @click.argument("job")
-@_queue_option
+@optional_queue_option
+@_server_option
 @click.option("--record", metavar="FILE", help="Write the job's signed record here.")
 @click.option("--wait", is_flag=True, help="Wait until the job has finished.")
 @click.option("--timeout", type=float, metavar="SECONDS", help="Wait, but for no longer than this.")
 @json_option
-def result(job: str, url: str, record: str | None, wait: bool, timeout: float | None, as_json: bool) -> int:
+def result(
+    job: str, url: str | None, server: str | None, record: str | None, wait: bool, timeout: float | None, as_json: bool
+) -> int:
     """Show what became of JOB. Exits as `grade` does for its verdict, or with 4 if it has not finished."""
-    from grader.core.files import write_atomically
-    from grader.queue import Queue
-    from grader.queue.address import parse_address
-
     if timeout is not None and not timeout >= 0:
         raise UsageError(f"The timeout must be 0 seconds or more, not {timeout}.")
+    patience = (math.inf if wait else 0.0) if timeout is None else timeout
+    if server is not None:
+        from grader.cli import remote
+
+        _refuse_flags({"url"}, "cannot go with --server")
+        return remote.show(server, job, timeout=patience, record=record, as_json=as_json)
+    url = _required(url)
+    from grader.core.files import write_atomically
+    from grader.queue.address import parse_address
+
     file = parse_address(url).file
     check_outputs({"record": record}, [f"{file}{suffix}" for suffix in ("", "-wal", "-shm") if file])
-    if wait or timeout:
-        status = _wait(url, job, math.inf if timeout is None else timeout)
-    else:
-        with Queue(url, create=False) as queue:
-            status = queue.status(job)
+    status = _wait(url, job, patience)
 
     if status.result is None or status.record is None:
         if as_json:
@@ -128,6 +161,19 @@ def result(job: str, url: str, record: str | None, wait: bool, timeout: float | 
     return finished.verdict.exit_code
 
 
+def _required(url: str | None) -> str:
+    if url is None:
+        raise UsageError("Name a contest with --server URL, or a queue with --queue URL or GRADER_QUEUE.")
+    return url
+
+
+def _refuse_flags(names: set[str], why: str) -> None:
+    context = click.get_current_context()
+    for flag in context.command.params:
+        if flag.name in names and context.get_parameter_source(flag.name) is click.core.ParameterSource.COMMANDLINE:
+            raise UsageError(f"{flag.opts[0]} {why}.")
+
+
 def _wait(url: str, job: str, timeout: float) -> "JobStatus":
     """The database may be restarting just as the command starts, too."""
     from grader.queue import Queue, Unreachable
@@ -139,7 +185,7 @@ def _wait(url: str, job: str, timeout: float) -> "JobStatus":
             queue = Queue(url, create=False)
             break
         except Unreachable as error:
-            if time.monotonic() - started > min(timeout, OUTAGE_SECONDS):
+            if time.monotonic() - started >= min(timeout, OUTAGE_SECONDS):
                 raise
             if not warned:
                 click.echo(f"{plain(str(error))} Trying again.", err=True)

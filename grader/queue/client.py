@@ -5,7 +5,7 @@ import itertools
 import os
 import time
 import uuid
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Self
 
@@ -161,13 +161,11 @@ class Queue:
 
     def ended(self, jobs: Iterable[str]) -> list[str]:
         """Those of `jobs` that are finished or cancelled. Far cheaper than asking for each one's status."""
-        remaining = iter(jobs)
-        found: list[str] = []
-        with self._database.transaction() as connection:
-            while some := list(itertools.islice(remaining, _IDS_PER_QUERY)):
-                query = sa.select(tickets.c.job).where(tickets.c.job.in_(some), tickets.c.state.not_in(OPEN))
-                found += connection.scalars(query)
-        return found
+        return self._among(jobs, tickets.c.state.not_in(OPEN))
+
+    def unknown(self, jobs: Collection[str]) -> set[str]:
+        """Those of `jobs` that this queue was never given."""
+        return set(jobs).difference(self._among(jobs, sa.true()))
 
     def cancel(self, job: str) -> bool:
         """Withdraw a job, which then never gets a record, and stop its grading. False if it had finished."""
@@ -202,6 +200,14 @@ class Queue:
             )
             for row in rows
         ]
+
+    def _among(self, jobs: Iterable[str], condition: sa.ColumnElement[bool]) -> list[str]:
+        remaining = iter(jobs)
+        found: list[str] = []
+        with self._database.transaction() as connection:
+            while some := list(itertools.islice(remaining, _IDS_PER_QUERY)):
+                found += connection.scalars(sa.select(tickets.c.job).where(tickets.c.job.in_(some), condition))
+        return found
 
     def _no_job(self, job: str) -> UsageError:
         return UsageError(f"The queue at {self._database.address.name} has no job {job!r}.")

@@ -1,0 +1,239 @@
+"""Who may enter and see what, and when; and reading entries back."""
+
+import time
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import msgspec
+import sqlalchemy as sa
+
+from grader.contest import gradings as grading_rules
+from grader.contest import times
+from grader.contest.config import Listed, Quota
+from grader.contest.contest import Contest
+from grader.contest.people import User
+from grader.contest.refusals import Forbidden, NotFound, NotSignedIn, TooMany
+from grader.contest.tables import (
+    AnyRow,
+    disqualifications,
+    disqualified_for,
+    entries,
+    gradings,
+    is_pending,
+    records,
+    site,
+    sources,
+    users,
+)
+from grader.contest.versions import Version, versions
+from grader.core.result import Result
+from grader.core.submission import Submission
+from grader.records.record import open_record
+
+Mode = Literal["ranked", "test"]
+MODES: tuple[Mode, ...] = ("ranked", "test")
+DAY = 24 * 3600
+
+_STATES = {"new": "waiting", "queued": "waiting", "cancelling": "cancelled"}
+_ENTRIES = sa.select(
+    *(entries.c[name] for name in ("id", "problem", "mode", "received", "file_name", "sha256")),
+    users.c.name.label("user"),
+    gradings.c.id.label("grading"),
+    *(gradings.c[name] for name in ("job", "state", "verdict", "score_us")),
+    disqualified_for.label("disqualified"),
+).where(
+    users.c.id == entries.c.user, gradings.c.entry == entries.c.id, gradings.c.current, gradings.c.purpose != "final"
+)
+_ONE = _ENTRIES.where(entries.c.id == sa.bindparam("id"))
+_own = entries.c.user == sa.bindparam("user")
+_CHARGED = (
+    sa.select(entries.c.received)
+    .where(_own, entries.c.received > sa.bindparam("since"), entries.c.mode == sa.bindparam("mode"), entries.c.charged)
+    .order_by(entries.c.received.desc())
+)
+_UNFINISHED = sa.select(sa.func.count()).where(
+    _own,
+    # As a list for each entry, so that SQLite starts from the user's few entries and not from all that wait.
+    sa.select(sa.func.max(is_pending & (gradings.c.purpose == "entry")))
+    .where(gradings.c.entry == entries.c.id)
+    .scalar_subquery(),
+)
+_BARRED = sa.select(disqualifications.c.reason).where(
+    disqualifications.c.user == sa.bindparam("user"), disqualifications.c.sha256.is_(None)
+)
+_ADD_ENTRY, _ADD_SOURCE = entries.insert().returning(entries.c.id), sources.insert()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """With its latest grading, a final's aside."""
+
+    id: int
+    user: str
+    problem: str
+    mode: str
+    received: float
+    file_name: str
+    sha256: str
+    grading: int
+    job: str
+    state: str
+    """waiting, finished or cancelled. Only the queue knows whether one that waits is running."""
+    verdict: str | None
+    score_us: float | None
+    disqualified: str | None
+
+
+def check_visitor(contest: Contest, user: User | None) -> None:
+    if user is None and not contest.config.public:
+        raise NotSignedIn("This contest is private. Sign in with your token to see it.")
+
+
+def visible_problems(contest: Contest, user: User | None) -> dict[str, Version]:
+    check_visitor(contest, user)
+    with contest.reading() as connection:
+        found = versions(contest, connection)
+    if user and user.organiser:
+        return found
+    opened = contest.config.has_opened(time.time())
+    return {name: version for name, version in found.items() if opened and version.state != "closed"}
+
+
+def visible_problem(contest: Contest, user: User | None, name: str) -> tuple[Listed, Version]:
+    visible, listed = visible_problems(contest, user), contest.listed(name)
+    if listed.name not in visible:
+        raise Forbidden(f"The problem {listed.name} has not opened yet.")
+    return listed, visible[listed.name]
+
+
+def why_not_now(contest: Contest, user: User, version: Version, mode: Mode, now: float | None = None) -> str | None:
+    """What keeps `user` from entering at the moment, quotas and disqualification aside."""
+    config, now = contest.config, now or time.time()
+    if not user.organiser and config.opens and not config.has_opened(now):
+        return f"The contest opens at {times.readable(config.opens)}."
+    if not user.organiser and config.closes and config.has_closed(now):
+        return f"The contest closed at {times.readable(config.closes)}."
+    if version.state == "closed":
+        return "This problem is not open: it has not passed its admission tests."
+    if version.final_card and mode == "ranked":
+        return "This problem has gone to its final, and takes no more ranked entries."
+    return None
+
+
+def enter(contest: Contest, user: User, problem: str, mode: Mode, submission: Submission, received: float) -> int:
+    """Returns the entry's ID once it is safely on the disk. `received` is when its last byte arrived."""
+    name, files = contest.listed(problem).name, msgspec.msgpack.encode(submission.files)
+    entry = {"user": user.id, "problem": name, "mode": mode, "received": received, "charged": True}
+    entry |= {"file_name": submission.name, "sha256": submission.sha256, "folder": submission.folder}
+    with contest.writing() as connection:
+        if reason := why_not_now(contest, user, versions(contest, connection)[name], mode, received):
+            raise Forbidden(reason)
+        if reason := connection.scalar(_BARRED, {"user": user.id}):
+            raise Forbidden(f"You are disqualified: {reason}")
+        if not user.organiser:
+            _check_quota(connection, contest.config.quota, user, mode, received)
+        number: int = connection.execute(_ADD_ENTRY, entry).scalar_one()
+        connection.execute(_ADD_SOURCE, {"entry": number, "files": files})
+        grading_rules.add(connection, [number], "entry")
+    return number
+
+
+def ranked_left(contest: Contest, user: User) -> int | None:
+    if (most := contest.config.quota.ranked_per_day) is None or user.organiser:
+        return None
+    with contest.reading() as connection:
+        return max(0, most - len(_charged(connection, user, "ranked", time.time())))
+
+
+def _charged(connection: sa.Connection, user: User, mode: Mode, now: float) -> list[float]:
+    return list(connection.scalars(_CHARGED, {"user": user.id, "mode": mode, "since": now - DAY}))
+
+
+def _check_quota(connection: sa.Connection, quota: Quota, user: User, mode: Mode, now: float) -> None:
+    most = quota.ranked_per_day if mode == "ranked" else quota.test_per_day
+    if most == 0:
+        raise TooMany(f"This contest's quota allows no {mode} entries.", DAY)
+    if most and len(charged := _charged(connection, user, mode, now)) >= most:
+        free = charged[most - 1] + DAY
+        raise TooMany(
+            f"You have used your quota of {mode} entries, which is {most} in 24 hours. "
+            f"The next is free at {times.readable(free + 60)}.",
+            free - now,
+        )
+    if quota.waiting and connection.execute(_UNFINISHED, {"user": user.id}).scalar_one() >= quota.waiting:
+        raise TooMany(f"Your quota of waiting entries is {quota.waiting}. Enter again once one has finished.", 5)
+
+
+def get_entry(connection: sa.Connection, number: int | str) -> Entry:
+    text = str(number)
+    known = text.isascii() and text.isdecimal() and len(text) < 18
+    if row := known and connection.execute(_ONE, {"id": int(text)}).first():
+        return _entry(row)
+    raise _no_entry(text)
+
+
+def own_entry(contest: Contest, user: User, number: int | str) -> Entry:
+    """Another user's entry is answered as one that does not exist, except to an organiser."""
+    with contest.reading() as connection:
+        entry = get_entry(connection, number)
+    if not user.organiser and entry.user != user.name:
+        raise _no_entry(str(number))
+    return entry
+
+
+def list_entries(
+    contest: Contest,
+    *,
+    user: User | None = None,
+    problem: str | None = None,
+    unfinished: bool = False,
+    before: int | None = None,
+    limit: int = 50,
+) -> list[Entry]:
+    """Newest first, or else the unfinished ones, oldest first."""
+    query = _ENTRIES.order_by(entries.c.id if unfinished else entries.c.id.desc()).limit(limit)
+    conditions = {"user": user and user.id, "problem": problem}
+    query = query.where(*(entries.c[key] == value for key, value in conditions.items() if value is not None))
+    query = query.where(is_pending) if unfinished else query
+    query = query if before is None else query.where(entries.c.id < before)
+    with contest.reading() as connection:
+        return list(map(_entry, connection.execute(query)))
+
+
+def submission_of(contest: Contest, number: int) -> Submission:
+    query = sa.select(entries.c.file_name, entries.c.folder, sources.c.files).join(sources)
+    with contest.reading() as connection:
+        row = connection.execute(query.where(entries.c.id == number)).one()
+    return Submission.from_files(row.file_name, msgspec.msgpack.decode(row.files), folder=row.folder)
+
+
+def gradings_of(contest: Contest, user: User, entry: Entry) -> list[AnyRow]:
+    """Those that have a record, oldest first. A freeze hides the final's from contestants, as it does its ranks."""
+    query = sa.select(gradings).where(gradings.c.entry == entry.id, gradings.c.state == "finished")
+    with contest.reading() as connection:
+        if not user.organiser and connection.scalar(sa.select(site.c.frozen)):
+            query = query.where(gradings.c.purpose != "final")
+        return list(connection.execute(query.order_by(gradings.c.id)))
+
+
+def record_of(contest: Contest, entry: Entry, grading: int | None = None) -> bytes:
+    """Of its latest grading, unless another of its own is named."""
+    wanted = (gradings.c.entry == entry.id, gradings.c.id == (grading or entry.grading))
+    with contest.reading() as connection:
+        record: bytes | None = connection.scalar(sa.select(records.c.record).join(gradings).where(*wanted))
+    if record is None:
+        raise NotFound(f"Entry {entry.id} has no record{' yet' if entry.state == 'waiting' else ''}.")
+    return record
+
+
+def result_of(contest: Contest, entry: Entry) -> Result | None:
+    return open_record(record_of(contest, entry), contest.config.keys) if entry.state == "finished" else None
+
+
+def _entry(row: AnyRow) -> Entry:
+    facts: dict[str, Any] = row._asdict() | {"state": _STATES.get(row.state, row.state)}
+    return Entry(**facts)
+
+
+def _no_entry(number: str) -> NotFound:
+    return NotFound(f"There is no entry {number[:40]!r} that you may see.")

@@ -1,0 +1,134 @@
+"""What every route shares: the running contest, who is asking, and the steps common to the API and the pages."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Annotated
+
+import limits
+from fastapi import Depends, Request, UploadFile
+
+from grader.contest import entries, people
+from grader.contest.contest import Contest, log_act
+from grader.contest.dispatch import Dispatcher
+from grader.contest.entries import Entry, Mode
+from grader.contest.people import User
+from grader.contest.refusals import NotSignedIn, TooMany
+from grader.contest.standings import Board, Boards, Total, overall
+from grader.contest.uploads import read_upload
+from grader.core.result import Progress
+from grader.errors import GraderError, UsageError
+
+FAILURES = limits.RateLimitItemPerMinute(10)
+"""Of sign-ins and sign-ups together, from one address."""
+SIGN_UPS = limits.RateLimitItemPerMinute(60)
+"""A whole lecture hall may share one address."""
+
+
+@dataclass(frozen=True)
+class Standing:
+    """Where an entry stands in the queue."""
+
+    state: str
+    place: int | None = None
+    workers: int | None = None
+    progress: Progress | None = None
+
+
+class Site:
+    def __init__(self, contest: Contest, dispatcher: Dispatcher, device: str) -> None:
+        self.contest, self.dispatcher, self.boards = contest, dispatcher, Boards(contest)
+        self.device = device
+        """Where admission tests run."""
+        self.chore: str | None = None
+        """What is being done in the background for an organiser."""
+        self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
+        self._overall: dict[bool, tuple[dict[str, Board], list[Total]]] = {}
+        self._one_chore = threading.Lock()
+
+    def holder(self, token: str | None) -> User:
+        if user := people.identify(self.contest, token, "token"):
+            return user
+        raise NotSignedIn("That token is not valid here, or was revoked." if token else "This needs your token.")
+
+    def sign_in(self, request: Request, token: str | None) -> User:
+        with self._guessing(request):
+            return self.holder(token)
+
+    def sign_up(self, request: Request, name: str, code: str) -> tuple[User, str]:
+        with self._guessing(request):
+            self._count(SIGN_UPS, "sign-ups", request)
+            return people.sign_up(self.contest, name, code)
+
+    def enter(self, request: Request, user: User, problem: str, mode: Mode, file: UploadFile) -> int:
+        limit = self.contest.config.upload_bytes
+        submission = read_upload(file.filename or "", file.file.read(limit + 1), limit)
+        return entries.enter(self.contest, user, problem, mode, submission, request.state.received)
+
+    def board(self, problem: str, user: User | None) -> Board:
+        return self.boards.get(problem, live=bool(user and user.organiser))
+
+    def overall(self, user: User | None) -> list[Total]:
+        boards = {name: self.board(name, user) for name in entries.visible_problems(self.contest, user)}
+        known, totals = self._overall.get(organiser := bool(user and user.organiser), ({}, []))
+        if known != boards:
+            self._overall[organiser] = boards, (totals := overall(boards))
+        return totals
+
+    def standing(self, entry: Entry) -> Standing:
+        if (status := self.dispatcher.status(entry)) is None:
+            return Standing(entry.state)
+        state = "waiting" if status.state in ("waiting", "cancelled") else "running"  # until its record is verified
+        return Standing(state, status.place, status.workers, status.progress)
+
+    def in_background(self, who: str, what: str, work: Callable[[], object]) -> None:
+        """For an act that may take minutes. If it fails, the log says why."""
+
+        def run() -> None:
+            try:
+                work()
+            except GraderError as error:
+                with self.contest.writing() as connection:
+                    log_act(connection, who, "failed", f"{what} failed. {error}")
+            finally:
+                self.chore = None
+                self._one_chore.release()
+
+        if not self._one_chore.acquire(blocking=False):
+            raise UsageError(f"{self.chore} is still under way. Try again after that.")
+        self.chore = what
+        threading.Thread(target=run, daemon=True).start()
+
+    @contextmanager
+    def _guessing(self, request: Request) -> Iterator[None]:
+        """After too many failures even a right guess is refused, or the limit would stop nobody."""
+        if not self._limiter.test(FAILURES, "failed attempts", _address(request)):
+            raise self._too_many(FAILURES, "failed attempts", request)
+        try:
+            yield
+        except UsageError:
+            self._limiter.hit(FAILURES, "failed attempts", _address(request))
+            raise
+
+    def _count(self, limit: limits.RateLimitItem, what: str, request: Request) -> None:
+        if not self._limiter.hit(limit, what, _address(request)):
+            raise self._too_many(limit, what, request)
+
+    def _too_many(self, limit: limits.RateLimitItem, what: str, request: Request) -> TooMany:
+        seconds = self._limiter.get_window_stats(limit, what, _address(request)).reset_time - time.time()
+        return TooMany(f"There have been too many {what} from your address. Try again in a minute.", seconds)
+
+
+def _address(request: Request) -> str:
+    """Behind a proxy on this machine, uvicorn has put the client's address here."""
+    return request.client.host if request.client else ""
+
+
+async def _site(request: Request) -> Site:
+    site: Site = request.app.state.site
+    return site
+
+
+TheSite = Annotated[Site, Depends(_site)]
