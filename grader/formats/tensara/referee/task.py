@@ -82,7 +82,7 @@ class TensaraTask(Task):
         return Answer(dict(zip(call.outputs, values, strict=True)))
 
     def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
-        sides = [private_copy(tuple(each.outputs[name] for name in call.outputs)) for each in (expected, answer)]
+        sides = [tuple(each.outputs[name] for name in call.outputs) for each in (expected, answer)]
         with self._modules.running():
             right, details = self._definition.verify_result(*(side[0] if len(side) == 1 else side for side in sides))
         if right:
@@ -108,8 +108,9 @@ class TensaraTask(Task):
         A compiled solution would crash on arguments that do not fit `parameters`, and then be blamed for it.
         """
         assert self.problem.c_entry
-        values, parameters = self._run_reference(inputs), self.problem.c_entry.parameters
-        arguments = (*inputs, *values, *extras)
+        with self.doing("the reference"):
+            values = self._run_reference(inputs)
+        arguments, parameters = (*inputs, *values, *extras), self.problem.c_entry.parameters
         if [isinstance(each, torch.Tensor) for each in arguments] != [each.pointer for each in parameters]:
             given = ", ".join("a tensor" if isinstance(each, torch.Tensor) else "a number" for each in arguments)
             raise ProblemError(f"The inputs, outputs and extra parameters ({given}) do not fit the list of parameters.")
