@@ -58,6 +58,16 @@ ADDS_INTO_ZEROS = """
         sums += table.sum(1) * gain
         peaks += table.argmax(1)
 """
+IN_CPP = """
+    #include <cstddef>
+    extern "C" void solution(const float* table, float gain, float* sums, int* peaks, const size_t* shape, size_t) {
+        for (size_t row = 0; row < shape[0]; row++, table += shape[1])
+            for (size_t at = 0; at < shape[1]; at++) {
+                sums[row] += table[at] * gain;
+                if (table[at] > table[peaks[row]]) peaks[row] = at;
+            }
+    }
+"""
 
 
 @pytest.fixture
@@ -153,6 +163,13 @@ def test_gradings(tensara, graded):
     assert result.accepted, result.message
     assert [case.work.flops for case in result.cases] == [360, 2112]
     assert graded(problem.template, problem).verdict == "wrong_answer"
+
+
+def test_a_solution_in_cpp(tensara, write, warm):
+    from grader import Options
+
+    result = warm.grade(write("mine.cpp", IN_CPP), tensara(), Options(mode="test", device="cpu", cases=("*",)))
+    assert result.accepted, result.message
 
 
 def test_problem_check_passes_it(tensara, engine):

@@ -65,6 +65,7 @@ def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Pro
         cases=tuple(Case(name=name, params=workloads[name].axes, large=plans[name].elements > large) for name in plans),
         limits=Limits(build_seconds=600 + seconds, run_seconds=120 + seconds, problem_seconds=300.0),
         driver=shipped_text("player/drivers/trace.py"),
+        driver_languages=("solution", "cuda", "cpp"),
         baseline=reference.text,
         reports_speedup=True,
         unrankable=(*randomness.few_seeds(files.values()), *_without_secrets(plans)),

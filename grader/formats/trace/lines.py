@@ -4,6 +4,7 @@ from typing import Any
 
 import orjson
 
+from grader.core.files import write_atomically
 from grader.core.problem import Problem, select_cases
 from grader.core.result import CaseResult, Result, Verdict
 from grader.errors import UsageError
@@ -24,6 +25,10 @@ def require_traceable(problem: Problem, mode: str) -> None:
         raise UsageError("--trace-lines applies only to SOL-ExecBench and FlashInfer problems.")
     if mode != "ranked":
         raise UsageError("--trace-lines needs ranked mode, because a trace that passed must hold a time.")
+
+
+def write_trace_lines(path: str, result: Result, problem: Problem, source: str) -> None:
+    write_atomically(path, trace_lines(result, problem, source), "trace lines")
 
 
 def trace_lines(result: Result, problem: Problem, source: str) -> bytes:
