@@ -37,6 +37,7 @@ class _Default(click.Command):
 @click.option("--job", metavar="ID", help="A job's id, for the record.")
 @record_option
 @click.option("--trace", metavar="FILE", help="Where profile mode writes its Chrome trace.")
+@click.option("--trace-lines", metavar="FILE", help="Write the result as SOL-ExecBench or FlashInfer traces.")
 @click.option("--log", "show_log", is_flag=True, help="Show what the submission printed, even if it is accepted.")
 @json_option
 @click.version_option(__version__, message="%(prog)s %(version)s")
@@ -48,6 +49,7 @@ def grade(
     key: str | None,
     record: str | None,
     trace: str | None,
+    trace_lines: str | None,
     show_log: bool,
     as_json: bool,
     **chosen: Any,
@@ -70,11 +72,16 @@ def grade(
         raise UsageError(f"{error}{command_hint(path)}") from None
     if submission.flaw:
         raise UsageError(submission.flaw)
-    check_outputs({"record": record, "trace": trace}, [path, problem, key, key and f"{key}.pub"])
+    check_outputs(
+        {"record": record, "trace": trace, "trace lines": trace_lines}, [path, problem, key, key and f"{key}.pub"]
+    )
 
     from grader.formats.choose import choose
+    from grader.formats.trace import lines
 
     described = choose(problem, submission.source, case_args, kernel)
+    if trace_lines is not None:
+        lines.require_traceable(described, options.mode)
 
     from grader import Grader
     from grader.report.progress import progress_bar
@@ -82,6 +89,8 @@ def grade(
     with progress_bar() as on_progress, Grader(key=key) as grader:
         result = grader.grade(submission, described, options, record=record, on_progress=on_progress)
 
+    if trace_lines is not None:
+        lines.write_trace_lines(trace_lines, result, described, submission.source)
     written = {"trace": _write_trace(result, trace)} if options.mode == "profile" else {}
     if as_json:
         print_json({**result_json(result), **written})
