@@ -12,6 +12,8 @@ import torch
 
 ORDINARY_FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
 """The types that a precision may be changed among: not complex, fp8 or packed ones."""
+MAX_RETURNED = 64
+"""Tensors and plain numbers in what a call returns."""
 MAX_DESCRIPTION = 32 << 10
 """Bytes of JSON for what a call returns."""
 NUMBERS = {bool: torch.bool, int: torch.int64, float: torch.float64}

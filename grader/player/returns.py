@@ -13,10 +13,11 @@ from typing import Any
 import orjson
 import torch
 from cuda.bindings import driver as cu
+from torch.multiprocessing.reductions import StorageWeakRef
 
 from grader.arena import tree
 from grader.arena.memory import ALIGNMENT, HEAP, Arena, View, round_up, segment_bytes
-from grader.player.loading import Complaint
+from grader.player.source import Complaint
 
 
 class BadReturn(Complaint):
@@ -55,6 +56,8 @@ class Returns:
         self._copy_bytes = 0
         """Kept from the pool, so that there is room for a copy even if temporaries have filled the rest."""
         self._segments: set[int] = set()
+        self._results: list[StorageWeakRef] = []
+        """What the last untimed call returned from outside the arena."""
         self._pool: Any = None
         self._allocator: Any = None
         self._pool_ids = {(0, 0)}
@@ -71,12 +74,15 @@ class Returns:
         if not gated:
             while self._spares:
                 self._heap.give_back(self._spares.pop())
-            if settle and self._pool is None and self._segments and self._arena.bytes.is_cuda:
+            if settle and self._pool is None and self._segments and self._arena.bytes.is_cuda and not self.is_kept():
                 self._pool = self._make_pool()
+            self._results = []
         with torch.cuda.use_mem_pool(self._pool) if self._pool else contextlib.nullcontext():
             value = function()
             found: list[Any] = []
             structure = _encode(value, lambda leaf: found.append(_resolved(leaf)))
+        if len(found) > tree.MAX_RETURNED:
+            raise BadReturn(f"The call must return a few tensors, not a {type(value).__name__} of many values.")
         reply = {}
         if not gated:
             self._structure, self._places = structure, [self._place_for(leaf) for leaf in found]
@@ -85,6 +91,11 @@ class Returns:
         if structure != self._structure:
             raise BadReturn("The call returned other keys, lengths or strings than the first calls of this case did.")
         return reply | {"copied": self._deliver(found)}
+
+    def is_kept(self) -> bool:
+        """Whether the submission still holds its last result, as a model with state does. Such a result must stay
+        out of the arena, where the referee would poison it before the next call."""
+        return not all(each.expired() for each in self._results)
 
     def _offset(self, tensor: torch.Tensor) -> int | None:
         offset = tensor.data_ptr() - self._arena.address
@@ -100,6 +111,7 @@ class Returns:
                 raise BadReturn(f"The call returned {view.extent()} bytes in one tensor, far more than the reference.")
             self._spares.append(offset)
             if is_tensor:
+                self._results.append(StorageWeakRef(tensor.untyped_storage()))
                 self._segments.add(segment_bytes(tensor.untyped_storage().nbytes()))
         return view.over(self._arena.storage(offset, view.extent()))
 
@@ -112,7 +124,7 @@ class Returns:
 
         description = _encode(value, describe)
         if len(orjson.dumps(description)) > tree.MAX_DESCRIPTION:
-            raise BadReturn(f"The call must return a few tensors, not a {type(value).__name__} of many values.")
+            raise BadReturn(f"The call may return at most {tree.MAX_DESCRIPTION >> 10} KiB of keys and strings.")
         return description
 
     def _deliver(self, found: list[Any]) -> bool:

@@ -1,7 +1,7 @@
 """Whose fault it is when a grading ends early. Pure functions of what happened."""
 
 from grader.core.result import Verdict
-from grader.errors import ProblemError
+from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee.stop import Disturbed, Stop, in_use
 
 
@@ -10,6 +10,24 @@ def blame(error: Exception) -> Stop | None:
     if isinstance(error, Stop):
         return error
     return Stop(Verdict.PROBLEM_ERROR, str(error)) if isinstance(error, ProblemError) else None
+
+
+def blame_for_memory(error: Exception, *, cramped: bool, greedy: bool) -> Stop | None:
+    """For an error on a GPU; None unless it was a lack of memory that should be blamed otherwise than it says.
+
+    `cramped`: the grader left the player less than the reference needs. `greedy`: the player holds far more than that.
+    """
+    if not any(map(is_out_of_gpu_memory, str(error).splitlines())):
+        return None
+    if isinstance(error, Stop):
+        if not (cramped and error.verdict is Verdict.MEMORY_LIMIT):
+            return None
+        evidence = "the referee left the submission less than the reference needs"
+    elif greedy:
+        return Stop(Verdict.MEMORY_LIMIT, "The submission left the referee no GPU memory.")
+    else:
+        evidence = "the referee ran out of it"
+    return Stop(Verdict.GRADER_ERROR, f"This GPU has too little free memory to grade this problem: {evidence}.")
 
 
 def neighbour_could_cause(stop: Stop) -> bool:

@@ -7,11 +7,11 @@ from typing import Any
 import torch
 
 from grader.arena.memory import HEAP, View
-from grader.arena.tree import NUMBERS, dtype_name
+from grader.arena.tree import MAX_RETURNED, NUMBERS, dtype_name
 from grader.core.result import Verdict
 from grader.referee.stop import Stop, WrongAnswer
 
-MAX_TENSORS, MAX_DEPTH, MAX_DIMENSIONS = 64, 8, 16
+MAX_DEPTH, MAX_DIMENSIONS = 8, 16
 _DTYPES = {str(each)[6:] for each in vars(torch).values() if isinstance(each, torch.dtype)}
 _DTYPES -= {name for name in _DTYPES if name.startswith(("q", "bits"))}
 _NUMBER_DTYPES = set(map(dtype_name, NUMBERS.values()))
@@ -58,9 +58,9 @@ def read_returned(description: Any, arena_bytes: int, most_bytes: int) -> Return
         match node:
             case None | str():
                 return node
-            case _ if depth > MAX_DEPTH or len(places) >= MAX_TENSORS:
+            case [kind, _] if depth > MAX_DEPTH or (len(places) >= MAX_RETURNED and kind in ("tensor", "number")):
                 raise WrongAnswer(
-                    f"The call may return at most {MAX_TENSORS} tensors and numbers, nested {MAX_DEPTH} deep."
+                    f"The call may return at most {MAX_RETURNED} tensors and numbers, nested {MAX_DEPTH} deep."
                 )
             case ["tensor" | "number" as kind, body]:
                 places.append(place := _place(body, arena_bytes))

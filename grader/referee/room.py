@@ -1,11 +1,13 @@
 """How a GPU's memory is shared among the referee, the arena and the player. Pure functions of sizes, in bytes."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from grader.arena.memory import HEAP, MIB, round_up
 
 GIB = 1024 * MIB
+TRIAL_BYTES = 64 * MIB
+"""The room for arguments in the first of two arenas."""
 SPARE_CONTEXT = GIB
 """What a player needs besides its tensors: its kernels, and its libraries' handles and workspaces."""
 
@@ -33,6 +35,8 @@ class Plan:
     """What the referee holds on to, so that the player cannot take it."""
     cramped: bool
     """The player is left less than the reference would need, so running out of memory is not its fault."""
+    set_aside: int = 0
+    """What the referee holds besides, for cases whose needs it does not know yet."""
 
 
 def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Plan:
@@ -61,6 +65,27 @@ def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Pl
     return Plan(arena=arena, heap=heap, reserve=reserve, cramped=free - arena - reserve < player)
 
 
+def trial_plan(first: Footprint, free: int | None, kept: int = 0) -> Plan | None:
+    """For the cases that run before the others have been rehearsed. None if even the first is too large for that.
+
+    Its arena stays mapped to the end, so it is small.
+    """
+    if first.slots > TRIAL_BYTES or (first.returned or 0) > TRIAL_BYTES:
+        return None
+    returned = None if first.returned is None else max(first.returned, TRIAL_BYTES // 8)
+    small = plan([replace(first, slots=TRIAL_BYTES, returned=returned)], free, kept)
+    if free is None:
+        return small
+    return replace(small, set_aside=free // 2) if small.arena + small.reserve + first.player <= free // 8 else None
+
+
+def fits(footprint: Footprint, trial: Plan) -> bool:
+    """Whether a later case can run under a `trial_plan` too."""
+    needed = plan([footprint], None)
+    has_room = not trial.set_aside or footprint.referee + footprint.player <= trial.set_aside // 4
+    return has_room and needed.heap <= trial.heap and needed.arena - needed.heap <= trial.arena - trial.heap
+
+
 def is_greedy(held: int, footprints: Sequence[Footprint]) -> bool:
     """Whether a player that holds so much is to blame if the referee runs out of memory."""
-    return held > 2 * max(each.player for each in footprints) + 2 * SPARE_CONTEXT
+    return held > 2 * max((each.player for each in footprints), default=0) + 2 * SPARE_CONTEXT

@@ -20,7 +20,7 @@ from grader.referee.rehearsal import Needs
 from grader.referee.returned import Returned, read_returned
 from grader.referee.seeds import Seed, case_seeds
 from grader.referee.stop import Stop, WrongAnswer
-from grader.referee.task import Answer, Call, Task, poison
+from grader.referee.task import Answer, Call, ReferenceFault, Task, poison
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
 from grader.referee.watch import Watch
@@ -139,21 +139,25 @@ class Rounds:
             with self._watch.doing(place, Verdict.WRONG_ANSWER), seeded(this.call.shared_seed):
                 outcome = self._task.judge(this.call, answer, this.expected)
         except ProblemError as error:
-            if self._rig.rules.on_gpu and is_out_of_gpu_memory(str(error)):
+            if isinstance(error, ReferenceFault) or (self._rig.rules.on_gpu and is_out_of_gpu_memory(str(error))):
                 raise
             outcome = Outcome(str(error))
-        works = outcome.fault is None or _device_works()  # a wild index can break the device for the whole process
-        lines = [outcome.fault]
-        if outcome.fault is not None and works:
+        if outcome.fault is None:
+            self.passed = self.passed.then(outcome)
+            self._advance(this.call)
+            return
+        lines: list[str | None] = [outcome.fault]
+        if works := _device_works():  # an output such as a wild index can break the device for the whole process
             with self._if_there_is_room():
+                lines.append(_returned_instead(this.call, answer, reply))
                 self._try_the_reference(this)
-                lines += [_returned_instead(this.call, answer, reply), self._explain(this.call)]
-        if works:
-            with self._watch.doing(f"the reference, in case {self.case.name},"):
-                self._task.advance(this.call)
-        if outcome.fault is not None:
-            raise WrongAnswer("\n".join(filter(None, lines)), can_go_on=works, outcome=self.passed.then(outcome))
-        self.passed = self.passed.then(outcome)
+                self._advance(this.call)
+                lines.append(self._explain(this.call) if self.calls == 1 else None)
+        raise WrongAnswer("\n".join(filter(None, lines)), can_go_on=works, outcome=self.passed.then(outcome))
+
+    def _advance(self, call: Call) -> None:
+        with self._watch.doing(f"the reference, in case {self.case.name},"):
+            self._task.advance(call)
 
     @contextlib.contextmanager
     def _unless_the_reference_fails(self, this: _Round) -> Iterator[None]:

@@ -11,7 +11,7 @@ from grader.arena.randomness import seeded
 from grader.core.problem import Case
 from grader.errors import ProblemError
 from grader.referee.layout import require_dense
-from grader.referee.returned import MAX_DEPTH, MAX_TENSORS
+from grader.referee.returned import MAX_DEPTH
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Doing, Task
 
@@ -60,10 +60,10 @@ def outline(case: Case, returned: Any) -> Any:
         raise ProblemError(
             f"In case {case.name}, no submission could return what the reference does: {error}."
         ) from None
-    if len(leaves) > MAX_TENSORS or len(orjson.dumps(found)) > tree.MAX_DESCRIPTION // 2:
+    if len(leaves) > tree.MAX_RETURNED or len(orjson.dumps(found)) > tree.MAX_DESCRIPTION // 2:
         raise ProblemError(
-            f"In case {case.name}, the reference returns too much: the limit is {MAX_TENSORS} tensors and numbers, "
-            f"and {tree.MAX_DESCRIPTION // 2 >> 10} KiB of keys and strings."
+            f"In case {case.name}, the reference returns too much: the limit is {tree.MAX_RETURNED} tensors and "
+            f"numbers, and {tree.MAX_DESCRIPTION // 2 >> 10} KiB of keys and strings."
         )
     return found
 

@@ -12,10 +12,15 @@ from grader.arena.memory import raw_bytes
 from grader.arena.randomness import seeded
 from grader.core.problem import Case, Problem
 from grader.core.result import Work
+from grader.errors import ProblemError
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 
 Doing = Callable[[str], AbstractContextManager[Any]]
+
+
+class ReferenceFault(ProblemError):
+    """Raised by `Task.judge` for a fault that the submission's answer had no part in."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,8 +93,8 @@ class Task(ABC):
         """The submission has made this call. Only now may a reference with state keep what the call did to it."""
 
     def explain(self, call: Call, ask_the_driver: Callable[[], Any]) -> str | None:
-        """A likely cause of a wrong answer. What the driver's `explain()` says comes from the sandbox: it may shape
-        this hint, and never a verdict."""
+        """A likely cause of a wrong first answer. What the driver's `explain()` says comes from the sandbox: it may
+        shape this hint, and never a verdict."""
         return None
 
     def check(self, call: Call, answer: Answer) -> str | None:

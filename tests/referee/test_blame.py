@@ -2,7 +2,7 @@ import pytest
 
 from grader.core.result import Verdict
 from grader.errors import ProblemError
-from grader.referee.blame import blame, excuse
+from grader.referee.blame import blame, blame_for_memory, excuse
 from grader.referee.stop import Disturbed, Stop, WrongAnswer
 
 
@@ -27,3 +27,23 @@ def test_another_program_excuses_only_what_it_can_cause(stop, alone, with_reside
     assert excuse(stop, residents=False, newcomers=False).verdict == alone
     assert excuse(stop, residents=True, newcomers=False).verdict == with_residents
     assert excuse(stop, residents=False, newcomers=True).verdict == with_newcomers
+
+
+NO_MEMORY = "Traceback:\n" + "  a frame\n" * 99 + "OutOfMemoryError: CUDA out of memory"
+
+
+@pytest.mark.parametrize(
+    ("error", "cramped", "greedy", "verdict"),
+    [
+        (Stop(Verdict.MEMORY_LIMIT, NO_MEMORY), False, False, None),
+        (Stop(Verdict.MEMORY_LIMIT, NO_MEMORY), True, False, "grader_error"),
+        (Stop(Verdict.MEMORY_LIMIT, "Over the memory limit of 9 MiB."), True, False, None),
+        (WrongAnswer(NO_MEMORY), True, True, None),
+        (ProblemError(NO_MEMORY), False, False, "grader_error"),
+        (RuntimeError(NO_MEMORY), False, True, "memory_limit"),
+        (RuntimeError("a bug"), True, True, None),
+    ],
+)
+def test_gpu_memory_that_the_grader_took_is_not_the_submission_s_fault(error, cramped, greedy, verdict):
+    stop = blame_for_memory(error, cramped=cramped, greedy=greedy)
+    assert (stop and stop.verdict) == verdict

@@ -6,6 +6,7 @@ import torch
 
 from grader.referee.hosting import flags
 from grader.referee.hosting.modules import HostedModules
+from grader.referee.hosting.samples import LARGE, large_samples_on
 from grader.referee.hosting.values import private_copy
 from grader.referee.seeds import Seed
 
@@ -84,3 +85,33 @@ def test_a_private_copy_keeps_strides_and_sharing():
     assert copy["columns"].stride() == (1, 4)
     assert copy["columns"][:, 1].tolist() == [0] * 4
     assert base[1].tolist() == [4, 5, 6, 7]
+
+
+@pytest.mark.parametrize(
+    ("make", "use"),
+    [
+        ("torch.Generator().manual_seed(0)", "torch.rand(1, generator=KEPT).item()"),
+        ("numpy.random.default_rng()", "KEPT.random()"),
+        ("numpy.random.RandomState(0)", "KEPT.rand()"),
+        ("[random.Random()]", "KEPT[0].random()"),
+    ],
+)
+def test_a_generator_from_the_import_is_public_in_a_reference_and_secret_for_inputs(make, use):
+    (code, module), (other, twin) = (load(f"KEPT = {make}\ndef draw(): return {use}") for _ in range(2))
+
+    def draw(secret):
+        with code.drawing(Seed(0, secret)):
+            return module.draw()
+
+    drawn = [draw(1), draw(2), draw(1)]
+    with code.running():
+        public = module.draw()
+    with other.running():
+        assert public == twin.draw()
+    assert drawn[0] == drawn[2] and len({*drawn, public}) == 3
+
+
+def test_only_a_large_sample_is_drawn_on_the_device():
+    with large_samples_on(torch.device("meta")):
+        samples = [torch.distributions.Cauchy(0, 2).sample((size,)) for size in (8, LARGE)]
+    assert [each.device.type for each in samples] == ["cpu", "meta"]

@@ -7,6 +7,8 @@ from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
+from grader.arena.randomness import IMPORT_SEED, seeded
+
 
 def _take_kernels_modules() -> dict[str, ModuleType]:
     return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "kernels"}
@@ -19,7 +21,8 @@ def _load(package: str, name: str) -> ModuleType:
     theirs = _take_kernels_modules()
     sys.path.insert(0, folder)
     try:
-        return importlib.import_module(name)
+        with seeded(IMPORT_SEED):
+            return importlib.import_module(name)
     finally:
         sys.path.remove(folder)
         _take_kernels_modules()

@@ -13,6 +13,7 @@ from typing import Any
 import torch
 
 from grader.referee.hosting import flags
+from grader.referee.hosting.generators import ImportedGenerators
 from grader.referee.hosting.modes import Blanks, OnCpu
 from grader.referee.hosting.seeding import Seeding, replaced
 from grader.referee.seeds import Seed, derive
@@ -66,7 +67,7 @@ class HostedModules:
     def __init__(self, sources: Mapping[str, str], origins: Mapping[str, str], device: torch.device) -> None:
         self._importer = _Importer(sources, origins)
         self._device = device
-        self._seeding = Seeding(device)
+        self._seeding, self._generators = Seeding(device), ImportedGenerators()
         self._replacements: list[tuple[Any, str, Any]] = [
             *self._seeding.replacements,
             (torch, "use_deterministic_algorithms", flags.use_deterministic_algorithms),
@@ -78,7 +79,7 @@ class HostedModules:
 
     def load(self, name: str) -> ModuleType:
         """Import one module. The torch flags that its import sets hold for all later runs of the problem's code."""
-        with self.running(secret=self._seeding.secret):
+        with self.running(), self._generators.importing():
             module = importlib.import_module(name)
             self._flags = flags.snapshot()
         return module
@@ -96,5 +97,5 @@ class HostedModules:
         """Around the problem's generator: its seeds become secret, and its uninitialised tensors poison."""
         generator, start = torch.Generator, derive(seed.call, "blanks")
         blanks = Blanks(functools.cache(lambda device: generator(device).manual_seed(start)))
-        with self.running(secret=seed.call), blanks:
+        with self.running(secret=seed.call), self._generators.secret(seed.call), blanks:
             yield blanks

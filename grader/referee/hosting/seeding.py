@@ -2,7 +2,6 @@
 
 import contextlib
 import random
-import secrets
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -39,7 +38,7 @@ class Seeding:
     """Stand-ins for the functions that set seeds. Code that keeps one of them follows later changes of `secret`."""
 
     def __init__(self, device: torch.device) -> None:
-        self.secret: int | None = secrets.randbits(63)
+        self.secret: int | None = None
         """None lets seeds through as they are."""
         self.replacements = [(owner, name, self._seeder(getattr(owner, name), owner)) for owner, name in _SEEDERS]
         self.replacements.append((torch, "Generator", self._generator_class(device.type == "cpu")))

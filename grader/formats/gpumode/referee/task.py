@@ -1,17 +1,23 @@
 """A GPU MODE problem in the referee: its generator, its reference and its own checker."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+from grader.arena.randomness import seeded
 from grader.arena.tree import tensors
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
+from grader.referee.compare import Rule
 from grader.referee.hosting.modules import HostedModules
-from grader.referee.hosting.values import plain, private_copy
+from grader.referee.hosting.samples import large_samples_on
+from grader.referee.hosting.seeding import replaced
+from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
-from grader.referee.task import Answer, Call, Task
+from grader.referee.task import Answer, Call, ReferenceFault, Task
 
 
 class GpuModeTask(Task):
@@ -20,8 +26,42 @@ class GpuModeTask(Task):
         self._modules = HostedModules(problem.support, problem.settings["origins"], device)
         self._module = self._modules.load("reference")
         self._sizes: dict[str, list[int]] = {}
+        self._samples_on_device = device.type != "cpu"
 
     def draw(self, case: Case, seed: Seed) -> Call:
+        if self._samples_on_device:
+            try:
+                with large_samples_on(self.device):
+                    return self._generate(case, seed)
+            except (RuntimeError, TypeError):  # the generator may need its sample on the CPU
+                self._samples_on_device = False
+        with seeded(seed.call):
+            return self._generate(case, seed)
+
+    def reference(self, call: Call) -> Answer:
+        with self._modules.running():
+            returned = plain(self._module.ref_kernel(private_copy(call.args[0])))
+        self._sizes.setdefault(call.private, _sizes(returned))
+        return Answer(returned=returned)
+
+    def expect(self, call: Call) -> None:
+        """A checker runs the reference itself, under flags of its own choice. `judge` makes that run a step."""
+
+    def judge(self, call: Call, answer: Answer, expected: None) -> Outcome:
+        if call.private not in self._sizes:
+            self.reference(call)
+        data = private_copy(call.args[0])  # the reference writes into it
+        with self._modules.running(), self._watching_the_reference(call, data) as seen:
+            fault = _complaint(self._module.check_implementation(data, answer.returned))
+        if fault:
+            exact = compare_returned("output", answer.returned, seen[0], Rule("value")) if seen else Outcome()
+            return Outcome(fault, max_error=exact.max_error)
+        got, wanted = _sizes(answer.returned), self._sizes[call.private]
+        if got != wanted:  # some checkers broadcast or zip, and so find no fault in an empty answer
+            return Outcome(f"The answer has tensors of {got[:8]} elements, but the reference's have {wanted[:8]}.")
+        return Outcome()
+
+    def _generate(self, case: Case, seed: Seed) -> Call:
         params = dict(case.params)
         if "seed" in params and not self.problem.settings["keeps_seed"]:
             params["seed"] = derive(seed.call, "argument") >> 32
@@ -29,30 +69,41 @@ class GpuModeTask(Task):
             data = self._module.generate_input(**params)
         return Call(args=(data,), returns=True, buffers=blanks.among(data), private=case.name)
 
-    def reference(self, call: Call) -> Answer:
-        with self._modules.running():
-            returned = plain(self._module.ref_kernel(private_copy(call.args[0])))
-        self._sizes[call.private] = _sizes(returned)
-        return Answer(returned=returned)
+    @contextlib.contextmanager
+    def _watching_the_reference(self, call: Call, data: Any) -> Iterator[list[Any]]:
+        """If the checker runs the reference on `data`, a failure there is the problem's. Collects its answers."""
+        original, seen = self._module.ref_kernel, []
 
-    def expect(self, call: Call) -> None:
-        return None
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            if not (args and args[0] is data):
+                return original(*args, **kwargs)
+            if self.device.type == "cuda":
+                torch.cuda.synchronize()  # what the checker has done with the output so far is not the reference's
+            try:
+                with self.doing(f"the reference, in case {call.private},"), seeded(call.shared_seed):
+                    returned = original(*args, **kwargs)
+            except ProblemError as error:
+                raise ReferenceFault(str(error)) from None
+            seen.append(plain(returned))
+            if _sizes(returned) != self._sizes[call.private]:
+                raise ReferenceFault(
+                    f"In case {call.private}, the shape of what the reference returns changes from call to call."
+                )
+            return returned
 
-    def judge(self, call: Call, answer: Answer, expected: None) -> Outcome:
-        # A checker runs the reference, which writes into its `data`.
-        with self._modules.running():
-            outcome = self._module.check_implementation(private_copy(call.args[0]), answer.returned)
-        return Outcome(_complaint(outcome) or self._wrong_sizes(call, answer))
-
-    def _wrong_sizes(self, call: Call, answer: Answer) -> str | None:
-        """Some checkers broadcast or zip, and so find no fault in an empty answer."""
-        got = _sizes(answer.returned)
-        if got == self._sizes.get(call.private) or got == (expected := _sizes(self.reference(call).returned)):
-            return None
-        return f"The answer has tensors of {got[:8]} elements, but the reference's have {expected[:8]}."
+        # Most checkers come from make_match_reference, which keeps the reference in a closure.
+        cells = getattr(self._module.check_implementation, "__closure__", None) or ()
+        holders = [(cell, "cell_contents") for cell in cells if cell.cell_contents is original]
+        with replaced([(owner, name, watched) for owner, name in [(self._module, "ref_kernel"), *holders]]):
+            yield seen
 
 
 def _sizes(returned: Any) -> list[int]:
+    """A dict's in the order of its keys, whichever order they were added in."""
+    if isinstance(returned, dict):
+        returned = [returned[key] for key in sorted(returned, key=repr)]
+    if isinstance(returned, list | tuple):
+        return [size for each in returned for size in _sizes(each)]
     return [tensor.numel() for tensor in tensors(returned)]
 
 

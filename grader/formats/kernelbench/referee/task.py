@@ -1,15 +1,19 @@
 """A KernelBench problem in the referee. The weights are fixed for a case; the inputs are new for each call."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
 
-from grader.arena.models import build, place
+from grader.arena.models import place
 from grader.core.problem import Case, Problem
+from grader.errors import ProblemError
 from grader.formats.kernelbench.describe import MODULE, PRECISIONS
+from grader.formats.kernelbench.referee import weights
+from grader.formats.kernelbench.referee.model import ReferenceModel
 from grader.referee.compare import Rule
+from grader.referee.hosting.float64 import compare_with_appeal
 from grader.referee.hosting.modules import HostedModules
-from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
 from grader.referee.task import Answer, Call, Task
@@ -20,29 +24,67 @@ class KernelBenchTask(Task):
         super().__init__(problem, device)
         self._modules = HostedModules(problem.support, problem.settings["origins"], device)
         self._module = self._modules.load(MODULE)
-        self._built: tuple[Any, Any] = (None, None)
+        self._model: ReferenceModel | None = None
+        self._built_for: tuple[int, str] | None = None
+        self._last_ran_expect = False
 
     def draw(self, case: Case, seed: Seed) -> Call:
         dtype, tolerance = PRECISIONS[case.params["precision"]]
         with self._modules.drawing(seed), self.device:
-            inputs = tuple(place(each, self.device, getattr(torch, dtype)) for each in self._module.get_inputs())
+            inputs = self._module.get_inputs()
+            if not isinstance(inputs, list | tuple):
+                raise ProblemError(
+                    f"get_inputs must return one list, of the arguments of one call, not a {type(inputs).__name__}."
+                )
+            inputs = tuple(place(inputs, self.device, getattr(torch, dtype)))
         setup = {
-            "module": MODULE,
             "seed": derive(seed.case, "weights") >> 32,
             "device": str(self.device),
             "dtype": dtype,
+            "keeps_inputs": bool(self._model and self._model.keeps_inputs),
         }
         rule = Rule(match="tolerance", atol=tolerance, rtol=tolerance)
         return Call(args=inputs, returns=True, setup=setup, private=rule)
 
     def reference(self, call: Call) -> Answer:
-        with self._modules.running(), torch.no_grad():
-            return Answer(returned=plain(self._model(call.setup)(*private_copy(call.args))))
+        self._last_ran_expect = False
+        with self._modules.running():
+            return Answer(returned=self._model_for(call).run(call))
+
+    def expect(self, call: Call) -> Answer:
+        expected = self.reference(call)
+        self._last_ran_expect = True
+        return expected
 
     def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
-        return compare_returned("output", answer.returned, expected.returned, call.private)
+        return compare_with_appeal(
+            "output", answer.returned, expected.returned, call.private, lambda: self.reference(call).returned
+        )
 
-    def _model(self, setup: dict[str, Any]) -> Any:
-        if self._built[0] != setup:
-            self._built = (setup, build(self._module.Model, self._module, setup))
-        return self._built[1]
+    def advance(self, call: Call) -> None:
+        if not self._last_ran_expect:  # the model holds what another run left, perhaps one in float64
+            self.expect(call)
+        self._model_for(call).keep()
+
+    def explain(self, call: Call, ask_the_driver: Callable[[], Any]) -> str | None:
+        model = self._model_for(call)
+        hint = weights.difference(model.weights(), ask_the_driver())
+        with self._modules.running():
+            if hint and not model.builds_alike():
+                raise ProblemError(
+                    "Model draws other weights each time it is built, from a source that no seed reaches, "
+                    "so no submission can have the same ones."
+                )
+        return hint
+
+    def weight_bytes(self) -> int:
+        return self._model.weight_bytes() if self._model else 0
+
+    def _model_for(self, call: Call) -> ReferenceModel:
+        wanted = (call.setup["seed"], call.setup["dtype"])
+        if self._model is None or self._built_for != wanted:
+            if self._model:
+                self._model.rewind()
+            self._model = None  # free the last case's first
+            self._model, self._built_for = ReferenceModel(self._module, call.setup), wanted
+        return self._model

@@ -18,6 +18,8 @@ from grader.formats.native.describe import CODE_FILE, SPEC_FILE, digest, read_sp
 from grader.formats.native.referee.functions import Function, Functions
 from grader.formats.native.spec import Output
 from grader.referee.compare import Rule, compare, misfit, refines
+from grader.referee.hosting.generators import ImportedGenerators
+from grader.referee.layout import require_dense
 from grader.referee.outcome import Outcome, combined
 from grader.referee.seeds import Seed, derive, seed_globals
 from grader.referee.task import Answer, Call, Task, poison
@@ -36,7 +38,9 @@ class NativeTask(Task):
         self.spec = read_spec(folder)
         if digest(folder, self.spec) != problem.sha256:
             raise ProblemError(f"{folder} changed after it was loaded. Load it again.")
-        self._functions = Functions(folder)
+        self._generators = ImportedGenerators()
+        with self._generators.importing():
+            self._functions = Functions(folder)
         self._constants: _Constants | None = None
         self._rules: dict[str, dict[str, Rule]] = {}
         for output in self.spec.outputs:
@@ -48,10 +52,12 @@ class NativeTask(Task):
     def draw(self, case: Case, seed: Seed) -> Call:
         constants = self._draw_constants(case, seed)
         rng = seed.generator(self.device, "inputs")
-        drawn = self._named(self._functions.generate, {**case.params, **constants, "rng": rng})
+        with self._generators.secret(seed.call):
+            drawn = self._named(self._functions.generate, {**case.params, **constants, "rng": rng})
         if both := drawn.keys() & constants.keys():
             raise ProblemError(f"{CODE_FILE}: generate() and constants() both returned {min(both)!r}.")
         drawn = {**drawn, **constants}
+        require_dense(drawn, "The generator made")
         if missing := [name for name in self.spec.parameters if name not in drawn]:
             raise ProblemError(f"{CODE_FILE}: generate() returned no {missing[0]!r}, which {SPEC_FILE} declares.")
         args = tuple(drawn[name] for name in self.spec.inputs)
@@ -62,9 +68,12 @@ class NativeTask(Task):
                     f"{CODE_FILE}: generate() must return the output {name!r} as a tensor on rng.device."
                 )
         self._poison([each.name for each in self.spec.outputs if each.delivery == "passed"], drawn, seed)
+        kwargs = {each.name: outputs[each.name] for each in self.spec.outputs if each.by_keyword}
+        if self.spec.c_entry and (fault := self.spec.c_entry.misfit(args, kwargs)):
+            raise ProblemError(f"{SPEC_FILE}: in case {case.name}: {fault}")
         return Call(
             args=args,
-            kwargs={each.name: outputs[each.name] for each in self.spec.outputs if each.by_keyword},
+            kwargs=kwargs,
             outputs=outputs,
             returns=bool(self.spec.returned),
             constants=tuple(tensors(constants)) if constants else (),
@@ -195,9 +204,9 @@ class NativeTask(Task):
             value = derive(seed.case, "constants")
             seed_globals(value)
             rng = torch.Generator(self.device).manual_seed(value)
-            self._constants = _Constants(
-                (case.name, seed.case), self._named(self._functions.constants, {**case.params, "rng": rng})
-            )
+            with self._generators.secret(value):
+                made = self._named(self._functions.constants, {**case.params, "rng": rng})
+            self._constants = _Constants((case.name, seed.case), made)
         seed_globals(seed.call)  # whether or not the constants were cached, generate() starts from the same state
         return self._constants.values
 

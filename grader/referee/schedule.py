@@ -1,0 +1,109 @@
+"""When each case is rehearsed, and in which arena it runs.
+
+No case runs before its rehearsal, so a problem's own fault is never blamed on a submission. But a broken submission
+should not wait for the rehearsal of every case. So the first cases run in a small arena, each as soon as it has been
+rehearsed. At the first that does not fit, or that is timed, all the rest are rehearsed and get an arena of their size.
+"""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+
+from grader.core.options import Options
+from grader.core.problem import Case
+from grader.errors import ProblemError, is_out_of_gpu_memory
+from grader.referee import room
+from grader.referee.blame import blame_for_memory
+from grader.referee.gpu_memory import GpuMemory
+from grader.referee.link import HARNESS_SECONDS, Budget, Link
+from grader.referee.rehearsal import Needs, rehearse
+from grader.referee.rounds import Rounds
+from grader.referee.stop import Stop
+from grader.referee.task import Task
+from grader.referee.timing.rig import Rig
+from grader.referee.watch import Watch
+from grader.wire import orders
+
+
+class Schedule:
+    def __init__(
+        self,
+        task: Task,
+        cases: Sequence[Case],
+        rig: Rig,
+        memory: GpuMemory,
+        player: Link,
+        watch: Watch,
+        options: Options,
+        *,
+        timed: bool,
+    ) -> None:
+        self._task, self._cases, self._rig, self._memory = task, cases, rig, memory
+        self._player, self._watch, self._options, self._timed = player, watch, options, timed
+        self._needs: list[Needs] = []
+        """For the cases that have been rehearsed, which are the first ones."""
+        self._plan = room.Plan(arena=0, heap=0, reserve=0, cramped=False)
+
+    def open_first_arena(self) -> None:
+        first = self._rehearse_next()
+        memory = self._memory
+        trial = room.trial_plan(first.footprint, memory.release(), memory.allocated()) if len(self._cases) > 1 else None
+        self._open(trial or self._plan_from(0))
+
+    def attach(self, player: Link) -> None:
+        player.order(orders.Attach(size=self._rig.arena.size, heap_bytes=self._plan.heap), fd=self._rig.arena.fd)
+        player.expect("idle")
+
+    def rounds(self, index: int) -> Rounds:
+        """For one of the cases. They are asked for in order."""
+        if index == len(self._needs):
+            held = self._memory.player_bytes()
+            if not self._fits_the_first_arena(self._cases[index]):
+                self._open(self._plan_from(index))
+                self._player.budget = Budget("mapping a larger arena", HARNESS_SECONDS)
+                self.attach(self._player)
+            self._memory.set_player_bytes(held)
+        needs, heap = self._needs[index], self._plan.heap
+        return Rounds(self._task, needs, self._rig, self._player, self._watch, heap, self._options.seed)
+
+    @contextlib.contextmanager
+    def blaming_memory(self) -> Iterator[None]:
+        """GPU memory that the grader took is never the submission's fault."""
+        try:
+            yield
+        except (Stop, ProblemError, RuntimeError) as error:
+            if not self._rig.rules.on_gpu:
+                raise
+            greedy = False
+            with contextlib.suppress(RuntimeError):  # a broken device cannot be asked
+                greedy = room.is_greedy(self._memory.player_bytes(), [each.footprint for each in self._needs])
+            if stop := blame_for_memory(error, cramped=self._plan.cramped, greedy=greedy):
+                raise stop from None
+            raise
+
+    def _fits_the_first_arena(self, case: Case) -> bool:
+        if self._timed and case.timed:
+            return False
+        try:
+            return room.fits(self._rehearse_next().footprint, self._plan)
+        except ProblemError as error:
+            if not (self._memory.bytes_set_aside and is_out_of_gpu_memory(str(error))):
+                raise
+            return False
+
+    def _rehearse_next(self) -> Needs:
+        case = self._cases[len(self._needs)]
+        self._needs.append(rehearse(self._task, self._watch, self._memory, case, self._options))
+        return self._needs[-1]
+
+    def _plan_from(self, index: int) -> room.Plan:
+        self._memory.release()
+        while len(self._needs) < len(self._cases):
+            self._rehearse_next()
+        footprints = [each.footprint for each in self._needs[index:]]
+        return room.plan(footprints, self._memory.release(), self._memory.allocated())
+
+    def _open(self, plan: room.Plan) -> None:
+        self._plan = plan
+        self._rig.open_arena(plan.arena)
+        self._memory.set_aside(plan.set_aside)
+        self._memory.reserve(plan.reserve)
