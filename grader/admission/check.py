@@ -9,6 +9,7 @@ import msgspec
 from grader.admission import judge
 from grader.admission.findings import OTHER_TESTS, TESTS, Evidence, Finding, Report
 from grader.admission.submissions import judge_submissions
+from grader.admission.template import judge_template
 from grader.clerk.engine import Engine
 from grader.core.problem import Problem
 from grader.core.text import nearest
@@ -53,6 +54,7 @@ def check_problem(
     else:
         report([Finding("runs", "fail", "Every case is marked large. Add a small one, or check on a GPU.")])
     report(Finding("rankable", "warn", reason) for reason in problem.unrankable)
+    report([judge_template(problem)])
     report(judge.judge_tests(evidence))
     report([judge.judge_precisions(evidence, declared), judge.judge_tolerance(shares, declared)])
     report([judge.judge_floor(evidence.cases, problem.flops_type), judge.judge_host_reach(evidence.cases)])

@@ -101,7 +101,7 @@ TESTS = {
 }
 """The tests that `referee.probes` observes case by case. `judge` adds the others."""
 
-OTHER_TESTS = ("lower_precisions", "tolerance", "clock_floor", "host_reach")
+OTHER_TESTS = ("lower_precisions", "tolerance", "clock_floor", "host_reach", "template")
 
 
 @dataclass(frozen=True, kw_only=True)

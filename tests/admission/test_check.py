@@ -74,3 +74,13 @@ def test_the_problem_in_the_authoring_page_passes_and_is_short(engine, tmp_path)
     assert len(files) == 3 and sum(text.count("\n") for _, text in files) < 40
     report = check_problem(engine, tmp_path, "cpu")
     assert report.passed and not said(report, "warn"), report.findings
+
+
+@pytest.mark.parametrize(
+    ("text", "words"), [("def other(a, x, y, out): ...", "does not define axpy"), ("def axpy(:", "template, line 1")]
+)
+def test_a_template_that_is_no_submission_fails(engine, folder, text, words):
+    shutil.rmtree(folder / "submissions")
+    (folder / "template.py").write_text(text)
+    report = check_problem(engine, folder, "cpu")
+    assert not report.passed and words in said(report, "fail")
