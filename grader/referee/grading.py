@@ -13,7 +13,7 @@ from grader.referee import host, probes
 from grader.referee.blame import blame, excuse, neighbour_could_cause
 from grader.referee.link import Budget
 from grader.referee.outcome import Outcome
-from grader.referee.preparation import Prepared, Setting, attach, start_devices
+from grader.referee.preparation import Prepared, Setting, prepare, start_devices
 from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop, WrongAnswer, in_use
 from grader.referee.task import Task
@@ -61,8 +61,8 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
             rig.rules = rig.rules.beside_a_desktop()
         if assignment.options.mode != "test":
             tally.ceilings = rig.ceilings(assignment.problem.flops_type)
-        prepared = Prepared(setting, rig, load_task)
-        with prepared.blaming_memory():
+        prepared = prepare(setting, rig, load_task)
+        with prepared.schedule.blaming_memory():
             _Run(setting, prepared, tally).run()
         checked = sum(case.calls for case in tally.results)
         message = f"All {checked} calls were right, in {len(tally.results)} of {tally.all_cases} cases."
@@ -156,7 +156,7 @@ class _Run:
         if case.hidden:
             tally.reached_hidden = True
             setting.player.box.seal_log()
-        tally.running = rounds = prepared.rounds(index)
+        tally.running = rounds = prepared.schedule.rounds(index)
         setting.player.budget = self._build_budget
         # What is built for a hidden case could carry its inputs back to the public ones, so that is built in place.
         setting.player.may_restart = setting.assignment.may_restart and not tally.reached_hidden
@@ -266,7 +266,7 @@ class _Run:
         assert first and spare
         if self._setting.rivals and self._setting.rivals.newcomers():
             raise in_use("it started during the grading")
-        attach(spare, rig, self._prepared.heap_bytes)
+        self._prepared.schedule.attach(spare)
         tally.clock = clock = make_clock(rig.rules, rig.cache, first, calibrate(rig, spare, rig.rules.last_batches))
         for index, timed in enumerate(sampled):
             if timed:
