@@ -21,6 +21,7 @@ from grader.wire.protocol import Judgement
 
 MAX_RESTARTS = 3
 _MAX_ERROR = 10_000
+_KILLED = "The compiler was killed from outside its sandbox, perhaps because this machine ran out of memory."
 
 RunSandbox = Callable[[BuildRun, dict[str, bytes]], tuple[Judgement, bytes | None]]
 """Runs a build sandbox on these staged files. Gives how that ended and what it handed in, or None if too much."""
@@ -105,6 +106,8 @@ class BuildStage:
         if product is None:
             why = "What the build made is over a folder's limits, or is malformed."
             return build if only_a_try and not thorough else _failed(build, Verdict.BUILD_ERROR, why, judgement)
+        if recipe.needs_compiling and product.ending == "killed":  # within the limits, or the referee would have said
+            return _failed(build, Verdict.GRADER_ERROR, _KILLED, judgement)
         if only_a_try:
             build = dataclasses.replace(build, imported=dataclasses.replace(product, files={}))
             if product.ending == "compile_error" or (thorough and product.ending == "raised"):

@@ -49,9 +49,12 @@ class BuildRun:
 
 @dataclass(frozen=True, kw_only=True)
 class Product:
-    """It comes from a sandbox. It can blame only the submission, and its files are only ever run in another sandbox."""
+    """It comes from a sandbox. Its files are only ever run in another sandbox."""
 
     files: dict[str, bytes] = field(default_factory=dict)
-    ending: Literal["finished", "needs_gpu", "raised", "compile_error"] = "needs_gpu"
-    """Importing a Python file may also end where it first uses the GPU, or with an exception of another kind."""
+    ending: Literal["finished", "needs_gpu", "raised", "compile_error", "killed"] = "needs_gpu"
+    """Importing a Python file may also end where it first uses the GPU, or with an exception of another kind.
+
+    `killed` says that a compiler was killed from outside, which is believed only where no submitted code has run.
+    """
     error: str = ""

@@ -142,6 +142,12 @@ def test_a_missing_compiler_is_named_and_is_not_the_submissions_fault(check, mon
     assert "c++" in result.message and "apt install g++" in result.message
 
 
+def test_a_compiler_that_the_host_kills_is_not_the_submissions_fault(check, relu):
+    killed_as_it_starts = dataclasses.replace(relu, compiler_flags={"cpp": ("-wrapper", "sh,-c,kill -9 $PPID")})
+    result = check(CPP, "k.cpp", problem=killed_as_it_starts)
+    assert (result.verdict, "was killed" in result.message) == ("grader_error", True)
+
+
 def test_a_built_folder_is_graded_with_no_compiler_and_its_label_is_not_believed(
     grade_build, check, relu, tmp_path, monkeypatch
 ):

@@ -8,6 +8,7 @@ import msgspec
 
 from grader.core.building import CPU, REQUEST, Product
 from grader.player import failure, workspace
+from grader.player.building.compilers import CompilerKilled
 from grader.player.building.extensions import Extensions
 from grader.player.building.no_gpu import NoGpu
 from grader.player.languages import KINDS
@@ -34,8 +35,11 @@ def build(order: orders.Build, files: workspace.Files) -> None:
         archive.overwrite(files.cache, msgspec.msgpack.encode(Product(files=made, **outcome)))
 
     if not source.plan.by_driver and (compile_ := KINDS[source.plan.language].build):
-        compile_(source, order.build_run)
-        hand_in(ending="finished")
+        try:
+            compile_(source, order.build_run)
+            hand_in(ending="finished")
+        except CompilerKilled:
+            hand_in(ending="killed")
         return
     extensions = Extensions(source)
     if (request := source.root / REQUEST).exists():

@@ -4,6 +4,7 @@ import os
 import platform
 import re
 import shutil
+import signal
 import subprocess
 import tempfile
 from collections.abc import Sequence
@@ -13,7 +14,7 @@ from grader.core.building import CPU, BuildRun
 from grader.core.files import without_bom
 from grader.core.languages import LIBRARY
 from grader.player.building.diagnostics import CompileError, first_errors
-from grader.player.source import Source
+from grader.player.source import Complaint, Source
 
 LAST_ERROR = "grader_last_cuda_error"
 _LAST_ERROR_SOURCE = f"""
@@ -29,6 +30,11 @@ _TOOLKIT_LIBRARIES = ("cuda", "cublas", "cublasLt", "cufft", "curand", "cusolver
 _HEADER_LIBRARIES = {"CUTLASS_PATH": ("include", "tools/util/include"), "MATHDX_HOME": ("include",)}
 _FIRST_WITH_OWN_FEATURES = 90
 """From sm_90 on, instructions such as wgmma need the architecture's name to end in "a"."""
+
+
+class CompilerKilled(Complaint):
+    def __init__(self) -> None:
+        super().__init__("The compiler was killed by SIGKILL.")
 
 
 def build_cpp(source: Source, run: BuildRun) -> None:
@@ -94,8 +100,11 @@ def _compile(source: Source, command: Sequence[str]) -> Path:
     library = source.built / LIBRARY.main
     library.parent.mkdir(exist_ok=True)
     done = _run([*command, "-o", str(library)], source.main.parent)
+    if done.returncode in (-signal.SIGKILL, 128 + signal.SIGKILL):  # a shell between us gives the second
+        raise CompilerKilled
     if done.returncode:
-        raise CompileError(first_errors(done.stdout, source.main.parent, source) or "The compiler failed.")
+        ending = f"was ended by signal {-done.returncode}" if done.returncode < 0 else f"exited with {done.returncode}"
+        raise CompileError(first_errors(done.stdout, source.main.parent, source) or f"The compiler {ending}.")
     _require_entry(source, library)
     return library
 
