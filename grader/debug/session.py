@@ -73,5 +73,6 @@ def debug(
         scratch.mkdir()
         tempfile.tempdir = str(scratch)  # the builders use fixed names there, as a sandbox has one to itself
         sys.path.insert(0, str(work))
+        sys.argv = [submission.language.main]
         with contextlib.chdir(work):
             return run(session)

@@ -71,6 +71,13 @@ def test_the_inputs_are_saved_even_if_a_compiled_submission_crashes(debug, tmp_p
     assert torch.load(tmp_path / "call.pt")["args"][0].shape == (4097,)
 
 
+def test_a_checker_that_refuses_the_reference_is_the_problems_fault(debug, tmp_path):
+    code = shutil.copytree(BUNDLED / "relu", tmp_path / "faulty") / "problem.py"
+    code.write_text(code.read_text() + "\ndef check(answer):\n    return 'never'\n")
+    done = debug("def relu(x, out):\n" + RIGHT, problem="./faulty")
+    assert done.returncode == 3 and "the reference's own answer fails" in done.stderr
+
+
 def test_triton_runs_in_its_interpreter(debug):
     done = debug((RELU / "accepted" / "triton_blocks.py").read_text())
     assert done.returncode == 0, done.stdout + done.stderr

@@ -92,10 +92,12 @@ class _Run:
         session, task = self._session, self._task
         call = steps.draw(task, self._doing, case, seed)
         expected = steps.expect(task, self._doing, case, call)
+        own = steps.reference(task, self._doing, case, call)
+        steps.require_pass(task, self._doing, case, call, own, expected)
         if session.save:  # first, since the submission may end the process
-            answer = steps.reference(task, self._doing, case, call)
-            save(session.save, call, answer, problem=self._problem.name, case=case.name, seed=str(seed))
+            save(session.save, call, own, problem=self._problem.name, case=case.name, seed=str(seed))
             session.say(f"Saved its inputs and the expected answer to {session.save}")
+        del own
         if self._function is None:
             self._load(call)
         handed = self._copies.of(call)
@@ -113,7 +115,6 @@ class _Run:
             if loaded.source.built.exists():  # a folder from `grade build --out` brings its extensions
                 Extensions(loaded.source).install()
             if order and (build := KINDS[loaded.source.plan.language].build):
-                loaded.source.built.mkdir(exist_ok=True)
                 build(loaded.source, order)
             loaded.load()
         with self._blamed(Verdict.RUNTIME_ERROR):
@@ -135,7 +136,9 @@ class _Run:
             return outcome
         with self._doing("looking for the cause of a wrong answer"):
             cause = self._task.explain(call, getattr(self._loaded.driver, "explain", lambda: None))
-        slip = _RETURNED_INSTEAD if not call.returns and isinstance(value, torch.Tensor) else None
+        ignored = isinstance(value, torch.Tensor) and not call.returns
+        elsewhere = ignored and all(value.data_ptr() != each.data_ptr() for each in handed.outputs.values())
+        slip = _RETURNED_INSTEAD if elsewhere else None
         return Outcome("\n".join(filter(None, (outcome.fault, slip, cause))))
 
     @contextlib.contextmanager
