@@ -64,6 +64,8 @@ class Baselines:
     def _timed(self, submission: Submission, problem: Problem, options: Options, judge: Judge) -> Result:
         # Without a user, it cannot run a contestant's cached code.
         options = dataclasses.replace(options, user=None, job=None, baseline="none", audit=False, kernel_share=False)
+        if options.timeout:  # a limit that is tight for the samples must leave torch.compile its time
+            options = dataclasses.replace(options, timeout=max(options.timeout, problem.limits.build_seconds))
         gpu = devices.choose(options.device)
         same_for_any_name = dataclasses.replace(options, device="auto")
         facts = [submission.sha256, problem.sha256, repr(problem.cases), gpu and gpu.uuid, same_for_any_name]

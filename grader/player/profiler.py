@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import os
 import re
 import statistics
 import tempfile
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from torch.profiler import ProfilerActivity, record_function
+from torch.autograd import profiler as backend
 
 from grader.player.probe import Probe
 
@@ -115,10 +116,12 @@ def _call(probe: Probe, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
 def _trace(probe: Probe, calls: int) -> list[_Event]:
     on_gpu = probe.device.type == "cuda"
     arguments = [probe.arguments() for _ in range(calls)]
-    activities = [ProfilerActivity.CPU, *([ProfilerActivity.CUDA] if on_gpu else [])]
     if on_gpu:
         torch.cuda.synchronize(probe.device)
-    with torch.profiler.profile(activities=activities) as profiler, _nvtx_in_trace(on_gpu):
+    os.environ.setdefault("KINETO_LOG_LEVEL", "6")  # or its own start and stop appear in the submission's log
+    # torch.profiler only wraps this, and imports all of torch.compile to do so, which takes two seconds.
+    profiler = backend.profile(use_device="cuda" if on_gpu else None, use_kineto=True)
+    with profiler, _nvtx_in_trace(on_gpu):
         for number, (args, kwargs) in enumerate(arguments, 1):
             torch.cuda.nvtx.range_push(f"{probe.case}: call {number}")
             _call(probe, args, kwargs)
@@ -139,7 +142,9 @@ def _nvtx_in_trace(on_gpu: bool) -> Iterator[None]:
     opened: list[Any] = []
 
     def range_push(msg: str) -> Any:
-        opened.append(record_function(re.sub(r'["\\]', "'", str(msg))).__enter__())  # the exporter may not escape
+        opened.append(
+            backend.record_function(re.sub(r'["\\]', "'", str(msg))).__enter__()
+        )  # the exporter may not escape
         return push(msg) if on_gpu else len(opened) - 1
 
     def range_pop() -> Any:

@@ -38,7 +38,8 @@ def test_a_baseline_is_shared_by_users_and_threads_but_not_by_clocks():
         )
     assert {(result.speedup, result.cases[0].baseline_us) for result in results} == {(2, 20)}
     assert judge.asked[0][1].user is None
-    assert baselines.with_speedup(ranked(launch_overhead=True), problem, judge).speedup == 5
+    assert baselines.with_speedup(ranked(launch_overhead=True, timeout=5), problem, judge).speedup == 5
+    assert judge.asked[1][1].timeout == problem.limits.build_seconds
     assert baselines.with_speedup(ranked(baseline="auto"), problem, judge).speedup is None
 
 

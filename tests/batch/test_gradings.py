@@ -37,6 +37,7 @@ def test_real_gradings_get_verdicts_speedups_and_flags(desk, real):
     assert summary["verdicts"] == {"accepted": 3, "build_error": 1}, [each["message"] for each in results.values()]
     assert right["speedup_low"] <= right["speedup"] and right["baseline_us"] == unprofiled["baseline_us"]
     assert right["advice"]["own_kernel_share"] > 0.5 and unprofiled["advice"] is None
+    assert right["log"] == ""
     assert (right["weak_problem"], results["identity"]["weak_problem"]) == ([], ["the input passes"])
     assert len(list((desk.out / "baselines").iterdir())) == 2
 
