@@ -10,6 +10,7 @@ import msgspec
 from grader.batch.inputs import Entry
 from grader.batch.sample import Work
 from grader.batch.statistics import Outcome
+from grader.clerk.scoring import NO_DIGEST
 from grader.core.result import Advice, Isolation, Verdict
 
 _SCHEMA = """
@@ -25,7 +26,11 @@ CREATE TABLE results (
     speedup REAL, low REAL, high REAL, weaknesses TEXT, own_share REAL, weak_isolation INTEGER
 );
 """
-_IS_DONE = "results.digests = samples.digests AND has_record AND verdict != 'grader_error'"
+_IS_DONE = f"""
+has_record AND verdict != 'grader_error'
+AND samples.digests IN (results.digests, substr(results.digests, 1, {len(NO_DIGEST)}) || '{NO_DIGEST}')
+"""
+"""A problem that cannot be found today, as after a slip in --problems, must not cost a sample its result."""
 
 
 @dataclass(frozen=True)

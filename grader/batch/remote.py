@@ -4,6 +4,7 @@ import dataclasses
 import hashlib
 import time
 from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import ParamSpec, TypeVar
 
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -12,8 +13,13 @@ from grader.batch.sample import Graded, Work
 from grader.core.options import Options
 from grader.core.result import Verdict
 from grader.errors import UsageError
-from grader.queue import Queue
+from grader.queue import Queue, Unreachable
+from grader.queue.client import OUTAGE_SECONDS
+from grader.queue.job import check_device_type
 from grader.records.record import sign_record
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 MAX_WAITING = 1000
 """Jobs on the queue at once: enough for a few hundred workers that build ahead."""
@@ -33,9 +39,12 @@ class Remote:
     """Signs only for a sample that no worker gets to see, such as one whose problem is unknown."""
     warn: Callable[[str], None]
 
+    def __post_init__(self) -> None:
+        check_device_type(self.device_type)
+        self._had_workers = True
+
     def grade(self, works: Iterable[Work]) -> Generator[Graded, None, None]:
         waiting: dict[str, Work] = {}
-        self._had_workers = True
         for number, work in enumerate(works, 1):
             if refusal := work.refusal or self._submit(work):
                 yield self._refused(work, *refusal)
@@ -52,7 +61,8 @@ class Remote:
     def _submit(self, work: Work) -> tuple[Verdict, str] | None:
         assert work.submission and work.problem
         try:
-            self.queue.submit(
+            self._patiently(
+                self.queue.submit,
                 work.submission,
                 work.problem_name,
                 dataclasses.replace(self.options, job=self._job_id(work)),
@@ -67,9 +77,10 @@ class Remote:
         return None
 
     def _collect(self, waiting: dict[str, Work], *, until: int) -> Generator[Graded, None, None]:
+        """Takes the jobs that have ended out of `waiting`, and waits until it has no more than `until`."""
         while waiting:
-            for job in (ended := self.queue.ended(waiting)):
-                status, work = self.queue.status(job), waiting.pop(job)
+            for job in (ended := self._patiently(self.queue.ended, waiting)):
+                status, work = self._patiently(self.queue.status, job), waiting.pop(job)
                 if status.result and status.record:
                     yield Graded(work.id, status.result, status.record)
                 else:
@@ -81,10 +92,21 @@ class Remote:
                 time.sleep(_POLL_SECONDS)
 
     def _watch_workers(self, job: str) -> None:
-        has_workers = self.queue.status(job).workers > 0
+        has_workers = self._patiently(self.queue.status, job).workers > 0
         if self._had_workers and not has_workers:
             self.warn(f"The queue has no live {self.device_type} worker. The batch waits for one: see grade worker -h.")
         self._had_workers = has_workers
+
+    def _patiently(self, ask: Callable[P, T], *args: P.args, **named: P.kwargs) -> T:
+        """A batch runs for hours, and should outlast a restart of the database."""
+        deadline = time.monotonic() + OUTAGE_SECONDS
+        while True:
+            try:
+                return ask(*args, **named)
+            except Unreachable:
+                if time.monotonic() > deadline:
+                    raise
+                time.sleep(_POLL_SECONDS)
 
     def _refused(self, work: Work, verdict: Verdict, message: str) -> Graded:
         result = work.ungraded(verdict, message, dataclasses.replace(self.options, job=str(work.id)), self.device_type)

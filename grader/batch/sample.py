@@ -55,7 +55,7 @@ class Work:
 
     @property
     def digests(self) -> str:
-        """A result stands for this sample only while its own digests are these."""
+        """The submission's and then the problem's, by which a resumed batch tells that either has changed."""
         return self.described.sha256 + (self.problem.sha256 if self.problem else NO_DIGEST)
 
     def ungraded(self, verdict: Verdict, message: str, options: Options, device_type: str) -> Result:

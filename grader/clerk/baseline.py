@@ -69,11 +69,12 @@ class Baselines:
         gpu = devices.choose(options.device)
         same_for_any_name = dataclasses.replace(options, device="auto")
         facts = [submission.sha256, problem.sha256, repr(problem.cases), gpu and gpu.uuid, same_for_any_name]
-        return self._results.get(
-            hashlib.sha256(orjson.dumps(facts)).hexdigest(),
-            lambda: _without_bulk(judge(submission, problem, options)),
-            worth_keeping=lambda result: result.verdict is not Verdict.GRADER_ERROR,  # the host may be well next time
-        )
+
+        def time_it() -> Result:
+            result = judge(submission, problem, options)
+            return _without_bulk(result if _is_final(result) else judge(submission, problem, options))
+
+        return self._results.get(hashlib.sha256(orjson.dumps(facts)).hexdigest(), time_it, worth_keeping=_is_final)
 
 
 def speedup_interval(baseline: Result, result: Result) -> tuple[float | None, float | None]:
@@ -85,6 +86,11 @@ def speedup_interval(baseline: Result, result: Result) -> tuple[float | None, fl
     )
     up = math.hypot(_log_gap(baseline.score_us, baseline.score_high_us), _log_gap(result.score_us, result.score_low_us))
     return _rounded(speedup * math.exp(-down)), _rounded(speedup * math.exp(up)) if math.isfinite(up) else None
+
+
+def _is_final(baseline: Result) -> bool:
+    """A reference breaks no rule unless the host disturbs its rounds, and the host may be well the next time."""
+    return baseline.verdict not in (Verdict.GRADER_ERROR, Verdict.RULE_VIOLATION)
 
 
 def _without_bulk(result: Result) -> Result:

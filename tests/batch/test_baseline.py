@@ -43,14 +43,13 @@ def test_a_baseline_is_shared_by_users_and_threads_but_not_by_clocks():
     assert baselines.with_speedup(ranked(baseline="auto"), problem, judge).speedup is None
 
 
-def test_only_the_graders_own_failure_is_tried_again():
+def test_only_a_failure_of_the_host_is_tried_again():
     baselines, problem = Baselines(), load_problem("relu")
-    judge = Judge(dataclasses.replace(make_refusal(), verdict=Verdict.GRADER_ERROR), make_refusal())
+    verdicts = [Verdict.RULE_VIOLATION, Verdict.GRADER_ERROR, Verdict.WRONG_ANSWER]
+    judge = Judge(*(dataclasses.replace(make_refusal(), verdict=verdict) for verdict in verdicts))
     results = [baselines.with_speedup(ranked(), problem, judge) for _ in range(3)]
-    assert [result.notes[0].partition(":")[0][32:] for result in results] == [
-        " (grader_error)",
-        *[" (wrong_answer)"] * 2,
-    ]
+    assert "(grader_error)" in results[0].notes[0]
+    assert "(wrong_answer)" in results[1].notes[0] == results[2].notes[0]
     assert all(result.accepted and result.speedup is None for result in results)
 
 

@@ -234,3 +234,10 @@ def test_a_runs_folder_may_give_the_level_that_its_files_leave_out(desk):
     desk.write("opus_level2_0903/problem_1_kernel.py", "# 10")
     desk.summary(source="opus_level2_0903")
     assert desk.results()["problem_1"]["problem"]["name"] == "1_Triple"
+
+
+def test_a_problem_that_goes_missing_costs_no_result(desk):
+    desk.write_lines(("a", "1_Double", "# 10"), ("b", "1_Triple", "# 10"), ("c", "5_Late", "# 10"))
+    desk.summary()
+    (desk.folder / "problems/level2/1_Triple.py").rename("problems/level2/5_Late.py")
+    assert desk.summary()["verdicts"] == {"accepted": 3}
