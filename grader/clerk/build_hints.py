@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from grader.clerk.build_recipe import Recipe
 from grader.clerk.build_tools import TOOLS
 from grader.core.building import CPU
-from grader.core.languages import CPP, MOJO
+from grader.core.languages import CPP, MOJO, SOLUTION
 from grader.core.result import Result, Verdict
 from grader.host.devices import torch_has_cuda
 
@@ -19,7 +19,7 @@ _FRAME = re.compile(r'(?m)^  File "(?P<path>.{1,600})", line (?P<line>\d{1,9}) i
 """A submission writes its log, so every repeat in these is bounded or ends with its line."""
 _WORK = re.compile(r"/(?:scratch|(?:.*/)?sandbox-[^/]+)/work/(.*)")
 _ABSENT = re.compile(
-    r"No module named '(\w+)'|unable to locate module '(\w+)'|([\w./-]{1,200}): No such file or directory"
+    r"No module named '(\w+)'|unable to locate module '(\w+)'|error: ([\w./-]{1,200}): No such file or directory"
 )
 _MOST_FRAMES = 20
 _TORCH_MISSES = {
@@ -106,8 +106,8 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
     submission, message, hints = recipe.submission, failure.message, []
     if failure.verdict is Verdict.BUILD_ERROR and re.search(r"(?m)^[ \t]*```", submission.source):
         hints.append("The file has Markdown fences (```). Submit only the code between them.")
-    absent = _ABSENT.search(message)
-    if absent and not submission.folder and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
+    absent = None if submission.folder or submission.language is SOLUTION else _ABSENT.search(message)
+    if absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         hints.append(
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "
             f"folder that holds both, with the main file named {submission.language.main}."

@@ -77,12 +77,16 @@ def _cpu_flags(run: BuildRun) -> list[str]:
     return ["-march=x86-64-v3" if run.portable else "-march=native"]
 
 
-def _toolkit_libraries(nvcc: str) -> list[str]:
-    """Flags that link whichever of CUDA's libraries the code uses. Only nvcc knows where its toolkit is."""
+def toolkit_folders(nvcc: str) -> list[Path]:
+    """Where CUDA's libraries lie. Only nvcc knows where its toolkit is."""
     settings = _run([nvcc, "--dryrun", "any.cu"]).stdout
     listed = re.search(r"(?m)^#\$ LIBRARIES=(.*)", settings)
-    folders = [Path(each).resolve() for each in re.findall(r'"-L([^"]+)"', listed[1] if listed else "")]
-    flags = ["-Xlinker", "--as-needed"]
+    return [Path(each).resolve() for each in re.findall(r'"-L([^"]+)"', listed[1] if listed else "")]
+
+
+def _toolkit_libraries(nvcc: str) -> list[str]:
+    """Flags that link whichever of CUDA's libraries the code uses."""
+    folders, flags = toolkit_folders(nvcc), ["-Xlinker", "--as-needed"]
     flags += [f"-l{name}" for name in _TOOLKIT_LIBRARIES if any((each / f"lib{name}.so").exists() for each in folders)]
     return flags + [f"-Xlinker=-rpath={folder}" for folder in folders if folder.name != "stubs"]
 
