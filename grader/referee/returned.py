@@ -38,16 +38,18 @@ class Returned:
     places: tuple[Place, ...]
 
     def fill(self, tensors: list[torch.Tensor]) -> Any:
-        def build(node: Any) -> Any:
-            if isinstance(node, dict):
-                return {key: build(value) for key, value in node.items()}
-            if isinstance(node, tuple | list):
-                return type(node)(map(build, node))
-            if isinstance(node, _Leaf):
-                return tensors[node.index].item() if node.is_number else tensors[node.index]
-            return node
+        return _filled(self.shape, tensors)
 
-        return build(self.shape)
+
+def _filled(node: Any, tensors: list[torch.Tensor]) -> Any:
+    """Not a closure: one that calls itself is a cycle, which would keep each round's tensors until a collection."""
+    if isinstance(node, dict):
+        return {key: _filled(value, tensors) for key, value in node.items()}
+    if isinstance(node, tuple | list):
+        return type(node)(_filled(each, tensors) for each in node)
+    if isinstance(node, _Leaf):
+        return tensors[node.index].item() if node.is_number else tensors[node.index]
+    return node
 
 
 def read_returned(description: Any, arena_bytes: int, most_bytes: int) -> Returned:

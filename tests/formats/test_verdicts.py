@@ -200,3 +200,20 @@ def test_a_random_gpu_mode_reference_is_accepted(gpu_mode, graded):
 def test_a_gpu_mode_checker_s_refusal_gives_the_largest_error(gpu_mode, graded):
     result = graded("def custom_kernel(data): return data[0] * 2 + 3", gpu_mode())
     assert result.cases[0].max_error == pytest.approx(3)
+
+
+COUNTS_TENSORS = """
+import gc
+gc.disable()
+def live():
+    return sum(type(each) is torch.Tensor and each.numel() == 512 for each in gc.get_objects())
+def fresh():
+    assert not live(), f"{live()} tensors of earlier calls are still held"
+    return torch.randn(16, 32)
+"""
+
+
+def test_the_referee_holds_no_tensor_of_an_earlier_call(grade):
+    problem = model("return x * torch.sigmoid(x)", top=COUNTS_TENSORS, inputs="[fresh()]")
+    result = grade(problem, model("return x * torch.sigmoid(x)"))
+    assert result.accepted, result.message
