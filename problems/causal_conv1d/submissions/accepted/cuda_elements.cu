@@ -13,8 +13,10 @@ __global__ void conv_kernel(const __nv_bfloat16* __restrict__ x, const __nv_bflo
     const int64_t t = int64_t(blockIdx.x % blocks_per_row) * THREADS + threadIdx.x;
     if (t >= length) return;
     float sum = __bfloat162float(bias[channel]);
-    for (int lag = 0; lag < width && lag <= t; ++lag)
-        sum += __bfloat162float(weight[channel * width + width - 1 - lag]) * __bfloat162float(x[row * length + t - lag]);
+    for (int lag = 0; lag < width && lag <= t; ++lag) {
+        const float tap = __bfloat162float(weight[channel * width + width - 1 - lag]);
+        sum += tap * __bfloat162float(x[row * length + t - lag]);
+    }
     out[row * length + t] = __float2bfloat16(sum);
 }
 
