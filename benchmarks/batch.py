@@ -5,8 +5,8 @@
 
 It prints each side's samples an hour, and every sample on which they differ. Both start with nothing built. The
 evaluator runs unchanged, with its parallel build cache on for --run, and needs pydra-config, pydantic, requests and
-tqdm. Unlike `grade batch`, it neither times a baseline nor audits a problem: put `-- FLAG...` last to pass flags, such
-as --no-audit, to `grade batch`.
+tqdm. It times the reference again for each right sample, but audits no problem and profiles no call. Put `-- FLAG...`
+last to pass flags, such as --no-audit, to `grade batch`.
 """
 
 import importlib.util

@@ -1,8 +1,8 @@
-"""The peak memory of `grade batch` itself, and its time for each sample, at several sizes of batch.
+"""The peak memory and the CPU time of `grade batch` itself, at several sizes of batch.
 
     python benchmarks/batch_memory.py 1000 100000
 
-One sample is really graded, on the CPU, and its result is given again for all the others. All else is real: reading
+One sample is really graded, on the CPU. The others are not built, and get its result. All else is real: reading
 the input, signing, the journal, resuming, and the derived files. Each size runs in a process of its own.
 """
 
@@ -33,6 +33,9 @@ SOURCE = PROBLEM.replace("class Model", "class ModelNew") + "# as long as a real
 class Replay(Engine):
     first = None
 
+    def build(self, *args):
+        return None
+
     def judge(self, submission, problem, options, *args, **named):
         self.first = self.first or super().judge(submission, problem, options, *args, **named)
         assert self.first.accepted, self.first.message
@@ -61,11 +64,11 @@ def measure(size):
         )
         seconds = []
         for _ in ("grade", "resume"):
-            began = time.monotonic()
+            began = time.process_time()
             assert run_batch(engine, request, Watcher()).whole.figures().verdicts == {"accepted": size}
-            seconds.append(time.monotonic() - began)
+            seconds.append(time.process_time() - began)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{size:>9,} samples: peak {peak:.0f} MiB, {seconds[0]:.1f} s, and {seconds[1]:.1f} s to resume when done")
+    print(f"{size:>9,} samples: peak {peak:.0f} MiB, {seconds[0]:.1f} CPU s, and {seconds[1]:.1f} to resume")
 
 
 if __name__ == "__main__":

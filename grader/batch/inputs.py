@@ -71,7 +71,8 @@ def open_input(path: str, loader: Loader) -> Iterator[Input]:
 class _Line:
     id: str | int
     problem: str | int
-    source: str
+    source: str | None
+    """None is a generation that gave no code. Skipping it would flatter the model."""
     filename: str | None = None
     run: str | int | None = None
 
@@ -119,7 +120,7 @@ def _parse(data: bytes) -> tuple[Sample, str]:
         raise UsageError(f"Its problem, run and filename may each have at most {MAX_NAME} characters.")
     if isinstance(line.id, int) and abs(line.id) >= 2**63:
         raise UsageError("Its id is too large a number. Write it as a string.")
-    return Sample(line.id, problem, line.source, line.filename or MAIN), run
+    return Sample(line.id, problem, line.source or "", line.filename or MAIN), run
 
 
 class _Runs:

@@ -96,7 +96,7 @@ def test_bad_lines_are_named_and_stop_nothing(desk, monkeypatch):
 
 def test_every_sample_ends_in_one_result_and_one_record(desk):
     desk.write_lines(
-        ("empty", "1_Double", ""),
+        ("empty", "1_Double", None),
         ("binary", "1_Double", "\0"),
         ("lost", "../in.jsonl", "# 10"),
         ("flaky", "1_Double", "# grader_error 10"),
