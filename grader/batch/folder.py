@@ -26,6 +26,11 @@ from grader.records.record import open_record, read_record, sign_record
 FORMAT = 1
 SETTINGS, RESULTS, SUMMARY = "batch.json", "results.jsonl", "summary.json"
 RECORDS, BASELINES = "records", "baselines"
+EVALUATIONS, BASELINE_TIMES, PASSES = KERNELBENCH_FILES = (
+    "eval_results.json",
+    "baseline_time.json",
+    "pass_at_k_results.json",
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -139,7 +144,7 @@ class BaselineRecords:
 
 def _require_nothing_to_lose(root: Path) -> None:
     """Such as the eval_results.json that KernelBench itself left in a run's folder."""
-    ours = (RESULTS, SUMMARY, "eval_results.json", "*/eval_results.json", "pass_at_k_results.json")
+    ours = (RESULTS, SUMMARY, *KERNELBENCH_FILES, f"*/{EVALUATIONS}")
     if taken := next((path for name in ours for path in root.glob(name) if path.stat().st_size), None):
         raise ValueError(
             f"it holds {one_line(str(taken.relative_to(root)))}, which no batch wrote. Choose another --out"

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 import orjson
 
-from grader.batch.folder import Folder
+from grader.batch.folder import BASELINE_TIMES, EVALUATIONS, PASSES, Folder
 from grader.batch.index import Group, Index, KernelBenchProblem
 from grader.batch.statistics import Figures, pass_at_k
 from grader.core.result import Result, Verdict
@@ -24,18 +24,16 @@ _read_result = msgspec.json.Decoder(Result).decode
 
 
 def write_files(folder: Folder, index: Index, group: Group, figures: Figures, within: str) -> None:
-    """Nothing is written for a group with no KernelBench problem. `within` is a subfolder and a slash, or empty."""
-    if next(index.kernelbench_rows(group), None) is None:
-        return
+    """`within` is a subfolder and a slash, or empty."""
 
     def by_problem() -> Iterator[tuple[KernelBenchProblem, Iterator[tuple[int, Result]]]]:
         for problem, rows in itertools.groupby(index.kernelbench_rows(group), lambda row: row.problem):
             yield problem, ((row.sample_id, _read_result(folder.line_at(row.offset))) for row in rows)
 
     evaluations = ((problem.id, _array(itertools.starmap(_evaluation, each))) for problem, each in by_problem())
-    folder.write(f"{within}eval_results.json", _object(evaluations))
+    folder.write(within + EVALUATIONS, _object(evaluations))
     baselines = ((f"{problem.name}.py", _whole(_baseline(each))) for problem, each in by_problem())
-    folder.write(f"{within}baseline_time.json", _object([(group.level, _object(baselines))]))
+    folder.write(within + BASELINE_TIMES, _object([(group.level, _object(baselines))]))
     if figures.samples > figures.problems:
         ks = list(map(int, figures.pass_at_k))
         problems = ((problem.id, _whole(_passes(each, ks))) for problem, each in by_problem())
@@ -46,7 +44,7 @@ def write_files(folder: Folder, index: Index, group: Group, figures: Figures, wi
             "total_correct_samples": figures.verdicts.get(Verdict.ACCEPTED, 0),
         }
         parts = [("averages", _whole(averages)), ("metadata", _whole(totals)), ("problems", _object(problems))]
-        folder.write(f"{within}pass_at_k_results.json", _object(parts))
+        folder.write(within + PASSES, _object(parts))
 
 
 def _evaluation(sample_id: int, result: Result) -> dict[str, Any]:

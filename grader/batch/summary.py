@@ -9,7 +9,7 @@ from typing import Any
 import orjson
 
 from grader.batch import kernelbench
-from grader.batch.folder import BASELINES, FORMAT, RECORDS, SUMMARY, Folder, file_name
+from grader.batch.folder import BASELINES, FORMAT, KERNELBENCH_FILES, RECORDS, SUMMARY, Folder, file_name
 from grader.batch.index import Group, Index
 from grader.batch.inputs import BadEntry
 from grader.batch.statistics import Tally
@@ -58,10 +58,13 @@ def summarise(
             tallies[group].add(outcome)
         if outcome.weaknesses:
             weak["/".join(filter(None, (group.level, outcome.problem)))] = outcome.weaknesses
-    if len(names) == 1:
-        kernelbench.write_files(folder, index, next(iter(names)), whole.figures(), "")
-    for group, tally in tallies.items():
-        kernelbench.write_files(folder, index, group, tally.figures(), f"{names[group]}/")
+    written = tallies or (dict.fromkeys(names, whole) if len(names) == 1 else {})
+    written = {group: tally for group, tally in written.items() if any(index.kernelbench_rows(group))}
+    if len(written) != 1:  # the input has grown since these were written
+        for name in KERNELBENCH_FILES:
+            (folder.root / name).unlink(missing_ok=True)
+    for group, tally in written.items():
+        kernelbench.write_files(folder, index, group, tally.figures(), f"{names[group]}/" if len(written) > 1 else "")
     summary = Summary(
         folder=valid(str(folder.root)),
         settings=settings,

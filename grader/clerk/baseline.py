@@ -13,6 +13,7 @@ from grader.core.problem import Problem
 from grader.core.result import Result, Verdict
 from grader.core.submission import Submission
 from grader.host import devices
+from grader.version import __version__
 
 Judge = Callable[[Submission, Problem, Options], Result]
 
@@ -63,12 +64,20 @@ class Baselines:
 
     def _timed(self, submission: Submission, problem: Problem, options: Options, judge: Judge) -> Result:
         # Without a user, it cannot run a contestant's cached code.
-        options = dataclasses.replace(options, user=None, job=None, baseline="none", audit=False, kernel_share=False)
+        options = dataclasses.replace(options, user=None, job=None, received=None)
+        options = dataclasses.replace(options, baseline="none", audit=False, kernel_share=False)
         if options.timeout:  # a limit that is tight for the samples must leave torch.compile its time
             options = dataclasses.replace(options, timeout=max(options.timeout, problem.limits.build_seconds))
         gpu = devices.choose(options.device)
         same_for_any_name = dataclasses.replace(options, device="auto")
-        facts = [submission.sha256, problem.sha256, repr(problem.cases), gpu and gpu.uuid, same_for_any_name]
+        facts = [
+            __version__,
+            submission.sha256,
+            problem.sha256,
+            repr(problem.cases),
+            gpu and gpu.uuid,
+            same_for_any_name,
+        ]
 
         def time_it() -> Result:
             result = judge(submission, problem, options)

@@ -34,7 +34,12 @@ def test_a_baseline_is_shared_by_users_and_threads_but_not_by_clocks():
     baselines, problem, judge = Baselines(), load_problem("relu"), Judge(make_result(20), make_result(50))
     with concurrent.futures.ThreadPoolExecutor(4) as pool:
         results = list(
-            pool.map(lambda user: baselines.with_speedup(ranked(user=user, job=user), problem, judge), "abcd")
+            pool.map(
+                lambda user: baselines.with_speedup(
+                    ranked(user=user, job=user, received=f"202{user}-01-01T00:00:00Z"), problem, judge
+                ),
+                "1234",
+            )
         )
     assert {(result.speedup, result.cases[0].baseline_us) for result in results} == {(2, 20)}
     assert judge.asked[0][1].user is None

@@ -241,3 +241,11 @@ def test_a_problem_that_goes_missing_costs_no_result(desk):
     desk.summary()
     (desk.folder / "problems/level2/1_Triple.py").rename("problems/level2/5_Late.py")
     assert desk.summary()["verdicts"] == {"accepted": 3}
+
+
+def test_kernelbenchs_files_move_to_subfolders_only_for_a_second_level(desk):
+    samples = [("a", "1_Double", "# 10"), ("typo", "1_Duoble", "# 10")]
+    for more, places in (([], ["."]), ([("b", "1_Triple", "# 10")], ["level1", "level2"])):
+        desk.write_lines(*samples, *more)
+        desk.summary()
+        assert sorted(str(path.parent.relative_to(desk.out)) for path in desk.out.rglob("eval_results.json")) == places
