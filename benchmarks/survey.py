@@ -94,7 +94,7 @@ def _try(grader: Grader, trial: Trial, device: str, seconds: float) -> tuple[str
             submission = Submission.from_source(source) if isinstance(source, str) else source
             options = Options(mode=attempt.mode, device=device, cases=trial.cases(problem))
             result = grader.grade(submission, problem, options, cancel=cancel)
-            words.append(f"{result.verdict} {result.score_us:.1f}us" if result.score_us else result.verdict)
+            words.append(_summary(result))
             if not attempt.passes(result):
                 return "FAIL", f"{', '.join(words)}: {one_line(result.message[-400:])}"
     except Cancelled:
@@ -104,3 +104,8 @@ def _try(grader: Grader, trial: Trial, device: str, seconds: float) -> tuple[str
     finally:
         timer.cancel()
     return "ok", ", ".join(words)
+
+
+def _summary(result: Result) -> str:
+    score = f" {result.score_us:.1f}us" if result.score_us else ""
+    return f"{result.verdict}{score}{f' speedup={result.speedup:.2f}' if result.speedup else ''}"

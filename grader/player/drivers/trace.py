@@ -110,7 +110,9 @@ def _import(folder: Path, main: str) -> ModuleType:
     """The sources may import each other by their plain names, as in SOL-ExecBench, or relatively, as in FlashInfer."""
     sys.path[:0] = [str(folder), str(folder.parent)]
     importlib.invalidate_caches()
-    return importlib.import_module(".".join([PACKAGE, *PurePosixPath(main).with_suffix("").parts]))
+    name = ".".join([PACKAGE, *PurePosixPath(main).with_suffix("").parts])
+    __import__(name)  # Unlike import_module, it keeps importlib's frames out of a traceback.
+    return sys.modules[name]
 
 
 def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
@@ -121,6 +123,8 @@ def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
     if not sources:
         raise Complaint(f"The solution has no Python entry point, and no {', '.join(_COMPILED)} file to compile.")
     has_cuda = any(source.endswith(".cu") for source in sources)
+    if has_cuda and os.environ["GRADER_ARCH"] == "cpu":
+        raise Complaint("The solution is CUDA C++, which cannot run on a CPU. `grade build` checks that it compiles.")
     # The driver's own library is absent where there is no GPU, so link against the toolkit's stub.
     driver = [f"-L{cpp_extension.CUDA_HOME}/lib64/stubs", "-lcuda"] if has_cuda else []
     if (spec.binding or ("torch" if is_sol else "tvm-ffi")) == "tvm-ffi":
