@@ -18,6 +18,10 @@ from grader.core.text import one_line
 CHECKOUT = click.Path(exists=True, file_okay=False, path_type=Path)
 
 
+class TooLarge(Exception):
+    """Raised in place of loading a problem that the survey leaves out."""
+
+
 @dataclass(frozen=True)
 class Attempt:
     submission: Path | str
@@ -74,7 +78,7 @@ def run(trials: list[Trial], *, seconds: float, timeout: float, only: tuple[str,
                 if start < end:
                     outcome, text = _try(grader, trial, device, min(timeout, end - start))
                     print(
-                        f"{outcome:7} {time.monotonic() - start:5.1f}s {trial.section} {trial.label}: {text}",
+                        f"{outcome:9} {time.monotonic() - start:5.1f}s {trial.section} {trial.label}: {text}",
                         flush=True,
                     )
                 tally[trial.section][outcome] += 1
@@ -97,6 +101,8 @@ def _try(grader: Grader, trial: Trial, device: str, seconds: float) -> tuple[str
             words.append(_summary(result))
             if not attempt.passes(result):
                 return "FAIL", f"{', '.join(words)}: {one_line(result.message[-400:])}"
+    except TooLarge:
+        return "too large", ""
     except Cancelled:
         return "cut off", ", ".join(words)
     except GraderError as error:

@@ -35,6 +35,13 @@ def smallest(problem: Problem) -> tuple[str, ...]:
     return (min(plans(problem).items(), key=lambda item: item[1].elements)[0],)
 
 
+def fitting(path: Path, most_elements: int | None) -> Problem:
+    problem = load_problem(path)
+    if most_elements and min(plan.elements for plan in plans(problem).values()) > most_elements:
+        raise survey.TooLarge
+    return problem
+
+
 def reference_and_zeros(problem: Problem) -> list[Attempt]:
     outputs = [each.name for each in next(iter(plans(problem).values())).outputs]
     zeros = f"{problem.signature}:\n" + "".join(f"    {name}.untyped_storage().fill_(0)\n" for name in outputs)
@@ -79,15 +86,22 @@ def flashinfer_trials(root: Path, **more: Any) -> Iterator[Trial]:
 @click.option("--flashinfer", type=survey.CHECKOUT, help="A checkout of flashinfer-ai/flashinfer-bench.")
 @click.option("--problems", "sets", type=survey.CHECKOUT, multiple=True, help="Any folder of problems.")
 @click.option("--smallest", "quick", is_flag=True, help="Grade only each problem's smallest workload.")
+@click.option("--most-elements", type=int, help="Leave out a problem whose smallest workload has more.")
 @survey.survey_options
 def main(
-    sol: Path | None, flashinfer: Path | None, sets: tuple[Path, ...], quick: bool, seed: int, **rest: Any
+    sol: Path | None,
+    flashinfer: Path | None,
+    sets: tuple[Path, ...],
+    quick: bool,
+    most_elements: int | None,
+    seed: int,
+    **rest: Any,
 ) -> None:
     if not (sol or flashinfer or sets):
         raise click.UsageError("Name a checkout with --sol, --flashinfer or --problems.")
     more = {"cases": smallest} if quick else {}
     problems = [
-        Trial("problem", name, functools.partial(load_problem, path), reference_and_zeros, **more)
+        Trial("problem", name, functools.partial(fitting, path, most_elements), reference_and_zeros, **more)
         for root in sets
         for name, path in Catalog(root).problems().items()
     ]
