@@ -13,7 +13,7 @@ from grader.formats.trace.axes import evaluate
 from grader.formats.trace.files import VARIABLE
 from grader.formats.trace.fills import sol_fill
 from grader.formats.trace.schema import Tensor
-from tests.formats.trace_files import DEFINITION, flashinfer, sol, workload
+from tests.formats.trace_files import DEFINITION, REFERENCE, flashinfer, sol, workload
 
 
 def blob(path):
@@ -123,6 +123,10 @@ def test_a_workload_with_nothing_secret_is_unrankable(tmp_path):
     public = workload(x={"type": "safetensors", "path": "x.bin", "tensor_key": "x"}, gain={"type": "random"})
     (reason,) = load_problem(sol(tmp_path, [workload(3), public])).unrankable
     assert "w1_rows10" in reason
+    custom = [workload(x={"type": "custom"})]
+    for reference, is_public in ((REFERENCE, False), (REFERENCE.replace("torch.rand", "torch.ones"), True)):
+        problem = load_problem(sol(tmp_path, custom, custom_inputs_entrypoint="make", reference=reference))
+        assert bool(problem.unrankable) == is_public
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,7 @@ def test_the_style_of_a_plain_file_follows_from_its_parameters(grade, write, sou
         ({"../main.py": ADDS}, "../main.py::go", "stay inside the solution"),
         ({"main.py": ADDS}, "other.py::go", "entry_point must be"),
         ({"main.py": ADDS}, "main.py::walk", "does not define walk"),
+        ({"main.cu": "int a;"}, "main.cu::go", "cannot run on a CPU"),
         ({"main.py": 3}, "main.py::go", "not a solution's JSON"),
     ],
 )
@@ -128,6 +129,21 @@ def test_a_solution_names_its_problem_in_a_folder_of_many(tmp_path):
     assert choose(str(tmp_path / "set"), text, (), None).path == str(file)
     with pytest.raises(UsageError, match="not a problem"):
         choose(str(tmp_path / "set"), ADDS, (), None)
+
+
+def test_the_command_writes_trace_lines(cli, tmp_path):
+    file = solution(tmp_path / "s.json", {"main.py": ADDS.replace("* gain", "* gain + 0.0002")})
+    done = cli(
+        file, "--problem", sol(tmp_path, [workload()]), "--device", "cpu", "--trace-lines", "out.jsonl", "--json"
+    )
+    assert done.returncode == 0, done.stderr
+    (case,), (line,) = json.loads(done.stdout)["cases"], (tmp_path / "out.jsonl").read_text().splitlines()
+    line, evaluation = json.loads(line), json.loads(line)["evaluation"]
+    assert (line["definition"], line["solution"], evaluation["status"]) == ("scale_rows", "mine", "PASSED")
+    assert workload().items() <= line["workload"].items()
+    assert evaluation["correctness"]["max_absolute_error"] == pytest.approx(0.004, rel=0.05)
+    times = evaluation["performance"]
+    assert (times["latency_ms"], times["reference_latency_ms"]) == (case["time_us"] / 1000, case["baseline_us"] / 1000)
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,9 @@
 """Makes a `Problem` from a definition and its workloads. Each workload is a case."""
 
+import ast
 import functools
 import keyword
+import re
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,7 @@ SOL, FLASHINFER = "sol-execbench", "flashinfer-trace"
 MODULE = "trace_reference"
 _LARGE_ELEMENTS = 1 << 24
 _SECONDS_PER_CASE = 30.0
+_DRAWS = re.compile(r"rand|normal_?$|uniform|bernoulli|multinomial|poisson|exponential|sample|choice|shuffle|integers")
 
 
 def recognises(place: Place) -> bool:
@@ -68,7 +71,7 @@ def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Pro
         driver_languages=("solution", "cuda", "cpp"),
         baseline=reference.text,
         reports_speedup=True,
-        unrankable=(*randomness.few_seeds(files.values()), *_without_secrets(plans)),
+        unrankable=(*randomness.few_seeds(files.values()), *_without_secrets(plans, reference)),
         statement=_statement(definition),
         template=_template(definition),
     )
@@ -95,8 +98,11 @@ def _reference(layout: Layout, definition: Definition) -> Source:
     return source
 
 
-def _without_secrets(plans: dict[str, Plan]) -> list[str]:
-    public = [name for name, plan in plans.items() if not plan.has_secret]
+def _without_secrets(plans: dict[str, Plan], reference: Source) -> list[str]:
+    """Custom inputs count as public if nothing in the reference's source draws a random number."""
+    calls = (sources.called_name(node) for node in ast.walk(reference.tree) if isinstance(node, ast.Call))
+    draws = any(map(_DRAWS.search, calls))
+    public = [name for name, plan in plans.items() if not plan.has_secret(custom_is_random=draws)]
     others = f" and {len(public) - 1} more" if len(public) > 1 else ""
     return [f"every input is public in case {name}{others}, so answers can be prepared" for name in public[:1]]
 

@@ -40,10 +40,10 @@ class Plan(Struct, frozen=True):
     outputs: list[Argument]
     tolerance: Tolerance
 
-    @property
-    def has_secret(self) -> bool:
+    def has_secret(self, custom_is_random: bool) -> bool:
         """Scalars and constants are public."""
-        return any(each.shape is not None and each.fill != "scalar" and not each.is_constant for each in self.inputs)
+        public = ("scalar",) if custom_is_random else ("scalar", "custom")
+        return any(each.shape is not None and each.fill not in public and not each.is_constant for each in self.inputs)
 
     @property
     def elements(self) -> int:

@@ -20,7 +20,8 @@ import msgspec
 import torch
 from torch.utils.dlpack import from_dlpack
 
-from grader.player.loading import Complaint
+from grader.player.building.compilers import toolkit_folders
+from grader.player.source import Complaint
 
 PACKAGE = "solution_sources"
 _COMPILED = (".cu", ".cpp", ".cc", ".cxx", ".c")
@@ -116,8 +117,6 @@ def _import(folder: Path, main: str) -> ModuleType:
 
 
 def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
-    from torch.utils import cpp_extension
-
     is_sol = spec.languages is not None
     sources = [str(file) for file in files if file.suffix in _COMPILED and (file.parent == folder or not is_sol)]
     if not sources:
@@ -125,10 +124,17 @@ def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
     has_cuda = any(source.endswith(".cu") for source in sources)
     if has_cuda and os.environ["GRADER_ARCH"] == "cpu":
         raise Complaint("The solution is CUDA C++, which cannot run on a CPU. `grade build` checks that it compiles.")
-    # The driver's own library is absent where there is no GPU, so link against the toolkit's stub.
-    driver = [f"-L{cpp_extension.CUDA_HOME}/lib64/stubs", "-lcuda"] if has_cuda else []
+    folders = toolkit_folders(_nvcc()) if has_cuda else []
+    search = [f"-L{each}" for each in folders] + [f"-Wl,-rpath,{each}" for each in folders if each.name != "stubs"]
+
+    def linked(*names: str) -> list[str]:
+        """The home harness always links these. A toolkit may lack them, and most solutions need none."""
+        return [f"-l{name}" for name in names if any((each / f"lib{name}.so").exists() for each in folders)]
+
     if (spec.binding or ("torch" if is_sol else "tvm-ffi")) == "tvm-ffi":
-        return _build_tvm_ffi(folder, sources, [*driver, "-lcublas"] if has_cuda else [])
+        return _build_tvm_ffi(folder, sources, [*search, *linked("cuda", "cublas")])
+    from torch.utils import cpp_extension
+
     options = spec.compile_options or CompileOptions(cuda_cflags=[])
     cutlass = Path(os.environ.get("CUTLASS_DIR") or os.environ.get("CUTLASS_PATH") or "/usr/local/cutlass")
     return cpp_extension.load(
@@ -136,9 +142,16 @@ def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
         sources=sources,
         extra_cflags=options.cflags,
         extra_cuda_cflags=options.cuda_cflags,
-        extra_ldflags=driver if options.ld_flags is None else [*driver[:1], *options.ld_flags],
+        extra_ldflags=[*search, *(linked("cuda") if options.ld_flags is None else options.ld_flags)],
         extra_include_paths=[str(each) for each in (folder, cutlass / "include", cutlass / "tools/util/include")],
     )
+
+
+def _nvcc() -> str:
+    home = os.environ.get("CUDA_HOME") or os.environ.get("CUDA_PATH")
+    if nvcc := shutil.which(f"{home}/bin/nvcc" if home else "nvcc") or shutil.which("/usr/local/cuda/bin/nvcc"):
+        return nvcc
+    raise OSError("CUDA_HOME environment variable is not set.")  # As torch words it, so the host gets the blame.
 
 
 def _build_tvm_ffi(folder: Path, sources: list[str], libraries: list[str]) -> Any:
