@@ -1,5 +1,7 @@
 """Measures and reserves the referee's GPU memory, and keeps it apart from the player's. On a CPU it all reads zero."""
 
+import gc
+
 import torch
 
 from grader.arena.memory import MIB
@@ -29,6 +31,7 @@ class GpuMemory:
         if not self._on_gpu:
             return None
         self._set_aside = None
+        gc.collect()  # an import during the reference's first call leaves its frames, and their tensors, in a cycle
         torch.cuda.empty_cache()
         return self._rig.free_bytes()
 

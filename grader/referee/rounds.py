@@ -151,8 +151,8 @@ class Rounds:
             with self._if_there_is_room():
                 lines.append(_returned_instead(this.call, answer, reply))
                 self._try_the_reference(this)
-                self._advance(this.call)
                 lines.append(self._explain(this.call) if self.calls == 1 else None)
+                self._advance(this.call)
         raise WrongAnswer("\n".join(filter(None, lines)), can_go_on=works, outcome=self.passed.then(outcome))
 
     def _advance(self, call: Call) -> None:
@@ -187,6 +187,7 @@ class Rounds:
 
     def _explain(self, call: Call) -> str | None:
         def ask_the_driver() -> Any:
+            self._link.may_restart = False  # asking for a build now would buy a second try
             with contextlib.suppress(Stop):
                 return self._link.ask(orders.Explain(), limit=_EXPLANATION_BYTES).data
 

@@ -4,7 +4,8 @@ import textwrap
 
 import pytest
 
-from grader import load_problem
+from grader import Options, Submission, load_problem
+from grader.clerk.engine import Observer
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 
@@ -139,6 +140,24 @@ def test_different_weights_are_named_as_the_cause(grade):
     assert "weights" not in grade(problem, problem.replace("self.a(x)", "self.a(-x)")).message
 
 
+def test_a_value_that_varies_at_import_and_is_not_used_excuses_nothing(grade):
+    assert grade(model("return x", top="START = time.time()"), model("return -x")).verdict == "wrong_answer"
+
+
+ASKS_FOR_A_BUILD = """
+import gc, sys
+harness = next(each for each in gc.get_objects() if type(each).__name__ == "Harness")
+sys.modules["_driver"].explain = lambda: harness._ask_for_build(b"{}")
+"""
+
+
+def test_the_question_about_weights_buys_no_second_try(write, engine):
+    stages, source = [], renamed(model("return -x", top=ASKS_FOR_A_BUILD))
+    problem, observer = load_problem(write("problem.py", model("return x"))), Observer(stages.append)
+    result = engine.judge(Submission.from_source(source), problem, Options(mode="test", device="cpu"), observer)
+    assert result.verdict == "wrong_answer" and [each.stage for each in stages].count("checking") == 1
+
+
 def test_a_more_accurate_answer_is_accepted_with_a_note(grade):
     result = grade(model("return (x + 1e4) - 1e4"), model("return x + 0"))
     assert result.accepted and "float64" in result.notes[0], result.message
@@ -155,6 +174,10 @@ REFUSED = {
     "unseedable weights": (
         model("return x * self.w", "self.w = nn.Parameter(torch.tensor(1.0 * int.from_bytes(os.urandom(3))))"),
         "a source that no seed reaches",
+    ),
+    "unseedable import": (
+        model("return x * W.to(x.device)", top="torch.seed()\nW = torch.rand(32)"),
+        "each time it is imported",
     ),
     "fails later": (model(LATE.format("raise KeyError('late')"), "self.calls = 0"), "reference, in case fp32, raised"),
     "changes shape later": (model(LATE.format("return x[1:]"), "self.calls = 0"), "changes from call to call"),

@@ -11,20 +11,20 @@ from grader.arena.tree import tensors
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.referee.compare import Rule
-from grader.referee.hosting.modules import HostedModules
+from grader.referee.hosting.imports import ImportingTask
 from grader.referee.hosting.samples import large_samples_on
 from grader.referee.hosting.seeding import replaced
 from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
-from grader.referee.task import Answer, Call, ReferenceFault, Task
+from grader.referee.task import Answer, Call, ReferenceFault
 
 
-class GpuModeTask(Task):
+class GpuModeTask(ImportingTask):
+    MODULE = "reference"
+
     def __init__(self, problem: Problem, device: torch.device) -> None:
         super().__init__(problem, device)
-        self._modules = HostedModules(problem.support, problem.settings["origins"], device)
-        self._module = self._modules.load("reference")
         self._sizes: dict[str, list[int]] = {}
         self._samples_on_device = device.type != "cpu"
 

@@ -13,17 +13,17 @@ from grader.formats.kernelbench.referee import weights
 from grader.formats.kernelbench.referee.model import ReferenceModel
 from grader.referee.compare import Rule
 from grader.referee.hosting.float64 import compare_with_appeal
-from grader.referee.hosting.modules import HostedModules
+from grader.referee.hosting.imports import ImportingTask
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
-from grader.referee.task import Answer, Call, Task
+from grader.referee.task import Answer, Call
 
 
-class KernelBenchTask(Task):
+class KernelBenchTask(ImportingTask):
+    MODULE = MODULE
+
     def __init__(self, problem: Problem, device: torch.device) -> None:
         super().__init__(problem, device)
-        self._modules = HostedModules(problem.support, problem.settings["origins"], device)
-        self._module = self._modules.load(MODULE)
         self._model: ReferenceModel | None = None
         self._built_for: tuple[int, str] | None = None
         self._last_ran_expect = False
@@ -67,6 +67,7 @@ class KernelBenchTask(Task):
         self._model_for(call).keep()
 
     def explain(self, call: Call, ask_the_driver: Callable[[], Any]) -> str | None:
+        super().explain(call, ask_the_driver)
         model = self._model_for(call)
         hint = weights.difference(model.weights(), ask_the_driver())
         with self._modules.running():

@@ -6,6 +6,8 @@ from typing import Any
 
 import msgspec
 
+from grader.arena.models import MOST_WEIGHTS
+
 Weight = tuple[str, int, float]
 """A parameter's name, size and sum."""
 _SHOWN = 4
@@ -14,7 +16,7 @@ _SHOWN = 4
 def difference(ours: Sequence[Weight], reported: Any) -> str | None:
     """`reported` comes from the sandbox. Only weights with a counterpart, by name or else by size, are compared."""
     try:
-        theirs = msgspec.convert(reported, list[Weight])
+        theirs = msgspec.convert(reported, list[Weight])[:MOST_WEIGHTS]
     except msgspec.ValidationError:
         return None
     differing = [weight[0] for weight in ours if _differs(weight, theirs)]
