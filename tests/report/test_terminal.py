@@ -93,3 +93,11 @@ def test_figures():
     assert (interval(990.0, 1010.0, 1000.0), interval(1.0, None, 2.0)) == ("0.990–1.010", "1.000–∞")
     assert list(map(figure, (0.0, 0.01234, 9.999, 3351.0))) == ["0", "0.0123", "10.0", "3,350"]
     assert list(map(metric, (12.0, 999.9e6, 6.5e13))) == ["12.0", "1.00G", "65.0T"]
+
+
+def test_an_accepted_run_says_that_it_printed_and_shows_it_when_asked(shown, capsys):
+    result = make_result(log="first\nsecond\n")
+    assert "printed 2 lines. To see what, add --log" in shown(result)
+    assert "first" not in shown(result) and "printed" not in shown(make_result(log=""))
+    show_result(result, show_log=True)
+    assert "| first\n| second" in capsys.readouterr().out
