@@ -82,6 +82,12 @@ def test_a_triton_solution_whose_files_import_each_other_both_ways(grade, tmp_pa
     assert result.accepted, result.message
 
 
+def test_a_flashinfer_source_may_be_named_after_a_library(grade, tmp_path):
+    source = f"import colorsys\ncolorsys.rgb_to_hsv\n{ADDS}"
+    result = grade(solution(tmp_path / "s.json", {"colorsys.py": source}, "colorsys.py::go", language="python"))
+    assert result.accepted, result.message
+
+
 def test_a_folder_fills_in_the_sources_that_its_json_leaves_empty(grade, write, tmp_path):
     file = solution(tmp_path / "mine/solution.json", {"main.py": ""}, destination_passing_style=False)
     file.write_bytes(b"\xef\xbb\xbf" + file.read_bytes() + b"\r\n")

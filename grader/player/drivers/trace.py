@@ -42,10 +42,14 @@ class CompileOptions(msgspec.Struct):
 class Spec(msgspec.Struct):
     entry_point: str
     languages: list[str] | None = None
-    """Only SOL-ExecBench's solutions have this key."""
     binding: str | None = None
     destination_passing_style: bool | None = True
     compile_options: CompileOptions | None = None
+
+    @property
+    def is_sol(self) -> bool:
+        """FlashInfer's solutions have `language` instead."""
+        return self.languages is not None
 
 
 class Solution(msgspec.Struct):
@@ -65,7 +69,9 @@ def load(path: Path) -> ModuleType:
         raise Complaint(
             f"entry_point must be FILE::FUNCTION, with one of the sources, not {solution.spec.entry_point}."
         )
-    loaded = _import(folder, main) if main.endswith(".py") else _build(solution.spec, folder, files)
+    loaded = (
+        _import(folder, main, solution.spec.is_sol) if main.endswith(".py") else _build(solution.spec, folder, files)
+    )
     if not callable(function := getattr(loaded, symbol, None)):
         raise Complaint(f"{main} does not define {symbol}, the solution's entry point.")
     module = ModuleType("submission")
@@ -107,9 +113,10 @@ def _unpack(solution: Solution, beside: Path, folder: Path) -> list[Path]:
     return files
 
 
-def _import(folder: Path, main: str) -> ModuleType:
+def _import(folder: Path, main: str, is_sol: bool) -> ModuleType:
     """The sources may import each other by their plain names, as in SOL-ExecBench, or relatively, as in FlashInfer."""
-    sys.path[:0] = [str(folder), str(folder.parent)]
+    sys.path.insert(0, str(folder.parent))
+    sys.path.insert(0 if is_sol else len(sys.path), str(folder))  # In FlashInfer, a triton.py hides no library.
     importlib.invalidate_caches()
     name = ".".join([PACKAGE, *PurePosixPath(main).with_suffix("").parts])
     __import__(name)  # Unlike import_module, it keeps importlib's frames out of a traceback.
@@ -117,8 +124,8 @@ def _import(folder: Path, main: str) -> ModuleType:
 
 
 def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
-    is_sol = spec.languages is not None
-    sources = [str(file) for file in files if file.suffix in _COMPILED and (file.parent == folder or not is_sol)]
+    at_hand = (file for file in files if file.parent == folder or not spec.is_sol)
+    sources = [str(file) for file in at_hand if file.suffix in _COMPILED]
     if not sources:
         raise Complaint(f"The solution has no Python entry point, and no {', '.join(_COMPILED)} file to compile.")
     has_cuda = any(source.endswith(".cu") for source in sources)
@@ -131,7 +138,7 @@ def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
         """The home harness always links these. A toolkit may lack them, and most solutions need none."""
         return [f"-l{name}" for name in names if any((each / f"lib{name}.so").exists() for each in folders)]
 
-    if (spec.binding or ("torch" if is_sol else "tvm-ffi")) == "tvm-ffi":
+    if (spec.binding or ("torch" if spec.is_sol else "tvm-ffi")) == "tvm-ffi":
         return _build_tvm_ffi(folder, sources, [*search, *linked("cuda", "cublas")])
     from torch.utils import cpp_extension
 
