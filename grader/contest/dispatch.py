@@ -50,7 +50,7 @@ class Dispatcher:
         self._contest, self._queue, self._local_type = contest, queue, local_type
         self.trouble: str | None = None
         """Why entries are not moving, for organisers."""
-        self._next_look = self._next_collection = 0.0
+        self._next_reload = self._next_look = self._next_collection = 0.0
 
     @property
     def device_type(self) -> str:
@@ -67,7 +67,8 @@ class Dispatcher:
         recovered = False
         while not stop.wait(1.0 if self.trouble else _POLL_SECONDS):
             try:
-                self._look_around()
+                self._reload()
+                self._note_workers()
                 if not recovered:
                     self._resend_lost()
                 self._withdraw()
@@ -81,14 +82,20 @@ class Dispatcher:
         with contextlib.suppress(GraderError):
             note_workers(self._contest, None)
 
-    def _look_around(self) -> None:
-        if time.monotonic() < self._next_look:
+    def _reload(self) -> None:
+        if (started := time.monotonic()) < self._next_reload:
             return
-        self._next_look = time.monotonic() + _LOOK_AROUND_SECONDS
         known = self._contest.config_error
         self._contest.reload()
         if self._contest.config_error not in (known, None):
             log.error("%s The earlier settings hold until this is mended.", self._contest.config_error)
+        # It reads every problem's files, so a contest of hundreds does it less often.
+        self._next_reload = started + max(_LOOK_AROUND_SECONDS, 20 * (time.monotonic() - started))
+
+    def _note_workers(self) -> None:
+        if time.monotonic() < self._next_look:
+            return
+        self._next_look = time.monotonic() + _LOOK_AROUND_SECONDS
         kind, workers = self.device_type.lower(), self._queue.workers()
         ours = [each for each in workers if kind in map(str.lower, (each.device_type, each.model, each.card))]
         note_workers(self._contest, ours)
@@ -96,7 +103,7 @@ class Dispatcher:
     def _jobs_in(self, state: str) -> dict[str, int]:
         with self._contest.reading() as connection:
             rows = connection.execute(sa.select(gradings.c.job, gradings.c.id).where(gradings.c.state == state))
-            return dict(rows.tuples().all())
+            return {row.job: row.id for row in rows}
 
     def _move(self, ids: list[int], old: str, new: str) -> None:
         if ids:
@@ -157,7 +164,7 @@ class Dispatcher:
         queued = self._jobs_in("queued")
         ended = [queued[job] for job in self._queue.ended(queued)[:_AT_ONCE]]
         # Asking after a long queue takes a while, and must leave the site most of the time.
-        self._next_collection = started + 10 * (time.monotonic() - started)
+        self._next_collection = started + min(10 * (time.monotonic() - started), _LOOK_AROUND_SECONDS)
         with self._contest.reading() as connection:
             rows = connection.execute(_GRADINGS.where(gradings.c.id.in_(ended))).all() if ended else []
         for row in rows:

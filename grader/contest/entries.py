@@ -191,11 +191,11 @@ def list_entries(
     limit: int = 50,
 ) -> list[Entry]:
     """Newest first, or else the unfinished ones, oldest first."""
-    query = _ENTRIES.order_by(entries.c.id if unfinished else entries.c.id.desc()).limit(limit)
+    query = _ENTRIES.order_by(gradings.c.entry if unfinished else gradings.c.entry.desc()).limit(limit)
     conditions = {"user": user and user.id, "problem": problem}
     query = query.where(*(entries.c[key] == value for key, value in conditions.items() if value is not None))
     query = query.where(is_pending) if unfinished else query
-    query = query if before is None else query.where(entries.c.id < before)
+    query = query if before is None else query.where(gradings.c.entry < before)
     with contest.reading() as connection:
         return list(map(_entry, connection.execute(query)))
 

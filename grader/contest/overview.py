@@ -9,7 +9,17 @@ import sqlalchemy as sa
 
 from grader.contest.contest import Contest
 from grader.contest.entries import Entry, list_entries
-from grader.contest.tables import credentials, disqualifications, entries, gradings, is_pending, log, site, users
+from grader.contest.tables import (
+    AnyRow,
+    credentials,
+    disqualifications,
+    entries,
+    gradings,
+    is_pending,
+    log,
+    site,
+    users,
+)
 from grader.contest.versions import Version, versions
 from grader.queue import WorkerStatus
 
@@ -69,10 +79,14 @@ def list_users(contest: Contest) -> list[dict[str, Any]]:
         users.c.name, users.c.organiser, *(each.scalar_subquery().label(key) for key, each in facts.items())
     )
     with contest.reading() as connection:
-        return [row._asdict() for row in connection.execute(query.order_by(users.c.key))]
+        return [_plain(row) for row in connection.execute(query.order_by(users.c.key))]
 
 
 def read_log(contest: Contest, limit: int | None = None) -> list[dict[str, Any]]:
     """Newest first."""
     with contest.reading() as connection:
-        return [row._asdict() for row in connection.execute(sa.select(log).order_by(log.c.id.desc()).limit(limit))]
+        return [_plain(row) for row in connection.execute(sa.select(log).order_by(log.c.id.desc()).limit(limit))]
+
+
+def _plain(row: AnyRow) -> dict[str, Any]:
+    return {str(key): value for key, value in row._asdict().items()}  # SQLAlchemy's keys are a subclass of str.

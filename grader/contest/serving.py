@@ -3,13 +3,15 @@
 import contextlib
 import fcntl
 import functools
+import gc
 import logging
 import os
 import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import uvicorn
 
@@ -35,25 +37,33 @@ def serve(contest: Contest, host: str, port: int, url: str | None, workers: Sequ
     for each in workers or ():
         if not _suits(contest, each):
             raise UsageError(f"The contest runs on {contest.config.device_type}, and {each} is no such device.")
+    if workers is None:
+        workers = [device] if _suits(contest, device) else []
+        if not workers:
+            say(f"This machine has no {contest.config.device_type}, so entries wait for workers on other machines.")
     url = url or own_queue(contest.folder)
     with _only_server(contest), _bind(host, port) as listener, Queue(url) as queue, contextlib.ExitStack() as threads:
-        admit_new(contest, device, say)
-        if workers is None and not (workers := [device] if _suits(contest, device) else []):
-            say(f"This machine has no {contest.config.device_type}, so entries wait for workers on other machines.")
-        site, stop = Site(contest, Dispatcher(contest, queue, devices.device_type(device)), device), threading.Event()
-        for name in contest.config.problems:  # Reading a large board for the first time takes a moment.
-            site.boards.get(name)
-        keepers = [functools.partial(_keep_worker, contest, url, each) for each in workers or ()]
-        for run in (functools.partial(site.dispatcher.run), *keepers):
+        stop = threading.Event()
+
+        def start(run: Callable[[threading.Event], None]) -> None:
             (thread := threading.Thread(target=run, args=(stop,), daemon=True)).start()
             threads.callback(thread.join, _STOP_SECONDS)
-        threads.callback(stop.set)
+            threads.callback(stop.set)
+
+        for each in workers:
+            start(functools.partial(_keep_worker, contest, url, each))
+        admit_new(contest, device, say)
+        site = Site(contest, Dispatcher(contest, queue, devices.device_type(device)), device)
+        for name in contest.config.problems:  # Reading a large board for the first time takes a moment.
+            site.boards.get(name)
+        gc.freeze()  # Or each full collection would walk those boards while requests wait.
+        start(site.dispatcher.run)
         listener.listen(2048)
         shown = f"[{host}]" if ":" in host else host
         say(f"{contest.config.name} is at http://{shown}:{listener.getsockname()[1]}/")
-        config = uvicorn.Config(
-            make_app(site), log_level="warning", lifespan="off", ws="none", timeout_graceful_shutdown=5
-        )
+        # h11, unlike httptools, limits the size of a request's headers.
+        protocols: dict[str, Any] = {"http": "h11", "ws": "none", "lifespan": "off"}
+        config = uvicorn.Config(make_app(site), log_level="warning", timeout_graceful_shutdown=5, **protocols)
         with contextlib.suppress(KeyboardInterrupt):  # uvicorn raises its signal again once it has shut down.
             uvicorn.Server(config).run([listener])
 

@@ -2,9 +2,9 @@
 
 import dataclasses
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -29,6 +29,7 @@ from grader.errors import VerificationError
 from grader.records.record import open_record
 from grader.report.rates import rates
 
+T = TypeVar("T")
 _COUNTERS = sa.select(site.c.acts, site.c.results, site.c.frozen)
 
 
@@ -73,8 +74,14 @@ class Board:
     """How many gradings of a final are still to come. Its ranks are shown once none is."""
     refused_in_final: dict[str, int]
     """For each finalist who had gradings that gave no score, how many."""
-    rendered: dict[object, Any] = field(default_factory=dict)
-    """For the site to keep what it made of this board, which never changes."""
+    _made: dict[object, Any] = field(default_factory=dict)
+
+    def once(self, key: object, make: Callable[[], T]) -> T:
+        """Keeps what the site makes of this board, until a new result or an edit of the settings replaces it."""
+        if key not in self._made:
+            self._made[key] = make()
+        made: T = self._made[key]
+        return made
 
 
 @dataclass(frozen=True)
@@ -124,23 +131,26 @@ class Boards:
 
     def get(self, problem: str, *, live: bool = False) -> Board:
         """`live` sees through a freeze."""
-        config = self._contest.config
+        return self.ready(problem, live=live) or self._update(problem, live)
+
+    def ready(self, problem: str, *, live: bool = False) -> Board | None:
+        """The board if it is up to date. This never waits, and is quick."""
         with self._contest.reading() as connection:
             acts, results, frozen = connection.execute(_COUNTERS).one()
-            until = None if live else frozen
-            key = (problem, until is None)
-            tally = self._tallies.get(key)
-            if not (tally and tally.config is config and tally.acts >= acts and tally.results >= results):
-                with self._updating:
-                    tally = self._tallies.get(key)
-                    if not (tally and tally.config is config and tally.acts >= acts):
-                        tally = _Tally(config, problem, until, acts, tally)
-                    if tally.results < results:
-                        connection.exec_driver_sql("BEGIN")  # So that all of its reads see one moment.
-                        tally.update(connection)
-                    self._tallies[key] = tally
-        assert tally.board
-        return tally.board
+        tally = self._tallies.get((problem, live or frozen is None))
+        fresh = tally and tally.config is self._contest.config and tally.acts >= acts and tally.results >= results
+        return tally.board if tally and fresh else None
+
+    def _update(self, problem: str, live: bool) -> Board:
+        with self._updating, self._contest.reading() as connection:
+            connection.exec_driver_sql("BEGIN")  # So that all of its reads see one moment.
+            config, (acts, results, frozen) = self._contest.config, connection.execute(_COUNTERS).one()
+            tally = self._tallies.get(key := (problem, live or frozen is None))
+            if not (tally and tally.config is config and tally.acts == acts):
+                tally = _Tally(config, problem, None if live else frozen, acts, tally)
+            board = tally.board if tally.board and tally.results == results else tally.update(connection)
+            self._tallies[key] = tally
+        return board
 
 
 def board_at(contest: Contest, connection: sa.Connection, problem: str) -> Board:
@@ -190,7 +200,7 @@ class _Tally:
         results = connection.execute(_COUNTERS).one().results
         problem = connection.execute(sa.select(problems).where(problems.c.name == self._problem)).first()
         query = counted(self.config, self._problem, self._until).where(gradings.c.sequence > self.results)
-        rows = connection.execute(query).all()
+        rows = connection.execute(query.where(gradings.c.attempt.is_not(None) | (gradings.c.purpose == "final"))).all()
         left = self._final_left(connection) if problem and problem.final_card and self._until is None else 0
         if rows or self.board is None or left != self.board.final_left:
             self._take(rows, problem.sha256 if problem else None)

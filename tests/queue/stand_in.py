@@ -82,8 +82,10 @@ class StandIn(engine.Engine):
 if __name__ == "__main__":
     engine.Engine = StandIn
     from grader.cli.main import main
-    from grader.queue import retries, worker
+    from grader.queue import opening, retries, worker
 
     worker.LEASE_SECONDS = 1.5
     retries.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", retries.MAX_LOSSES))
+    if "STAND_IN_AHEAD" in os.environ:  # As if on a GPU.
+        opening.Worker = lambda *arguments: worker.Worker(*arguments[:-1], int(os.environ["STAND_IN_AHEAD"]))
     main()

@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 
 import pytest
 import sqlalchemy as sa
@@ -134,3 +135,22 @@ def test_result_waits_for_a_database_that_is_down_when_it_starts(site, grade, po
     code, out, err = grade("result", "job", "--queue", site.url, "--wait")
     restart.join()
     assert (code, out, err.count("Trying again")) == (4, "Job job was cancelled.\n", 1)
+
+
+@on_sqlite
+def test_a_worker_that_builds_ahead_holds_two_jobs_but_retries_lost_ones_singly(site):
+    for job, script in (("first", "hold"), ("second", "hold"), ("third", "accepted")):
+        site.submit(job, script)
+    worker = site.start(STAND_IN_AHEAD="1")
+    site.until(lambda: len(graded(site)) == 2)
+    assert (sorted(site.queue.workers()[0].jobs), site.queue.status("third").place) == (["first", "second"], 1)
+    worker.kill()
+
+    site.start(STAND_IN_AHEAD="1")
+    site.until(
+        lambda: site.log.count("has lost its worker") == 2 and site.gradings("first") + site.gradings("second") > 2
+    )
+    time.sleep(0.5)
+    assert sorted(map(site.gradings, ("first", "second"))) == [1, 2]
+    (site.folder / "release").touch()
+    assert all(site.queue.wait(job, 60).result.accepted for job in ("first", "second", "third"))

@@ -44,13 +44,11 @@ def enter(
 
 
 @router.get("/boards/{problem}", response_model=schemas.ProblemBoard, responses=refusals(403, 404))
-def board(site: TheSite, token: Token, problem: str, cases: bool = False) -> Response:
+async def board(site: TheSite, token: Token, problem: str, cases: bool = False) -> Response:
     """Best first. With `cases`, each entry has the time of each case too."""
     user = _visitor(site, token)
-    found = site.board(entries.visible_problem(site.contest, user, problem)[0].name, user)
-    if ("json", cases) not in found.rendered:
-        found.rendered["json", cases] = orjson.dumps(_board(found, cases))
-    return json_reply(found.rendered["json", cases])
+    found = await site.board(entries.visible_problem(site.contest, user, problem)[0].name, user)
+    return json_reply(found.once(("json", cases), lambda: orjson.dumps(_board(found, cases))))
 
 
 @router.get("/entries/{id}", response_model=schemas.EntryStatus, responses=refusals(404))
@@ -81,9 +79,10 @@ def history(site: TheSite, token: Token, before: Before = None) -> Response:
 
 
 @router.get("/overall", response_model=schemas.OverallBoard)
-def overall(site: TheSite, token: Token) -> Response:
+async def overall(site: TheSite, token: Token) -> Response:
     """Points over all problems, best first."""
-    return json_reply({"entries": site.overall(_visitor(site, token))})
+    user = _visitor(site, token)
+    return json_reply({"entries": site.overall(await site.visible_boards(user), user)})
 
 
 @router.get("/contest", response_model=schemas.About)

@@ -6,7 +6,6 @@ from collections.abc import Mapping
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from starlette.concurrency import run_in_threadpool
 from starlette.exceptions import HTTPException
 from starlette.staticfiles import StaticFiles
 
@@ -45,7 +44,7 @@ async def _refuse(request: Request, error: Exception) -> Response:
     if request.url.path.startswith(_FOR_PROGRAMS) or status == 503:
         response = json_reply({"detail": message}, status)
     else:
-        visit = await run_in_threadpool(Visit, request, request.app.state.site)
+        visit = Visit(request, request.app.state.site)
         response = visit.page("login" if status == 401 else "refusal", status, message=message)
     response.headers.update(headers)
     return response

@@ -20,24 +20,23 @@ _SOURCE_SHOWN = 200_000
 
 
 @router.get("/")
-def front(visit: Visiting, page: Page = 1) -> Response:
-    names = entries.visible_problems(visit.contest, visit.visitor)
-    boards = {name: visit.site.board(name, visit.visitor) for name in names}
-    return visit.page("front", boards=boards, totals=visit.site.overall(visit.visitor), page=page)
+async def front(visit: Visiting, page: Page = 1) -> Response:
+    boards = await visit.site.visible_boards(visit.visitor)
+    return visit.page("front", boards=boards, totals=visit.site.overall(boards, visit.visitor), page=page)
 
 
 @router.get("/problems/{name}")
-def problem(visit: Visiting, name: str, page: Page = 1) -> Response:
+async def problem(visit: Visiting, name: str, page: Page = 1) -> Response:
     contest, user = visit.contest, visit.visitor
     listed, version = entries.visible_problem(contest, user, name)
-    board = visit.site.board(listed.name, user)
+    board = await visit.site.board(listed.name, user)
     return visit.page(
         "problem",
         listed=listed,
         version=version,
         board=board,
         page=min(page, max(1, -(-len(board.rows) // PAGE_ROWS))),
-        templates=templates_of(listed),
+        templates=board.once("templates", lambda: templates_of(listed)),
         own_row=user and next((row for row in board.rows if row.user == user.name), None),
         own_entries=user and entries.list_entries(contest, user=user, problem=listed.name, limit=5),
         ranked_left=user and entries.ranked_left(contest, user),

@@ -70,10 +70,13 @@ def _prose(source: str) -> Markup:
 
 def _board(board: Board, page: int | None, *, links: bool = False) -> Markup:
     """Rendered once for all who look at it. `page` None shows every row."""
-    if (key := ("html", page, links)) not in board.rendered:
-        board.rendered[key] = Markup(render("board", board=board, plot=lay_out(board), page=page, links=links))
-    html: Markup = board.rendered[key]
-    return html
+    facts = {"board": board, "page": page, "links": links}
+    return board.once(("html", page, links), lambda: Markup(render("board", **facts, plot=lay_out(board))))
+
+
+def _statement(board: Board, listed: Listed) -> Markup:
+    key = (listed.problem.sha256, listed.problem.statement)
+    return board.once(key, lambda: Markup(render("statement", problem=listed.problem)))
 
 
 def _moment(moment: float) -> Markup:
@@ -96,6 +99,7 @@ _environment = jinja2.Environment(
 _environment.filters.update(prose=_prose, moment=_moment, duration=text.duration, count=text.count, utc=times.readable)
 _environment.globals.update(
     board_html=_board,
+    statement_html=_statement,
     interval=_interval,
     case_row=case_row,
     CASE_COLUMNS=CASE_COLUMNS,

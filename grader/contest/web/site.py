@@ -1,5 +1,6 @@
 """What every route shares: the running contest, who is asking, and the steps common to the API and the pages."""
 
+import asyncio
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -9,13 +10,14 @@ from typing import Annotated
 
 import limits
 from fastapi import Depends, Request, UploadFile
+from starlette.concurrency import run_in_threadpool
 
 from grader.contest import entries, people
 from grader.contest.contest import Contest, log_act
 from grader.contest.dispatch import Dispatcher
 from grader.contest.entries import Entry, Mode
 from grader.contest.people import User
-from grader.contest.refusals import NotSignedIn, TooMany
+from grader.contest.refusals import Forbidden, NotSignedIn, TooMany
 from grader.contest.standings import Board, Boards, Total, overall
 from grader.contest.uploads import read_upload
 from grader.core.result import Progress
@@ -46,6 +48,7 @@ class Site:
         """What is being done in the background for an organiser."""
         self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
         self._overall: dict[bool, tuple[dict[str, Board], list[Total]]] = {}
+        self._updating = asyncio.Lock()
         self._one_chore = threading.Lock()
 
     def holder(self, token: str | None) -> User:
@@ -67,11 +70,21 @@ class Site:
         submission = read_upload(file.filename or "", file.file.read(limit + 1), limit)
         return entries.enter(self.contest, user, problem, mode, submission, request.state.received)
 
-    def board(self, problem: str, user: User | None) -> Board:
-        return self.boards.get(problem, live=bool(user and user.organiser))
+    async def board(self, problem: str, user: User | None) -> Board:
+        """Routes that show boards run on the event loop, since a thread for each would cost more than their work.
 
-    def overall(self, user: User | None) -> list[Total]:
-        boards = {name: self.board(name, user) for name in entries.visible_problems(self.contest, user)}
+        They only read, and SQLite's readers never wait. Bringing a board up to date takes longer, and gets a thread.
+        """
+        live = bool(user and user.organiser)
+        if board := self.boards.ready(problem, live=live):
+            return board
+        async with self._updating:  # The others then find it ready.
+            return self.boards.ready(problem, live=live) or await run_in_threadpool(self.boards.get, problem, live=live)
+
+    async def visible_boards(self, user: User | None) -> dict[str, Board]:
+        return {name: await self.board(name, user) for name in entries.visible_problems(self.contest, user)}
+
+    def overall(self, boards: dict[str, Board], user: User | None) -> list[Total]:
         known, totals = self._overall.get(organiser := bool(user and user.organiser), ({}, []))
         if known != boards:
             self._overall[organiser] = boards, (totals := overall(boards))
@@ -108,7 +121,7 @@ class Site:
             raise self._too_many(FAILURES, "failed attempts", request)
         try:
             yield
-        except UsageError:
+        except (NotSignedIn, Forbidden):
             self._limiter.hit(FAILURES, "failed attempts", _address(request))
             raise
 

@@ -13,14 +13,14 @@ from grader.contest import people
 from grader.contest.people import SESSION_SECONDS, User
 from grader.contest.refusals import Forbidden, NotSignedIn
 from grader.contest.web.rendering import render
-from grader.contest.web.site import TheSite
+from grader.contest.web.site import Site
 from grader.core.text import valid
 
 
 class Visit:
     """A visitor who has not signed in gets a cookie too, so that the forms for signing in cannot be forged either."""
 
-    def __init__(self, request: Request, site: TheSite) -> None:
+    def __init__(self, request: Request, site: Site) -> None:
         self.request, self.site, self.contest = request, site, site.contest
         # Browsers share cookies between the ports of a host, and one host may run several contests.
         self._secure = request.url.scheme == "https"
@@ -75,7 +75,11 @@ class Visit:
         return response
 
 
-Visiting = Annotated[Visit, Depends()]
+async def _visiting(request: Request) -> Visit:
+    return Visit(request, request.app.state.site)
+
+
+Visiting = Annotated[Visit, Depends(_visiting)]
 
 
 async def _posting(visit: Visiting, form_key: Annotated[str, Form()] = "") -> Visit:

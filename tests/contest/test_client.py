@@ -1,0 +1,119 @@
+"""`grade login`, and `submit` and `result` with --server."""
+
+import http.server
+import io
+import json
+import stat
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from grader.contest.client import logins_file
+from grader.records.record import verify_record
+from tests.children import child_env
+from tests.contest.hall import CODE, until
+from tests.host.test_not_linux import NOT_LINUX
+
+
+@pytest.fixture(autouse=True)
+def own_home(tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADER_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("no_proxy", "*")
+    monkeypatch.delenv("GRADER_TOKEN", raising=False)
+    (tmp_path / 'mon "noyau" é.py').write_text("# 12.5\n")
+    (tmp_path / "k.py").write_text("# wrong_answer\n")
+
+
+def test_from_login_to_a_verified_record_across_a_restart_of_the_server(hall, grade, tmp_path, monkeypatch):
+    server = ["--server", f"{hall.address}/problems/axpy"]
+    assert "First run: grade login" in grade("submit", "k.py", "--problem", "axpy", *server)[2]
+    assert grade("login", hall.address, "--token", "kg_wrong")[0] == 2
+    assert not logins_file().exists()
+    monkeypatch.setattr(sys, "stdin", io.StringIO(hall.user("ada").token + "\r\n"))
+    assert "Spring kernels as ada" in grade("login", hall.address)[1]
+    assert stat.S_IMODE(logins_file().stat().st_mode) == 0o600
+
+    def restart_and_grade():
+        until(hall.queued)
+        hall.stop()
+        hall.start()
+        hall.grade()
+
+    (grader := threading.Thread(target=restart_and_grade)).start()
+    path = 'mon "noyau" é.py'
+    code, out, err = grade("submit", path, "--problem", "axpy", *server, "--json", "--record", "record.json")
+    grader.join()
+    result = verify_record(tmp_path / "record.json", f"{hall.contest.key}.pub", submission=tmp_path / path)
+    assert (code, err, result.score_us, result.submission.name) == (0, "", 12.5, "mon _noyau_ é.py")
+    assert json.loads(out) == result.to_json() | {"record": str(tmp_path / "record.json"), "id": 1, "state": "finished"}
+
+    (tmp_path / "folder").mkdir()
+    (tmp_path / "folder/submission.py").write_text("# wrong_answer\n")
+    assert grade("submit", "folder", "--problem", "relu", "--mode", "test", *server, "--no-wait") == (0, "2\n", "")
+    hall.queued()
+    assert grade("result", 2, *server) == (4, "Entry 2 is waiting, in place 1 of the queue.\n", "")
+    hall.grade()
+    code, out, _ = grade("result", 2, *server, "--wait")
+    assert (code, "wrong_answer: 3 of 8" in out, hall.graded[-1].submission.folder) == (1, True, True)
+
+
+def test_bad_usage_gets_one_line(hall, grade, monkeypatch):
+    monkeypatch.setenv("GRADER_TOKEN", hall.user("ada").token)
+    submit = ["submit", "k.py", "--problem", "axpy"]
+    for args, message in [
+        ([*submit, "--server", hall.address, "--user", "bob"], "--user cannot go with --server"),
+        ([*submit, "--server", hall.address, "--problem", "none"], "no problem named 'none'"),
+        ([*submit, "--server", "example"], "https://HOST"),
+        ([*submit, "--no-wait"], "--no-wait needs --server"),
+        (submit, "--server URL, or a queue"),
+        (["result", "a b/é", "--server", hall.address], "nothing at this address"),
+        (["login", hall.address, "--token", "two words"], "not a token"),
+        (["login", hall.address, "--join", CODE], "give both"),
+        (["login", hall.address, "--join", CODE, "--name", "ADA"], "is taken"),
+    ]:
+        code, out, err = grade(*args)
+        assert (code, out, err.count("\n"), message in err) == (2, "", 1, True), err
+    assert hall.sql("SELECT count(*) FROM entries") == [(0,)]
+
+
+def test_a_server_that_redirects_or_is_no_contest_gets_no_second_request(grade):
+    seen = []
+
+    class Other(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            seen.append(self.path)
+            self.send_response(302 if len(seen) == 1 else 200)
+            self.send_header("Location", "/elsewhere")
+            self.end_headers()
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Other) as other:
+        threading.Thread(target=other.serve_forever, args=(0.02,), daemon=True).start()
+        answers = [grade("login", f"http://127.0.0.1:{other.server_port}", "--token", "kg_1") for _ in range(2)]
+        other.shutdown()
+    assert [(code, err.rpartition(str(other.server_port))[2]) for code, _, err in answers] == [
+        (2, " has moved to /elsewhere.\n"),
+        (3, " does not answer as a contest does.\n"),
+    ]
+    assert seen == ["/api/v1/me"] * 2
+
+
+def test_a_contestant_needs_neither_an_extra_nor_linux(hall, tmp_path):
+    script = """if True:
+        import sys
+        for name in ("dbos", "sqlalchemy", "alembic", "fastapi", "starlette", "uvicorn", "jinja2", "httpx", "torch"):
+            sys.modules[name] = None
+        from grader.cli.main import run
+        address, code = sys.argv[1:]
+        login, submit = ["login", address, "--join", code, "--name", "Zoë"], ["submit", "k.py", "--problem", "axpy"]
+        print([run(each) for each in (login, [*submit, "--server", address], ["serve", "."], ["contest", "new", "x"])])
+    """
+    command = [sys.executable, "-c", script, hall.address, CODE]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, cwd=tmp_path, env=child_env() | NOT_LINUX, text=True, **pipes) as child:
+        until(lambda: hall.queued() or child.poll() is not None)
+        hall.grade()
+        out, err = child.communicate(timeout=120)
+    assert out.endswith("[0, 1, 2, 2]\n"), err
+    assert err.count("pip install '.[serve]'") == 2
