@@ -20,9 +20,6 @@ def torch_has_cuda() -> bool:
     return bool(version and version.exists() and re.search(r"(?m)^cuda\b.*= ['\"]\d", version.read_text()))
 
 
-_torch_has_cuda = torch_has_cuda
-
-
 def why_no_gpu() -> str | None:
     if not visible_gpus():
         hidden = " that CUDA_VISIBLE_DEVICES lets through" if "CUDA_VISIBLE_DEVICES" in os.environ else ""
