@@ -3,6 +3,7 @@
 import ast
 import io
 import os
+import threading
 import tokenize
 import warnings
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,13 @@ from grader.errors import ProblemError, UsageError
 
 MAX_FILE_BYTES = MIB
 MAX_FILES = 64
+_PARSING = threading.Lock()
+
+
+def parse_python(text: str) -> ast.Module:
+    """One thread at a time: in Python 3.11, `ast.parse` can raise SystemError when two are in it."""
+    with _PARSING, warnings.catch_warnings(action="ignore"):
+        return ast.parse(text)
 
 
 @dataclass(frozen=True)
@@ -26,8 +34,7 @@ class Source:
     @cached_property
     def tree(self) -> ast.Module:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse(self.text)
+            return parse_python(self.text)
         except SyntaxError as error:
             raise ProblemError(f"{self.path}{f', line {error.lineno}' if error.lineno else ''}: {error.msg}.") from None
         except (ValueError, RecursionError, MemoryError):

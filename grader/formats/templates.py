@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from grader.core.c_entry import TYPES, CEntry, Parameter
 from grader.core.problem import Problem
 from grader.errors import UsageError
+from grader.formats.sources import parse_python
 
 _WIDTH = 120
 _MOJO_KEYWORDS = ("out", "mut", "read", "ref", "var", "fn", "struct", "trait", "alias", "comptime", "raises", "deinit")
@@ -175,7 +176,7 @@ def _about(problem: Problem, entry: CEntry, mark: str, *, sizes: bool = True) ->
 
 def _function(source: str, name: str | None) -> ast.FunctionDef | None:
     try:
-        body = ast.parse(source).body
+        body = parse_python(source).body
     except (SyntaxError, ValueError, RecursionError):
         return None
     return next((each for each in body if isinstance(each, ast.FunctionDef) and each.name == name), None)

@@ -3,6 +3,7 @@
 import ast
 
 from grader.formats.native.spec import Spec
+from grader.formats.sources import parse_python
 
 _SOURCE = '''\
 """The reference of {name}, as a submission."""
@@ -56,7 +57,7 @@ def wrap_reference(spec: Spec, sources: dict[str, str]) -> str | None:
 
 def _reference_parameters(source: str, inputs: tuple[str, ...]) -> tuple[str, ...] | None:
     try:
-        body = ast.parse(source).body
+        body = parse_python(source).body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None  # the referee reports it, with the line
     for node in reversed(body):
