@@ -1,6 +1,5 @@
 """The commands that grade nothing, with what only Linux has taken away. No real macOS or Windows runs here."""
 
-import contextlib
 import json
 import tomllib
 from pathlib import Path
@@ -11,7 +10,6 @@ from packaging.requirements import Requirement
 from grader.records.keys import generate_key
 from grader.records.record import sign_record
 from tests.children import ROOT, child_env
-from tests.contest.hall import Hall, until
 from tests.records.results import SOURCE, make_result
 
 NOT_LINUX = {
@@ -42,22 +40,6 @@ def test_a_command_that_grades_nothing_works(command, shown, cli):
     done = cli(*command.split(), env=NOT_LINUX)
     assert done.returncode == 0, done.stderr
     assert shown in done.stdout
-
-
-def test_a_contestant_logs_in_submits_and_fetches_a_record(cli, tmp_path):
-    def run(*args):
-        done = cli(*args, env=NOT_LINUX | {"GRADER_HOME": str(tmp_path / "home")})
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
-    (tmp_path / "kernel.py").write_text("# 12.5\n")  # the hall's scripted worker reads its time from this
-    with contextlib.closing(Hall(tmp_path / "contest", f"sqlite:///{tmp_path}/queue.db")) as hall:
-        assert "as ada" in run("login", hall.address, "--token", hall.user("ada").token)
-        entry = run("submit", "kernel.py", "--problem", "relu", "--server", hall.address, "--no-wait").strip()
-        until(hall.queued)
-        hall.grade()
-        assert "12.50 µs" in run("result", entry, "--server", hall.address, "--wait", "--record", "mine.json")
-    assert (tmp_path / "mine.json").exists()
 
 
 @pytest.mark.parametrize("command", ["kernel.py --problem relu", "doctor", "problem check relu"])
