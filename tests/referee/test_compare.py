@@ -129,3 +129,13 @@ def test_tolerance_used():
     expected = torch.tensor([0.0, 1.0, INF, NAN])
     assert tolerance_used(torch.tensor([0.005, 1.011, INF, NAN]), expected, CLOSE) == pytest.approx(0.5)
     assert tolerance_used(torch.tensor([0.0, NAN, INF, NAN]), expected, CLOSE) == INF
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("rule", [CLOSE, Rule("tolerance", atol=0.01)], ids=["both terms", "atol alone"])
+def test_one_nan_is_found_wherever_a_reduction_meets_it(rule, device):
+    expected = torch.ones(100_003, device=device)
+    for at in (0, 1, 17, 4096, 50_001, 100_002):
+        got = expected.clone()
+        got[at] = NAN
+        assert f"out[{at}]: got nan" in compare("out", got, expected, rule)
