@@ -178,6 +178,7 @@ def test_the_template_is_python_whatever_the_names(tmp_path):
         "m",
         "(-n) ** 0.5",
         "1e999",
+        "n = 1",
         "",
         "\0",
     ],

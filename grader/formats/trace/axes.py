@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from grader.formats.sources import parse_python
 from grader.formats.trace.schema import MAX_SIZE, Definition, Tensor
 
 _MAX_EXPONENT = 64
@@ -42,7 +43,11 @@ def shape_of(tensor: Tensor, sizes: Mapping[str, int]) -> tuple[int, ...] | None
 
 def evaluate(expression: str, sizes: Mapping[str, int]) -> int:
     try:
-        value = _value(ast.parse(expression.strip(), mode="eval").body, sizes)
+        match parse_python(expression.strip()).body:
+            case [ast.Expr(value=tree)]:
+                value = _value(tree, sizes)
+            case _:
+                raise ValueError("it is not one expression")
         if value != int(value):
             raise ValueError(f"it gives {value}, which is not a whole number")
     except (SyntaxError, ValueError, ArithmeticError, RecursionError) as error:
