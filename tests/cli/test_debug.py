@@ -115,7 +115,21 @@ def test_bad_usage_is_refused_before_anything_runs(flags, complaint, tmp_path, m
 def under(tool, submission):
     if not shutil.which(tool):
         pytest.skip(f"{tool} is not installed")
-    command = [tool, sys.executable, "-P", "-m", "grader", "debug", submission, "--problem", "relu", "--device", "cuda"]
+    flags = ["--clock-control", "none"] if tool == "ncu" else []  # by default it would set the card's clocks
+    command = [
+        tool,
+        *flags,
+        sys.executable,
+        "-P",
+        "-m",
+        "grader",
+        "debug",
+        submission,
+        "--problem",
+        "relu",
+        "--device",
+        "cuda",
+    ]
     return subprocess.run(command, capture_output=True, text=True, env=child_env(), timeout=280).stdout
 
 
