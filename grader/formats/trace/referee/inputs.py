@@ -6,7 +6,6 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
-import safetensors.torch
 import torch
 
 from grader.errors import ProblemError
@@ -72,6 +71,8 @@ def filled(argument: Argument, device: torch.device) -> torch.Tensor:
 
 
 def from_blob(argument: Argument, device: torch.device) -> torch.Tensor:
+    import safetensors.torch  # Few problems need it.
+
     blob, key = argument.blob, argument.tensor_key
     assert blob and key is not None
     if blob.fault:
