@@ -175,13 +175,18 @@ def measure(load, given):
     print(f"The server answered {load.start_server():.1f} s after its start.", flush=True)
     while (load.folder / "log").read_text().count("is ready") < given.workers:
         time.sleep(0.2)
-    for thread in load.start_clients(given.clients, given.load_seconds, pause=0, entry_share=0.05):
+    cpu_seconds = psutil.Process(load.server.pid).cpu_times
+    before = sum(cpu_seconds()[:2])
+    for thread in load.start_clients(given.clients, given.load_seconds, pause=0, entry_share=1 / 30):
         thread.join()
     rate = sum(load.statuses.values()) / given.load_seconds
-    print(f"\n{given.clients} clients with no pause: {rate:.0f} requests a second, answered {dict(load.statuses)}\n")
+    print(f"\n{given.clients} clients with no pause: {rate:.0f} requests a second, answered {dict(load.statuses)}.")
+    print(
+        f"The server took {1000 * (sum(cpu_seconds()[:2]) - before) / load.statuses.total():.1f} ms of CPU for each.\n"
+    )
     print("| Request | Count | Median, ms | 95th percentile, ms | Slowest, ms |\n|---|---|---|---|---|")
     for what, seconds in sorted(load.seconds.items()):
-        figures = (statistics.median(seconds), statistics.quantiles(seconds, n=20)[-1], max(seconds))
+        figures = (statistics.median(seconds), sorted(seconds)[int(0.95 * len(seconds))], max(seconds))
         print(f"| {what} | {len(seconds)} | {' | '.join(f'{1000 * each:.0f}' for each in figures)} |", flush=True)
 
     load.statuses.clear()
@@ -206,14 +211,14 @@ def measure(load, given):
     print(f"\nKilled with SIGKILL: {dict(kills)}. Requests meanwhile: {dict(load.statuses)}", flush=True)
     lost, numbers = load.lost(given.patience), [number for number, *_ in load.accepted]
     doubled = len(numbers) - len(set(numbers))
-    print(f"Entries that got a 202: {len(numbers)}. Lost: {len(lost)} {lost[:10] or ''}. IDs given twice: {doubled}.")
+    print(f"Entries that got a 202: {len(numbers)}. Lost: {len(lost)}. IDs given twice: {doubled}.")
     return bool(lost or doubled)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     sizes = {"users": 1000, "entries": 50_000, "clients": 50, "workers": 1}
-    for name, default in (sizes | {"load-seconds": 20, "kill-seconds": 50, "patience": 300}).items():
+    for name, default in (sizes | {"load-seconds": 15, "kill-seconds": 50, "patience": 300}).items():
         parser.add_argument(f"--{name}", type=int, default=default)
     parser.add_argument("--queue", help="A PostgreSQL URL. Default: SQLite, in the contest's folder.")
     given = parser.parse_args()

@@ -1,72 +1,30 @@
 """`grade contest`: an organiser's commands. They work on the contest's folder, whether or not it is being served."""
 
-import contextlib
-import getpass
 import os
 import shlex
 import sys
 import threading
 import time
-from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import Any, NoReturn
 
 import click
 
+from grader.cli.contest_folder import folder_argument, open_contest, require_extra, say, who
+from grader.cli.contest_people import COMMANDS
 from grader.cli.flags import key_option
 from grader.cli.output import json_option, print_json
 from grader.cli.queue import ahead_option, optional_queue_option, work
 from grader.core.options import Options
-from grader.core.text import count, duration, one_line, plain
+from grader.core.text import count, one_line
 from grader.core.values import json_value
-from grader.errors import UsageError
 
-if TYPE_CHECKING:
-    from grader.contest.contest import Contest
-
-_NEEDS = ("alembic", "dbos", "fastapi", "jinja2", "limits", "python_multipart", "uvicorn")
-
-folder_argument = click.argument("folder", metavar="DIR")
 _device_option = click.option(
     "--device", metavar="auto|cuda:N|cpu", help="Default: this machine's, as the contest asks."
 )
-_user_option = click.option("--user", metavar="NAME")
-_entry_option = click.option("--entry", metavar="ID")
 
 
-def require_extra() -> None:
-    if not all(map(find_spec, _NEEDS)):
-        raise UsageError("A contest needs the grader's serve extra. In a clone of it, run: pip install '.[serve]'")
-
-
-def open_contest(folder: str) -> "Contest":
-    require_extra()
-    from grader.contest.contest import Contest
-
-    return Contest(folder)
-
-
-def say(text: str) -> None:
-    click.echo(plain(text))
-
-
-def _who() -> str:
-    with contextlib.suppress(KeyError, OSError):
-        return f"{one_line(getpass.getuser())} (command)"
-    return "a command"
-
-
-def _print_rows(rows: list[dict[str, Any]], key: str, as_json: bool) -> None:
-    from grader.report.terminal import make_console, print_table
-
-    if as_json:
-        print_json({key: json_value(rows)})
-    elif rows:
-        cells = [["" if value is None or value is False else str(value) for value in row.values()] for row in rows]
-        print_table(make_console(), list(rows[0]), cells, left=range(len(rows[0])))
-
-
-@click.group()
+@click.group(commands=COMMANDS)
 def contest() -> None:
     """Make and manage a contest. `grade serve DIR` runs its site."""
 
@@ -83,61 +41,6 @@ def new(folder: str) -> None:
     path = shlex.quote(folder)
     say(f"Wrote a contest to {folder}. Its settings and its join code are in contest.toml. Next:")
     say(f"  grade contest token {path} YOUR_NAME --organiser\n  grade serve {path}")
-
-
-@contest.command()
-@folder_argument
-@click.argument("name")
-@click.option("--organiser", is_flag=True, help="They see and may do everything, and are on no board.")
-def token(folder: str, name: str, organiser: bool) -> None:
-    """Print a new token for NAME, who is added if they are new."""
-    with open_contest(folder) as opened:
-        from grader.contest.people import issue_token
-
-        user, secret = issue_token(opened, _who(), name, organiser=organiser)
-    if user.name != name:
-        click.echo(f"This token is for the user {one_line(user.name)}.", err=True)
-    click.echo(secret)
-
-
-@contest.command()
-@folder_argument
-@click.argument("file", metavar="CLASS.csv")
-@click.option("--column", metavar="TITLE", help="The column of names. Default: name, student, username or the like.")
-def tokens(folder: str, file: str, column: str | None) -> None:
-    """Add each new user in a class list, and print the list again with their tokens."""
-    with open_contest(folder) as opened:
-        from grader.contest.people import enrol
-        from grader.contest.sheets import MAX_LIST_BYTES, read_class_list
-        from grader.core.files import read_file
-
-        listed = read_class_list(read_file(file, "class list", MAX_LIST_BYTES), file, column)
-        secrets = enrol(opened, _who(), listed.names)
-    click.echo(listed.with_tokens(secrets), nl=False)
-    if known := secrets.count(None):
-        click.echo(f"No token was made for {count(known, 'user')} whom the contest has already.", err=True)
-
-
-@contest.command()
-@folder_argument
-@click.argument("name")
-def revoke(folder: str, name: str) -> None:
-    """End all of NAME's tokens and sessions."""
-    with open_contest(folder) as opened:
-        from grader.contest import people
-
-        say(people.revoke(opened, _who(), name))
-
-
-@contest.command()
-@folder_argument
-@json_option
-def users(folder: str, as_json: bool) -> None:
-    """List the users."""
-    with open_contest(folder) as opened:
-        from grader.contest.overview import list_users
-
-        _print_rows(list_users(opened), "users", as_json)
 
 
 @contest.command()
@@ -167,97 +70,13 @@ def status(folder: str, as_json: bool) -> None:
 
 @contest.command()
 @folder_argument
-@_user_option
-@click.option("--problem", metavar="NAME")
-@click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
-@json_option
-def entries(folder: str, user: str | None, problem: str | None, limit: int, as_json: bool) -> None:
-    """List the newest entries."""
-    with open_contest(folder) as opened:
-        from grader.contest import people, times
-        from grader.contest.entries import list_entries
-
-        with opened.reading() as connection:
-            owner = people.named(connection, user) if user else None
-        found = list_entries(opened, user=owner, problem=problem and opened.listed(problem).name, limit=limit)
-    rows = [
-        vars(each) | {"received": times.iso(each.received)}
-        if as_json
-        else {
-            **{key: getattr(each, key) for key in ("id", "user", "problem", "mode")},
-            "received": times.readable(each.received),
-            "outcome": "disqualified" if each.disqualified else each.verdict or each.state,
-            "score": duration(each.score_us),
-        }
-        for each in found
-    ]
-    _print_rows(rows, "entries", as_json)
-
-
-@contest.command()
-@folder_argument
-@click.argument("entry", metavar="ID")
-@click.option("--out", metavar="FILE", help="Save the exact file, or a zip of the folder.")
-def source(folder: str, entry: str, out: str | None) -> None:
-    """Show an entry's source."""
-    with open_contest(folder) as opened:
-        from grader.contest import acts, uploads
-        from grader.core.files import write_atomically
-
-        submission = acts.read_source(opened, _who(), entry)
-    if out is not None:
-        write_atomically(out, uploads.as_upload(submission)[1], "source")
-        return
-    for name, data in submission.files.items():
-        text = "(binary)" if b"\0" in data else data.decode("utf-8-sig", errors="replace").rstrip("\n")
-        say(f"==> {name} <==\n{text}" if submission.folder else text)
-
-
-@contest.command()
-@folder_argument
-@click.argument("entry", metavar="ID")
-def cancel(folder: str, entry: str) -> None:
-    """Withdraw an entry that has not finished. It then costs no quota."""
-    with open_contest(folder) as opened:
-        from grader.contest import acts
-
-        say(acts.cancel(opened, _who(), entry))
-
-
-@contest.command()
-@folder_argument
-@_user_option
-@_entry_option
-@click.option("--reason", required=True, help="The contestant will see it.")
-def disqualify(folder: str, user: str | None, entry: str | None, reason: str) -> None:
-    """Take a user, or one entry and its copies, off the boards."""
-    with open_contest(folder) as opened:
-        from grader.contest import acts
-
-        say(acts.disqualify(opened, _who(), reason, user=user, entry=entry))
-
-
-@contest.command()
-@folder_argument
-@_user_option
-@_entry_option
-def reinstate(folder: str, user: str | None, entry: str | None) -> None:
-    """Undo a disqualification."""
-    with open_contest(folder) as opened:
-        from grader.contest import acts
-
-        say(acts.reinstate(opened, _who(), user=user, entry=entry))
-
-
-@contest.command()
-@folder_argument
 @click.option("--undo", is_flag=True, help="Unfreeze it.")
 def freeze(folder: str, undo: bool) -> None:
     """Keep later entries and the final off the public board."""
     with open_contest(folder) as opened:
         from grader.contest import acts
 
-        say((acts.unfreeze if undo else acts.freeze)(opened, _who()))
+        say((acts.unfreeze if undo else acts.freeze)(opened, who()))
 
 
 @contest.command()
@@ -280,7 +99,7 @@ def open_anyway(folder: str, problem: str, reason: str) -> None:
     with open_contest(folder) as opened:
         from grader.contest import versions
 
-        say(versions.open_anyway(opened, _who(), problem, reason))
+        say(versions.open_anyway(opened, who(), problem, reason))
 
 
 @contest.command()
@@ -292,7 +111,7 @@ def regrade(folder: str, problem: str, device: str | None) -> None:
     with open_contest(folder) as opened:
         from grader.contest import versions
 
-        say(versions.regrade(opened, _who(), problem, opened.config.local_device(device), say))
+        say(versions.regrade(opened, who(), problem, opened.config.local_device(device), say))
 
 
 @contest.command()
@@ -310,9 +129,9 @@ def final(folder: str, problems: tuple[str, ...], wait: bool, undo: bool, **chos
         from grader.contest import final as finals
 
         if undo:
-            say(finals.undo_final(opened, _who(), problems))
+            say(finals.undo_final(opened, who(), problems))
             return
-        say(finals.hold_final(opened, _who(), problems, **{key: value for key, value in chosen.items() if value}))
+        say(finals.hold_final(opened, who(), problems, **{key: value for key, value in chosen.items() if value}))
         while wait and finals.gradings_left(opened):
             time.sleep(0.2)
 
@@ -325,7 +144,7 @@ def export(folder: str, out: str) -> None:
     with open_contest(folder) as opened:
         from grader.contest import export as exporting
 
-        say(exporting.export(opened, _who(), Path(out)))
+        say(exporting.export(opened, who(), Path(out)))
 
 
 @contest.command()

@@ -4,7 +4,7 @@ import logging
 
 import click
 
-from grader.cli.contest import folder_argument, open_contest, say
+from grader.cli.contest_folder import folder_argument, open_contest, say
 from grader.cli.queue import optional_queue_option
 from grader.core.options import Options
 from grader.errors import UsageError

@@ -4,9 +4,9 @@ import contextlib
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Self
+from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
 
@@ -18,6 +18,7 @@ from grader.errors import GraderError, UsageError
 
 DATABASE_FILE = "contest.db"
 _BUSY_SECONDS = 30
+T = TypeVar("T")
 
 
 class Contest(Settings):
@@ -31,6 +32,9 @@ class Contest(Settings):
             url, connect_args=arguments, pool_size=16, max_overflow=-1, hide_parameters=True
         )
         self._writing = threading.Lock()  # SQLite's own writers wait by sleeping, which is slow and unfair.
+        self._watching = threading.Lock()
+        self._watcher: sqlite3.Connection | None = None
+        self._kept: tuple[object, int, dict[str, Any]] = (None, 0, {})
         try:
             self._migrate()
             with self.reading() as connection:
@@ -47,12 +51,36 @@ class Contest(Settings):
 
     def close(self) -> None:
         self._engine.dispose()
+        if self._watcher:
+            self._watcher.close()
+
+    def counters(self) -> tuple[int, int, float | None]:
+        """The site's `acts`, `results` and `frozen`. Most requests ask, so this goes around SQLAlchemy's overhead."""
+        with self._explaining(), self._watching:
+            self._watcher = self._watcher or sqlite3.connect(self._file, _BUSY_SECONDS, check_same_thread=False)
+            ((acts, results, frozen),) = self._watcher.execute("SELECT acts, results, frozen FROM site")
+        return acts, results, frozen
+
+    def kept(self, key: str, read: Callable[[sa.Connection], T]) -> T:
+        """What `read` gives, read again only after an edit of the settings or an act that moves boards."""
+        config, acts, (old_config, old_acts, values) = self.config, self.counters()[0], self._kept
+        if old_config is not config or old_acts != acts:
+            self._kept = config, acts, (values := {})
+        if key not in values:
+            with self.reading() as connection:
+                values[key] = read(connection)
+        value: T = values[key]
+        return value
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[sa.Connection]:
+        with self._explaining(), self._engine.connect() as connection:
+            yield connection
+
+    @contextlib.contextmanager
+    def _explaining(self) -> Iterator[None]:
         try:
-            with self._engine.connect() as connection:
-                yield connection
+            yield
         except (sa.exc.DatabaseError, sqlite3.DatabaseError) as error:
             raise GraderError(f"Cannot use the database {self._file}: {getattr(error, 'orig', error)}.") from None
 

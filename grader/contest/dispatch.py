@@ -40,6 +40,7 @@ _GRADINGS = sa.select(
     *(entries.c[name] for name in ("problem", "mode", "received", "file_name", "sha256")),
     users.c.name.label("user"),
 ).select_from(gradings.join(entries).join(users))
+_ANY_NEW = sa.select(gradings.c.id).where(gradings.c.state == "new").limit(1)
 log = logging.getLogger(__name__)
 
 
@@ -123,6 +124,8 @@ class Dispatcher:
 
     def _send(self) -> None:
         with self._contest.reading() as connection:
+            if connection.scalar(_ANY_NEW) is None:
+                return
             known = versions(self._contest, connection)
             ready = entries.c.problem.in_([name for name, version in known.items() if version.state == "open"])
             new = _GRADINGS.where(gradings.c.state == "new", ready).order_by(gradings.c.id).limit(_AT_ONCE)

@@ -91,8 +91,7 @@ def check_visitor(contest: Contest, user: User | None) -> None:
 
 def visible_problems(contest: Contest, user: User | None) -> dict[str, Version]:
     check_visitor(contest, user)
-    with contest.reading() as connection:
-        found = versions(contest, connection)
+    found = contest.kept("versions", lambda connection: versions(contest, connection))
     if user and user.organiser:
         return found
     opened = contest.config.has_opened(time.time())

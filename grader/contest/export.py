@@ -10,8 +10,9 @@ from cryptography.hazmat.primitives import serialization
 from grader.contest import times
 from grader.contest.config import Config
 from grader.contest.contest import Contest, log_act
+from grader.contest.points import overall
 from grader.contest.sheets import to_csv
-from grader.contest.standings import Board, board_at, counted, overall
+from grader.contest.standings import Board, board_at, counted
 from grader.contest.tables import gradings, records
 from grader.contest.versions import versions
 from grader.contest.web.rendering import STATIC, render

@@ -4,6 +4,7 @@ import contextlib
 import fcntl
 import functools
 import gc
+import importlib
 import logging
 import os
 import socket
@@ -20,6 +21,7 @@ from grader.contest.contest import Contest
 from grader.contest.dispatch import Dispatcher
 from grader.contest.versions import Say, admit_new
 from grader.contest.web.app import make_app
+from grader.contest.web.rendering import compile_templates
 from grader.contest.web.site import Site
 from grader.core.files import explained
 from grader.errors import UsageError
@@ -54,9 +56,7 @@ def serve(contest: Contest, host: str, port: int, url: str | None, workers: Sequ
             start(functools.partial(_keep_worker, contest, url, each))
         admit_new(contest, device, say)
         site = Site(contest, Dispatcher(contest, queue, devices.device_type(device)), device)
-        for name in contest.config.problems:  # Reading a large board for the first time takes a moment.
-            site.boards.get(name)
-        gc.freeze()  # Or each full collection would walk those boards while requests wait.
+        _warm_up(site)
         start(site.dispatcher.run)
         listener.listen(2048)
         shown = f"[{host}]" if ":" in host else host
@@ -66,6 +66,15 @@ def serve(contest: Contest, host: str, port: int, url: str | None, workers: Sequ
         config = uvicorn.Config(make_app(site), log_level="warning", timeout_graceful_shutdown=5, **protocols)
         with contextlib.suppress(KeyboardInterrupt):  # uvicorn raises its signal again once it has shut down.
             uvicorn.Server(config).run([listener])
+
+
+def _warm_up(site: Site) -> None:
+    """Do now what would otherwise hold up the first requests."""
+    importlib.import_module("dbos")
+    compile_templates()
+    for name in site.contest.config.problems:
+        site.boards.get(name)
+    gc.freeze()  # Or each full collection would walk all of that again.
 
 
 def _suits(contest: Contest, device: str) -> bool:

@@ -10,7 +10,7 @@ from grader.core.names import user_key
 from grader.errors import UsageError
 
 MAX_LIST_BYTES = 4 << 20
-_NAME_COLUMNS = ("name", "full name", "student", "user", "username", "login", "email")
+_NAME_COLUMNS = ("name", "full name", "student", "user", "username", "login")  # Not email: names are public.
 _DELIMITERS = ",;\t"
 
 

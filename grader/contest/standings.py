@@ -2,7 +2,7 @@
 
 import dataclasses
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -84,14 +84,6 @@ class Board:
         return made
 
 
-@dataclass(frozen=True)
-class Total:
-    rank: int
-    user: str
-    points: float
-    by_problem: dict[str, float]
-
-
 def counted(config: Config, problem: str, until: float | None) -> "sa.Select[*tuple[Any, ...]]":
     """The gradings that a problem's board rests on. With `until`, those of entries received by then, and no final."""
     query = sa.select(gradings.c.id, gradings.c.entry, gradings.c.purpose, gradings.c.attempt)
@@ -99,26 +91,6 @@ def counted(config: Config, problem: str, until: float | None) -> "sa.Select[*tu
     query = query.where(entries.c.problem == problem, gradings.c.current, gradings.c.signer.in_(list(config.keys)))
     query = query.where(~users.c.organiser, disqualified_for.is_(None))
     return query if until is None else query.where(entries.c.received <= until, gradings.c.purpose != "final")
-
-
-def overall(boards: Mapping[str, Board]) -> list[Total]:
-    """Each problem gives 100 points times the best score over the user's, and never more than a better rank got."""
-    points: dict[str, dict[str, float]] = {}
-    for name, board in boards.items():
-        best: dict[object, float] = {}
-        above: dict[object, tuple[int, float]] = {}
-        for row in board.rows:
-            table = None if board.rows[0].final else row.table
-            earned = 100 * best.setdefault(table, row.score.time) / row.score.time
-            rank, most = above.get(table, (0, 100.0))
-            above[table] = row.rank, most if row.rank == rank else min(most, earned)
-            own = points.setdefault(row.user, {})
-            own[name] = max(own.get(name, 0.0), round(above[table][1], 2))
-    totals: list[Total] = []
-    for negated, user in sorted((-round(sum(own.values()), 2), user) for user, own in points.items()):
-        rank = totals[-1].rank if totals and totals[-1].points == -negated else len(totals) + 1
-        totals.append(Total(rank, user, -negated, points[user]))
-    return totals
 
 
 class Boards:
@@ -135,8 +107,7 @@ class Boards:
 
     def ready(self, problem: str, *, live: bool = False) -> Board | None:
         """The board if it is up to date. This never waits, and is quick."""
-        with self._contest.reading() as connection:
-            acts, results, frozen = connection.execute(_COUNTERS).one()
+        acts, results, frozen = self._contest.counters()
         tally = self._tallies.get((problem, live or frozen is None))
         fresh = tally and tally.config is self._contest.config and tally.acts >= acts and tally.results >= results
         return tally.board if tally and fresh else None

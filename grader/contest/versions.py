@@ -113,7 +113,7 @@ def _publish(contest: Contest, who: str, listed: Listed, act: str, what: str) ->
     with contest.writing() as connection:
         # One that was never sent to a worker needs no replacing, and keeps its place before the regrades.
         unsent = (gradings.c.state == "new") & (gradings.c.purpose == "entry")
-        ended = (gradings.c.state == "finished") & gradings.c.entry.in_(ranked)
+        ended = ((gradings.c.state == "finished") | (gradings.c.purpose == "regrade")) & gradings.c.entry.in_(ranked)
         due = live.where(gradings.c.entry.in_(own), ~unsent, is_pending | ended)
         again = list(connection.scalars(due.order_by(gradings.c.entry.desc())))
         grading_rules.replace(connection, gradings.c.id.in_(due.with_only_columns(gradings.c.id)))

@@ -40,7 +40,6 @@ class Runner:
     ) -> None:
         self._engine, self._key, self._observer, self._locate = engine, key, Observer(cancel=stop), locate
         self._options = dataclasses.replace(options, compile_cache=False)
-        self._loading = threading.Lock()  # Python 3.11's ast.parse can fail when two threads are in it.
         self.signer = key.public_key().public_bytes_raw()
         self.host = self.check_device()
 
@@ -82,8 +81,7 @@ class Runner:
         return Outcome(verdict, result.message, sign_record(result, self._key))
 
     def _problem(self, job: Job) -> Problem:
-        with self._loading:
-            problem = load_problem(self._locate(job.problem), case_args=job.case_args, kernel=job.kernel)
+        problem = load_problem(self._locate(job.problem), case_args=job.case_args, kernel=job.kernel)
         if job.problem_sha256 not in (None, problem.sha256):
             raise ProblemError(
                 f"The worker has version {problem.sha256[:12]} of {job.problem}, "

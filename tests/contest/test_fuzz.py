@@ -19,7 +19,7 @@ QUICK = {
     "database": None,
     "suppress_health_check": list(HealthCheck),
 }
-KNOWN = {"problem": "axpy", "name": "axpy", "id": "1", "gpu": "cpu"}
+KNOWN = {"problem": "axpy", "name": "axpy", "id": "1", "gpu": "cpu", "file": b"# 1\n"}
 
 
 @pytest.fixture

@@ -73,6 +73,7 @@ def test_a_class_list_is_read_however_it_was_saved(text):
     ("data", "message"),
     [
         (b"ada\nbob\n", "no column headed 'name'"),
+        (b"email\nada@example.org\n", "no column headed 'name'"),
         (b"name\n", "lists nobody"),
         (b"name,id\nada,1\n,2\n", "line 3: A name needs"),
         (b"name\nada\nbob\nADA\n", "lines 2 and 4, both name ADA"),
@@ -167,6 +168,8 @@ def test_an_edit_holds_new_entries_until_a_regrade_moves_everyone(hall, organise
     assert (len(hall.graded), ada.board()) == (4, [(1, "bob", 30), (2, "cy", 40), (3, "ada", 50)])
     assert ada.entry(in_flight)["result"]["options"]["received"] == ada.entry(in_flight)["received"]
     assert ada.http.get(f"/entries/{first}/record?grading=1").content == old
+    assert "4 gradings to do again" in organise("regrade", "axpy")
+    organise("cancel", first)
     assert "4 gradings to do again" in organise("regrade", "axpy")
 
 

@@ -1,8 +1,10 @@
 """The pages for contestants and onlookers."""
 
-from typing import Annotated
+import math
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Response, UploadFile
+from fastapi.responses import HTMLResponse
 
 from grader.contest import acts, entries, versions
 from grader.contest.entries import Mode
@@ -30,17 +32,19 @@ async def problem(visit: Visiting, name: str, page: Page = 1) -> Response:
     contest, user = visit.contest, visit.visitor
     listed, version = entries.visible_problem(contest, user, name)
     board = await visit.site.board(listed.name, user)
+    facts: dict[str, Any] = {"listed": listed, "version": version, "board": board}
+    facts |= {"page": min(page, max(1, math.ceil(len(board.rows) / PAGE_ROWS)))}
+    facts |= {"templates": board.once("templates", lambda: templates_of(listed))}
+    if user is None:  # All onlookers get the same page, which has no form.
+        key = ("onlooker", facts["page"], version, listed.problem.statement)
+        return HTMLResponse(board.once(key, lambda: visit.page("problem", **facts).body))
     return visit.page(
         "problem",
-        listed=listed,
-        version=version,
-        board=board,
-        page=min(page, max(1, -(-len(board.rows) // PAGE_ROWS))),
-        templates=board.once("templates", lambda: templates_of(listed)),
-        own_row=user and next((row for row in board.rows if row.user == user.name), None),
-        own_entries=user and entries.list_entries(contest, user=user, problem=listed.name, limit=5),
-        ranked_left=user and entries.ranked_left(contest, user),
-        barriers=user and {mode: entries.why_not_now(contest, user, version, mode) for mode in entries.MODES},
+        **facts,
+        own_row=board.once("by user", lambda: {row.user: row for row in reversed(board.rows)}).get(user.name),
+        own_entries=entries.list_entries(contest, user=user, problem=listed.name, limit=5),
+        ranked_left=entries.ranked_left(contest, user),
+        barriers={mode: entries.why_not_now(contest, user, version, mode) for mode in entries.MODES},
     )
 
 

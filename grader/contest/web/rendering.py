@@ -52,6 +52,11 @@ def templates_of(listed: Listed) -> dict[str, Template]:
     return offered
 
 
+def compile_templates() -> None:
+    for name in _environment.list_templates():
+        _environment.get_template(name)
+
+
 def render(template: str, **facts: Any) -> str:
     return _environment.get_template(f"{template}.html").render(facts)
 

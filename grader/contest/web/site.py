@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Annotated
@@ -17,8 +17,9 @@ from grader.contest.contest import Contest, log_act
 from grader.contest.dispatch import Dispatcher
 from grader.contest.entries import Entry, Mode
 from grader.contest.people import User
+from grader.contest.points import Total, overall
 from grader.contest.refusals import Forbidden, NotSignedIn, TooMany
-from grader.contest.standings import Board, Boards, Total, overall
+from grader.contest.standings import Board, Boards
 from grader.contest.uploads import read_upload
 from grader.core.result import Progress
 from grader.errors import GraderError, UsageError
@@ -48,7 +49,7 @@ class Site:
         """What is being done in the background for an organiser."""
         self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
         self._overall: dict[bool, tuple[dict[str, Board], list[Total]]] = {}
-        self._updating = asyncio.Lock()
+        self._readers_turn = asyncio.Lock()
         self._one_chore = threading.Lock()
 
     def holder(self, token: str | None) -> User:
@@ -70,19 +71,25 @@ class Site:
         submission = read_upload(file.filename or "", file.file.read(limit + 1), limit)
         return entries.enter(self.contest, user, problem, mode, submission, request.state.received)
 
-    async def board(self, problem: str, user: User | None) -> Board:
+    async def boards_of(self, problems: Iterable[str], user: User | None) -> dict[str, Board]:
         """Routes that show boards run on the event loop, since a thread for each would cost more than their work.
 
         They only read, and SQLite's readers never wait. Bringing a board up to date takes longer, and gets a thread.
+        They pass here one at a time, each in its own round of the loop, so that a crowd of readers delays no entry.
         """
-        live = bool(user and user.organiser)
-        if board := self.boards.ready(problem, live=live):
-            return board
-        async with self._updating:  # The others then find it ready.
-            return self.boards.ready(problem, live=live) or await run_in_threadpool(self.boards.get, problem, live=live)
+        live, boards = bool(user and user.organiser), self.boards
+        async with self._readers_turn:
+            await asyncio.sleep(0)
+            return {
+                name: boards.ready(name, live=live) or await run_in_threadpool(boards.get, name, live=live)
+                for name in problems
+            }
+
+    async def board(self, problem: str, user: User | None) -> Board:
+        return (await self.boards_of([problem], user))[problem]
 
     async def visible_boards(self, user: User | None) -> dict[str, Board]:
-        return {name: await self.board(name, user) for name in entries.visible_problems(self.contest, user)}
+        return await self.boards_of(entries.visible_problems(self.contest, user), user)
 
     def overall(self, boards: dict[str, Board], user: User | None) -> list[Total]:
         known, totals = self._overall.get(organiser := bool(user and user.organiser), ({}, []))

@@ -1,0 +1,52 @@
+"""What the commands on a contest's folder share. The contest is imported late, so that --help needs no extra."""
+
+import contextlib
+import getpass
+from importlib.util import find_spec
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from grader.cli.output import print_json
+from grader.core.text import one_line, plain
+from grader.core.values import json_value
+from grader.errors import UsageError
+
+if TYPE_CHECKING:
+    from grader.contest.contest import Contest
+
+_NEEDS = ("alembic", "dbos", "fastapi", "jinja2", "limits", "python_multipart", "uvicorn")
+
+folder_argument = click.argument("folder", metavar="DIR")
+
+
+def require_extra() -> None:
+    if not all(map(find_spec, _NEEDS)):
+        raise UsageError("A contest needs the grader's serve extra. In a clone of it, run: pip install '.[serve]'")
+
+
+def open_contest(folder: str) -> "Contest":
+    require_extra()
+    from grader.contest.contest import Contest
+
+    return Contest(folder)
+
+
+def say(text: str) -> None:
+    click.echo(plain(text))
+
+
+def who() -> str:
+    with contextlib.suppress(KeyError, OSError):
+        return f"{one_line(getpass.getuser())} (command)"
+    return "a command"
+
+
+def print_rows(rows: list[dict[str, Any]], key: str, as_json: bool) -> None:
+    from grader.report.terminal import make_console, print_table
+
+    if as_json:
+        print_json({key: json_value(rows)})
+    elif rows:
+        cells = [["" if value is None or value is False else str(value) for value in row.values()] for row in rows]
+        print_table(make_console(), list(rows[0]), cells, left=range(len(rows[0])))
