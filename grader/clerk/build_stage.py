@@ -41,6 +41,7 @@ class Build:
     cached: bool = False
     seconds: float = 0.0
     restarts: int = 0
+    may_restart: bool = True
 
     @property
     def info(self) -> BuildInfo | None:
@@ -84,9 +85,16 @@ class BuildStage:
         return self._build(build, {}, thorough=thorough)
 
     def as_asked(self, build: Build, request: bytes, seconds_lost: float) -> Build:
-        """Adds what a player asked for. The time that its grading had taken is charged to the build's budget."""
+        """Adds what a player asked for. The time that its grading had taken is charged to the build's budget.
+
+        A compiler's errors come back in the product. So a `build_error` here means that the request could not be
+        carried out away from the player, which then builds for itself.
+        """
         charged = dataclasses.replace(build, seconds=build.seconds + seconds_lost, restarts=build.restarts + 1)
-        return self._build(dataclasses.replace(charged, cached=False), {REQUEST: request})
+        built = self._build(dataclasses.replace(charged, cached=False), {REQUEST: request})
+        if built.failure and built.failure.verdict is Verdict.BUILD_ERROR:
+            return dataclasses.replace(charged, seconds=built.seconds, may_restart=False)
+        return dataclasses.replace(built, may_restart=built.restarts < MAX_RESTARTS)
 
     def _build(self, build: Build, request: dict[str, bytes], *, thorough: bool = False) -> Build:
         recipe, start = self._recipe, time.monotonic()

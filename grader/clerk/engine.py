@@ -17,7 +17,7 @@ from grader.clerk.audit import Audits
 from grader.clerk.baseline import Baselines
 from grader.clerk.build_hints import explain
 from grader.clerk.build_recipe import Recipe, arch_of
-from grader.clerk.build_stage import MAX_RESTARTS, Build, BuildStage
+from grader.clerk.build_stage import Build, BuildStage
 from grader.clerk.launch import Launcher
 from grader.clerk.scoring import make_result
 from grader.clerk.supervise import anonymous_file, supervise
@@ -222,7 +222,7 @@ class Engine:
     def _grade(self, build: Build, options: Options, gpu: Gpu | None, observer: Observer) -> tuple[Judgement, bytes]:
         """One attempt. If it ends for a restart, the player's request comes back too."""
         recipe = build.recipe
-        may_restart = not recipe.is_library and build.restarts < MAX_RESTARTS
+        may_restart = not recipe.is_library and build.may_restart
         assignment = dataclasses.replace(self._assignment(recipe, options), may_restart=may_restart)
         setup = Setup(
             gpu=gpu.uuid if gpu else None,

@@ -2,6 +2,8 @@
 
 import dataclasses
 import json
+import os
+import tempfile
 import textwrap
 
 import pytest
@@ -91,6 +93,19 @@ def test_restarts_are_few_and_then_it_builds_in_place(check):
 
 def test_sources_that_change_from_run_to_run_cost_one_restart(check):
     assert outcome(check(in_first_call('source=SOURCE + f"// {os.urandom(8).hex()}"'))) == ("accepted", 1, 1)
+
+
+def test_a_restart_works_with_a_toolchain_under_tmp(check, monkeypatch):
+    with tempfile.NamedTemporaryFile(dir="/tmp") as tool:
+        os.chmod(tool.name, 0o644)
+        monkeypatch.setenv("TRITON_PTXAS_PATH", tool.name)
+        assert outcome(check(in_first_call(), compile_cache=False)) == ("accepted", 1, 0)
+
+
+def test_what_the_build_sandbox_cannot_carry_out_is_built_in_the_player(check):
+    spoilt = "import grader.player.building.scratch as s\ns.Scratch.request = lambda *_: b'unreadable'\n"
+    result = check(spoilt + in_first_call())
+    assert (result.verdict, result.log.count("compiled here")) == ("accepted", 1)
 
 
 def test_only_a_first_call_of_a_public_case_can_restart_a_grading(check, relu):

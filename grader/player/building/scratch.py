@@ -29,7 +29,9 @@ class Scratch:
         self.top = work.parent
         self._folders = (work, Path.home(), Path(os.environ["TMPDIR"]))
         self._has_own_tmp = os.path.isdir("/tmp") and os.path.samefile("/tmp", self._folders[2])
-        self._staged = {path: path.lstat().st_mtime_ns for path in self.files() if path.is_relative_to(work)}
+        # Every sandbox starts with these: the submission, and the mount points of what it may read under /tmp.
+        staged = (path for path in self.files() if not path.is_relative_to(self._folders[1]))
+        self._staged = {path: path.lstat().st_mtime_ns for path in staged}
 
     def own(self, path: Path) -> Path | None:
         """The name that `files` has for this path, or None if it is one of the host's."""
