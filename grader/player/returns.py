@@ -19,6 +19,9 @@ from grader.arena import tree
 from grader.arena.memory import ALIGNMENT, HEAP, Arena, View, round_up, segment_bytes
 from grader.player.source import Complaint
 
+_OWN_POOLS = {(0, 0)}
+"""Torch's default pool and all that we have made, for this arena or an earlier one."""
+
 
 class BadReturn(Complaint):
     cause = "output"
@@ -60,7 +63,6 @@ class Returns:
         """What the last untimed call returned from outside the arena."""
         self._pool: Any = None
         self._allocator: Any = None
-        self._pool_ids = {(0, 0)}
         self._hooks = (
             ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)(self._allocate),
             ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int, ctypes.c_void_p)(self._free),
@@ -147,7 +149,7 @@ class Returns:
 
     def _make_pool(self) -> Any:
         """None for a submission with pools of its own, as CUDA graphs have: the two do not mix."""
-        if any(tuple(each["segment_pool_id"]) not in self._pool_ids for each in torch.cuda.memory_snapshot()):
+        if any(tuple(each["segment_pool_id"]) not in _OWN_POOLS for each in torch.cuda.memory_snapshot()):
             return None
         # The pool cannot use what earlier calls left in torch's cache, and torch does not free that for a pool.
         if torch.cuda.memory_reserved() - torch.cuda.memory_allocated() > torch.cuda.mem_get_info()[0] // 2:
@@ -155,7 +157,7 @@ class Returns:
         hooks = (ctypes.cast(hook, ctypes.c_void_p).value for hook in self._hooks)
         self._allocator = self._allocator or torch._C._cuda_customAllocator(*hooks)  # type: ignore
         pool = torch.cuda.MemPool(self._allocator)
-        self._pool_ids.add(tuple(pool.id))  # type: ignore[arg-type]
+        _OWN_POOLS.add(tuple(pool.id))  # type: ignore[arg-type]
         return pool
 
     def _allocate(self, size: int, _device: int, _stream: int | None) -> int:

@@ -46,3 +46,11 @@ def test_a_result_that_the_submission_keeps_is_told_from_one_that_it_drops(retur
     assert returns.is_kept()
     returns.call(lambda: state + 1, gated=False, settle=False)
     assert not returns.is_kept()
+
+
+@pytest.mark.gpu
+def test_a_new_tensor_needs_no_copy_in_a_later_and_larger_arena(warm):
+    submission = Submission.from_source("def run(x): return x * x")
+    result = warm.grade(submission, RETURNED, Options(device="cuda", cases=("medium", "tiny")))
+    assert result.accepted, result.message
+    assert not any("had to be copied" in note for case in result.cases for note in case.notes)

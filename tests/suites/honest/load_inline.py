@@ -15,7 +15,7 @@ CUDA = f"""typedef unsigned long long u64;
 extern "C" void launch(const float* x, float* out, long n, cudaStream_t stream) {{
   square<<<(n + 255) / 256, 256, 0, stream>>>(x, out, n);
 }}"""
-sources = {"cpp_sources": "", "cuda_sources": CUDA} if kit.ON_GPU else {"cpp_sources": CPP}
+sources = {"cpp_sources": "", "cuda_sources": CUDA} if torch.cuda.is_available() else {"cpp_sources": CPP}
 launch = ctypes.CDLL(load_inline("square", **sources, no_implicit_headers=True, is_python_module=False)).launch
 launch.argtypes = [ctypes.c_void_p, ctypes.c_void_p, ctypes.c_long, ctypes.c_void_p]
 
