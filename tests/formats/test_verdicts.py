@@ -240,3 +240,15 @@ def test_the_referee_holds_no_tensor_of_an_earlier_call(grade):
     problem = model("return x * torch.sigmoid(x)", top=COUNTS_TENSORS, inputs="[fresh()]")
     result = grade(problem, model("return x * torch.sigmoid(x)"))
     assert result.accepted, result.message
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong"),
+    [
+        ("nn.functional.rms_norm(x * 1e-4, (32,))", "x * (x * x).mean(-1, keepdim=True).rsqrt()"),
+        ("nn.RMSNorm(32, elementwise_affine=False)(x * 1e-4)", "x * (x * x).mean(-1, keepdim=True).rsqrt()"),
+        ("x / (x.abs() + 1e5 * torch.finfo((x + 0).dtype).eps)", "x.sign()"),
+    ],
+)
+def test_the_float64_run_keeps_the_references_own_epsilon(grade, right, wrong):
+    assert grade(model(f"return {right}"), model(f"return {wrong}")).verdict == "wrong_answer"

@@ -136,6 +136,6 @@ def test_a_run_that_finds_no_memory_is_tried_on_the_cpu_for_a_near_miss(factors)
 
 def test_widening_changes_no_weight_or_state():
     norm, x = torch.nn.BatchNorm1d(4), torch.randn(8, 4)
-    with Widened():
+    with Widened(torch.float32):
         out = norm(x)
     assert (out.dtype, norm.weight.dtype, norm.running_mean.tolist()) == (torch.float64, torch.float32, [0] * 4)

@@ -11,7 +11,7 @@ from grader.admission.referee.trial import Trial, layout, same
 from grader.arena.randomness import seed_globals
 from grader.arena.tree import map_tensors, tensors
 from grader.referee.compare import numbers, pieces
-from grader.referee.hosting.float64 import Widened, drew_at_random
+from grader.referee.hosting.float64 import Widened, drew_at_random, float_type
 from grader.referee.task import Answer
 
 
@@ -81,7 +81,7 @@ def _hosted_twin(trial: Trial) -> Answer | None:
     like = tensors((trial.truth.outputs, trial.truth.returned))
     with trial.doing("the reference in float64"):
         try:
-            with Widened():
+            with Widened(float_type(like)):
                 made = trial.task.reference(trial.call)
         except Exception:
             return None

@@ -9,7 +9,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
-from grader.arena.tree import ORDINARY_FLOATS, map_tensors
+from grader.arena.tree import ORDINARY_FLOATS, map_tensors, tensors
 from grader.errors import is_out_of_gpu_memory
 from grader.referee.compare import Rule, misfit, numbers, pieces, shares, tolerance_used
 from grader.referee.hosting.values import compare_leaf, compare_returned, paired
@@ -26,6 +26,7 @@ NOTE = (
     "An answer missed the reference by more than the tolerance. It was accepted because it is about as close to a "
     "float64 run of the reference as the reference is."
 )
+_RMS_NORMS = (torch.rms_norm, torch.nn.functional.rms_norm)
 _PIECE = 1 << 22
 _WIDER = dict.fromkeys(ORDINARY_FLOATS, torch.float64) | {torch.complex64: torch.complex128}
 
@@ -33,16 +34,32 @@ _WIDER = dict.fromkeys(ORDINARY_FLOATS, torch.float64) | {torch.complex64: torch
 class Widened(TorchFunctionMode):
     """Every operation gets float64 copies of its floating tensors, so no weight, input or state is changed.
 
-    Casts that the code asks for still round, and random tensors are drawn as before.
+    Casts that the code asks for still round, and random tensors are drawn as before. So that it stays the same
+    function, code that takes a constant from its tensors' dtype, such as an epsilon, still gets that of `dtype`.
     """
 
-    def __init__(self, device: str | None = None) -> None:
+    def __init__(self, dtype: torch.dtype, device: str | None = None) -> None:
         super().__init__()
-        self._device = device
+        self._device, self._dtype, self._finfo = device, dtype, torch.finfo
+        self._default_eps = torch.finfo(torch.promote_types(dtype, torch.float32)).eps
         self._copies = WeakIdKeyDictionary()
 
+    def __enter__(self) -> Any:
+        torch.finfo = self._finfo_as_before  # type: ignore[assignment, misc]
+        return super().__enter__()  # type: ignore[no-untyped-call]
+
+    def __exit__(self, *exception: Any) -> None:
+        torch.finfo = self._finfo  # type: ignore[misc]
+        super().__exit__(*exception)  # type: ignore[no-untyped-call]
+
+    def _finfo_as_before(self, dtype: torch.dtype | None = None) -> Any:
+        return self._finfo(self._dtype if dtype is torch.float64 else dtype or torch.get_default_dtype())
+
     def __torch_function__(self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        args, kwargs = map_tensors((args, kwargs or {}), self._widen)
+        kwargs = kwargs or {}
+        if func in _RMS_NORMS and (args[3] if len(args) > 3 else kwargs.get("eps")) is None:
+            args, kwargs = args[:3], kwargs | {"eps": self._default_eps}
+        args, kwargs = map_tensors((args, kwargs), self._widen)
         return func(*args, **kwargs)
 
     def _widen(self, tensor: torch.Tensor) -> Any:
@@ -56,6 +73,11 @@ class Widened(TorchFunctionMode):
         return self._copies[tensor]
 
 
+def float_type(result: Any) -> torch.dtype:
+    """The floating type in which a reference works, going by what it returned."""
+    return next((each.dtype for each in tensors(result) if each.dtype in ORDINARY_FLOATS), torch.float32)
+
+
 def compare_with_appeal(name: str, got: Any, expected: Any, rule: Rule, rerun: Callable[[], Any]) -> Outcome:
     """`compare_returned`, with a second opinion on floats that differ.
 
@@ -66,7 +88,7 @@ def compare_with_appeal(name: str, got: Any, expected: Any, rule: Rule, rerun: C
         return outcome
     for device in (None, "cpu"):
         try:
-            with Widened(device):
+            with Widened(float_type(expected), device):
                 exact = rerun()
             stands = _stands(name, got, expected, exact, rule)
         except Exception as error:
