@@ -26,8 +26,10 @@ from grader.contest.tables import (
     users,
 )
 from grader.contest.versions import Version, versions
+from grader.core.languages import CUDA
 from grader.core.result import Result
 from grader.core.submission import Submission
+from grader.errors import UsageError
 from grader.records.record import open_record
 
 Mode = Literal["ranked", "test"]
@@ -99,10 +101,18 @@ def visible_problems(contest: Contest, user: User | None) -> dict[str, Version]:
 
 
 def visible_problem(contest: Contest, user: User | None, name: str) -> tuple[Listed, Version]:
-    visible, listed = visible_problems(contest, user), contest.listed(name)
+    visible, listed = visible_problems(contest, user), _listed(contest, user, name, time.time())
     if listed.name not in visible:
         raise Forbidden(f"The problem {listed.name} has not opened yet.")
     return listed, visible[listed.name]
+
+
+def _listed(contest: Contest, user: User | None, name: str, now: float) -> Listed:
+    """Before the contest opens every name gets the same answer, so that nobody can guess at its problems."""
+    config = contest.config
+    if config.opens and not config.has_opened(now) and not (user and user.organiser):
+        raise Forbidden(f"The contest opens at {times.readable(config.opens)}.")
+    return contest.listed(name)
 
 
 def why_not_now(contest: Contest, user: User, version: Version, mode: Mode, now: float | None = None) -> str | None:
@@ -121,9 +131,11 @@ def why_not_now(contest: Contest, user: User, version: Version, mode: Mode, now:
 
 def enter(contest: Contest, user: User, problem: str, mode: Mode, submission: Submission, received: float) -> int:
     """Returns the entry's ID once it is safely on the disk. `received` is when its last byte arrived."""
-    name, files = contest.listed(problem).name, msgspec.msgpack.encode(submission.files)
+    name, files = _listed(contest, user, problem, received).name, msgspec.msgpack.encode(submission.files)
     entry = {"user": user.id, "problem": name, "mode": mode, "received": received, "charged": True}
     entry |= {"file_name": submission.name, "sha256": submission.sha256, "folder": submission.folder}
+    if submission.language is CUDA and (contest.config.device_type or "").lower() == "cpu":
+        raise UsageError("This contest is graded on a CPU, which cannot run CUDA C++.")
     with contest.writing() as connection:
         if reason := why_not_now(contest, user, versions(contest, connection)[name], mode, received):
             raise Forbidden(reason)

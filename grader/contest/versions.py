@@ -116,9 +116,12 @@ def _publish(contest: Contest, who: str, listed: Listed, act: str, what: str) ->
         ended = ((gradings.c.state == "finished") | (gradings.c.purpose == "regrade")) & gradings.c.entry.in_(ranked)
         due = live.where(gradings.c.entry.in_(own), ~unsent, is_pending | ended)
         again = list(connection.scalars(due.order_by(gradings.c.entry.desc())))
+        # An entry that has had no result yet is still its sender's own: it counts as waiting, and can be refunded.
+        first = set(connection.scalars(due.where(is_pending, gradings.c.purpose == "entry")))
         grading_rules.replace(connection, gradings.c.id.in_(due.with_only_columns(gradings.c.id)))
         grading_rules.replace(connection, (gradings.c.purpose == "final") & gradings.c.entry.in_(own))
-        grading_rules.add(connection, again, "regrade")
+        grading_rules.add(connection, sorted(first), "entry")
+        grading_rules.add(connection, [entry for entry in again if entry not in first], "regrade")
         _store(connection, listed.name, sha256=listed.problem.sha256, failures=None, final_card=None)
         more = f", with {count(len(again), 'grading')} to do again" if again else ""
         detail = f"{what} It is at version {listed.problem.sha256[:12]}{more}."

@@ -104,18 +104,18 @@ def test_an_upload_over_the_limit_is_refused_before_it_has_arrived(hall):
         connection.close()
 
 
-def test_a_zipped_folder_and_a_cuda_file_reach_the_worker_as_they_are(hall):
+def test_a_zipped_folder_and_a_cpp_file_reach_the_worker_as_they_are(hall):
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w") as archive:
         archive.writestr("mon dossier/submission.py", "# 5\r\n")
         archive.writestr("mon dossier/lib/é.py", "x = 1\n")
     ada = hall.user("ada")
     assert ada.post(packed.getvalue(), name="mon dossier.zip").status_code == 202
-    assert ada.post("// 6\n", name="noyau é.cu").status_code == 202
+    assert ada.post("// 6\n", name="noyau é.cpp").status_code == 202
     hall.grade()
     folder, cuda = (job.submission for job in hall.graded)
     assert folder.files == {"submission.py": b"# 5\r\n", "lib/é.py": b"x = 1\n"}
-    assert (cuda.name, cuda.language.name) == ("noyau é.cu", "cuda")
+    assert (cuda.name, cuda.language.name) == ("noyau é.cpp", "cpp")
 
 
 def test_an_entry_is_on_time_if_its_last_byte_is(hall):
@@ -308,3 +308,15 @@ def test_popcorn_cli_gets_the_answers_that_it_reads(hall):
     assert [(run["mode"], run["score"], run["passed"]) for run in done["runs"]] == [("leaderboard", 250e-6, True)]
     assert failed["job"] == {"status": "failed", "error": "wrong_answer: 3 of 8 elements differ."}
     assert [each["id"] for each in popcorn.get("/user/submissions?leaderboard=axpy&limit=1").json()] == [wrong]
+
+
+def test_before_it_opens_no_answer_tells_a_real_problem_from_a_guess(hall):
+    hall.configure("opens = 2999-01-01T00:00:00Z")
+    ada = hall.user("ada")
+    replies = [reply for name in ("axpy", "guess") for reply in (ada.post("# 1", name), ada.get(f"boards/{name}"))]
+    assert len({(reply.status_code, reply.text) for reply in replies}) == 1
+
+
+def test_a_contest_on_a_cpu_refuses_cuda_at_the_door(hall):
+    reply = hall.user("ada").post("// 1", name="kernel.cu")
+    assert (reply.status_code, "cannot run CUDA" in reply.text) == (422, True)

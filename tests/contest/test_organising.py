@@ -325,3 +325,14 @@ def test_a_session_is_new_at_sign_in_ends_at_sign_out_and_opens_no_api(hall):
     assert with_cookie(session, "/api/v1/entries") == hall.visitor(*session.values()).get("me").status_code == 401
     ada.form("/logout")
     assert with_cookie(session, "/entries") == 401
+
+
+def test_an_entry_that_a_regrade_overtakes_still_waits_and_can_be_refunded(hall, organise):
+    hall.configure("[quota]\nwaiting = 1\nranked_per_day = 1")
+    ada = hall.user("ada")
+    ada.enter("grader_error")
+    hall.queued()
+    organise("regrade", "axpy")
+    assert ada.post("# 5", mode="test").status_code == 429
+    hall.grade()
+    assert ada.post("# 5").status_code == 202
