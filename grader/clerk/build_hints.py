@@ -21,7 +21,9 @@ _WORK = re.compile(r"/(?:scratch|(?:.*/)?sandbox-[^/]+)/work/(.*)")
 _ABSENT = re.compile(
     r"No module named '(\w+)'|unable to locate module '(\w+)'|error: ([\w./-]{1,200}): No such file or directory"
 )
+_OURS = re.compile(r"/grader/player/|^<frozen importlib|^<driver>")
 _MOST_FRAMES = 20
+_MOST_QUOTED_BYTES = 1 << 20
 _TORCH_MISSES = {
     "ninja": "Ninja is required to load C++ extensions",
     "nvcc": "CUDA_HOME environment variable is not set",
@@ -45,17 +47,20 @@ def explain(result: Result, recipe: Recipe) -> Result:
     if result.accepted or any(case.hidden for case in result.cases):
         return result
     failure = explained(
-        Failure(result.verdict, result.message, result.log), recipe, a_case_passed=len(result.cases) > 1
+        Failure(result.verdict, result.message, result.log),
+        recipe,
+        was_checked=any(case.calls for case in result.cases),
     )
     if failure.verdict is not result.verdict:
         result = replace(result, cases=(), complete=False, unrankable=(f"not accepted: {failure.verdict}",))
     return replace(result, verdict=failure.verdict, message=failure.message, log=failure.log)
 
 
-def explained(failure: Failure, recipe: Recipe, *, a_case_passed: bool = False) -> Failure:
+def explained(failure: Failure, recipe: Recipe, *, was_checked: bool = False) -> Failure:
+    """Once a call was checked, no missing tool is an excuse: a submission could name one to escape its verdict."""
     if failure.verdict.exit_code != 1:
         return failure
-    if not a_case_passed and (missing := _missing_tool(failure, recipe)):
+    if not was_checked and (missing := _missing_tool(failure, recipe)):
         return Failure(Verdict.GRADER_ERROR, missing, failure.log)
     stack, log = _take_stack(failure, recipe)
     hints = [f"Hint: {hint}" for hint in _hints(failure, recipe)]
@@ -79,27 +84,29 @@ def _take_stack(failure: Failure, recipe: Recipe) -> tuple[str, str]:
         return "", failure.log
     threads = sorted(re.finditer(_THREAD, failure.log), key=lambda thread: not thread[0].startswith("Current"))
     frames: list[str] = next(filter(None, (_own_frames(thread[1], recipe) for thread in threads)), [])
-    stack = "\n".join(["Where it was (most recent call last):", *reversed(frames[:_MOST_FRAMES])]) if frames else ""
+    stack = "\n".join(["Where it was (most recent call last):", *reversed(frames)]) if frames else ""
     return stack, _DUMP.sub("", failure.log)
 
 
 def _own_frames(thread: str, recipe: Recipe) -> list[str]:
     """From the innermost to the outermost that is in the submission."""
-    submission, last_own = recipe.submission, 0
-    frames: list[str] = []
-    for frame in _FRAME.finditer(thread):
-        path, text = frame["path"], ""
-        if inside := _WORK.fullmatch(path):
-            name = inside[1].removeprefix("submission/")
-            lines = submission.files.get(name, b"").splitlines()
-            if lines:
-                path = f"{submission.name}/{name}" if submission.folder else submission.name
-                last_own = len(frames) + 1
-                code = b"".join(lines[int(frame["line"]) - 1 :][:1]).decode(errors="replace").strip()
-                text = f"\n    {code:.200}" if code else ""
-        if not re.search(r"/grader/player/|^<frozen importlib|^<driver>", path):
-            frames.append(f'  File "{path}", line {frame["line"]}, in {frame["name"]}{text}')
-    return frames[:last_own]
+    frames = [each for each in _FRAME.finditer(thread) if not _OURS.search(each["path"])]
+    own = [index for index, each in enumerate(frames) if _own_file(each["path"], recipe)]
+    return [_quoted(each, recipe) for each in frames[: min(own[-1] + 1, _MOST_FRAMES)]] if own else []
+
+
+def _own_file(path: str, recipe: Recipe) -> str | None:
+    name = inside[1].removeprefix("submission/") if (inside := _WORK.fullmatch(path)) else ""
+    return name if recipe.submission.files.get(name) else None
+
+
+def _quoted(frame: re.Match[str], recipe: Recipe) -> str:
+    submission, path, code = recipe.submission, frame["path"], ""
+    if name := _own_file(path, recipe):
+        path = f"{submission.name}/{name}" if submission.folder else submission.name
+        if len(data := submission.files[name]) <= _MOST_QUOTED_BYTES:
+            code = b"".join(data.splitlines()[int(frame["line"]) - 1 :][:1]).decode(errors="replace").strip()
+    return f'  File "{path}", line {frame["line"]}, in {frame["name"]}' + (f"\n    {code:.200}" if code else "")
 
 
 def _hints(failure: Failure, recipe: Recipe) -> list[str]:

@@ -10,11 +10,12 @@ import msgspec
 from grader.clerk import cache
 from grader.clerk.build_recipe import Recipe
 from grader.core.building import EXTENSIONS, FAILED, REQUEST, SPARE, BuildRun, Product
+from grader.core.files import MIB
 from grader.core.languages import LIBRARY
 from grader.core.options import Options
 from grader.core.problem import digest_files
 from grader.core.result import BuildInfo, Verdict
-from grader.core.submission import check_files
+from grader.core.submission import MAX_ENTRIES, check_files
 from grader.core.text import valid
 from grader.errors import UsageError
 from grader.wire.protocol import Judgement
@@ -147,8 +148,24 @@ def _failed(build: Build, verdict: Verdict, message: str, sandbox: Judgement | N
     return dataclasses.replace(build, failure=dataclasses.replace(facts, verdict=verdict, message=message))
 
 
+class _Outline(msgspec.Struct):
+    """A product with its parts not yet decoded, since millions of empty files would take gigabytes."""
+
+    files: msgspec.Raw = msgspec.Raw(b"\x80")
+    error: msgspec.Raw = msgspec.Raw()
+
+
+def _entries(packed_map: msgspec.Raw) -> int:
+    """MessagePack states a map's length in its first byte if it is under 16, and else in the next two or four."""
+    head = bytes(memoryview(packed_map)[:5])
+    return {0xDE: int.from_bytes(head[1:3]), 0xDF: int.from_bytes(head[1:5])}.get(head[0], head[0] & 0xF)
+
+
 def _read(data: bytes | None) -> Product | None:
     try:
+        outline = msgspec.msgpack.decode(data or b"", type=_Outline)
+        if _entries(outline.files) > MAX_ENTRIES or len(outline.error) > MIB:
+            return None
         product = msgspec.msgpack.decode(data or b"", type=Product)
         check_files("build", product.files)
     except (ValueError, RecursionError, UsageError):

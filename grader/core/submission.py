@@ -104,7 +104,10 @@ class Submission:
 
 
 def _encoding(data: bytes) -> str:
-    return tokenize.detect_encoding(io.BytesIO(data.decode(errors="replace").encode()).readline)[0]
+    encoding = tokenize.detect_encoding(io.BytesIO(data.decode(errors="replace").encode()).readline)[0]
+    if codecs.lookup(encoding).name in ("punycode", "idna"):  # for host names: a large file would take hours
+        raise LookupError(encoding)
+    return encoding
 
 
 def _decode(data: bytes) -> str:

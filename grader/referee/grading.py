@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -11,7 +12,7 @@ from grader.core.result import Advice, CaseResult, Ceilings, Clock, Isolation, P
 from grader.errors import ProblemError
 from grader.referee import host, probes
 from grader.referee.blame import blame, excuse, neighbour_could_cause
-from grader.referee.link import Budget
+from grader.referee.link import Budget, NeedsBuild
 from grader.referee.outcome import Outcome
 from grader.referee.preparation import Prepared, Setting, prepare, start_devices
 from grader.referee.rounds import Rounds
@@ -47,6 +48,7 @@ class _Tally:
     running: Rounds | None = None
     """The rounds of the case that is under way."""
     reached_hidden: bool = False
+    any_timed: bool = False
 
 
 def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
@@ -73,7 +75,8 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
             if rounds.last_seed and verdict is not Verdict.GRADER_ERROR:
                 seed = str(rounds.last_seed)
             outcome = stop.outcome if isinstance(stop, WrongAnswer) else None
-            tally.results.append(_case_result(rounds.case, verdict, message, outcome or Outcome()))
+            failed = _case_result(rounds.case, verdict, message, outcome or Outcome())
+            tally.results.append(dataclasses.replace(failed, calls=rounds.calls))
             message = message if verdict.exit_code == 3 else f"Case {rounds.case.name}: {message}"
     return Judgement(
         verdict=verdict,
@@ -115,7 +118,7 @@ def _case_result(case: Case, verdict: Verdict, message: str, outcome: Outcome) -
         tolerance_used=outcome.tolerance_used,
         max_error=outcome.max_error,
         mismatch_share=outcome.mismatch_share,
-        figures=outcome.figures,
+        figures={name: value for name, value in outcome.figures.items() if math.isfinite(value)},  # JSON has no others
     )
 
 
@@ -138,7 +141,10 @@ class _Run:
         player.budget = self._build_budget
         player.may_restart = self._setting.assignment.may_restart
         player.load(self._setting.assignment.load)
-        sampled = [self._run_case(index, case) for index, case in enumerate(self._prepared.cases)]
+        try:
+            sampled = [self._run_case(index, case) for index, case in enumerate(self._prepared.cases)]
+        except NeedsBuild as asked:  # the next attempt starts with whole budgets, so the build pays for all of this one
+            raise NeedsBuild(asked.seconds_spent + self._run_budget.spent) from None
         self._report("finishing")
         self._dismiss_player()
         if self._setting.timed:
@@ -159,7 +165,8 @@ class _Run:
         tally.running = rounds = prepared.schedule.rounds(index)
         setting.player.budget = self._build_budget
         # What is built for a hidden case could carry its inputs back to the public ones, so that is built in place.
-        setting.player.may_restart = setting.assignment.may_restart and not tally.reached_hidden
+        # And after a case has been timed, a restart would let the submission have its times drawn again.
+        setting.player.may_restart = setting.assignment.may_restart and not (tally.reached_hidden or tally.any_timed)
         seconds = rounds.untimed()
         setting.player.may_restart = False
         if timed:  # graphs are captured, and returned tensors find their place, in the next few calls
@@ -184,13 +191,14 @@ class _Run:
             sm_clock_mhz=setting.gpu.sm_clock_mhz() if setting.gpu and timed else None,
             notes=(_COPIED,) if timed and rounds.copied else (),
         )
-        if rounds.passed.note:
+        if rounds.passed.note and not case.hidden:
             tally.notes.append(rounds.passed.note)
-        if rounds.interpreted:
+        if rounds.interpreted and not case.hidden:
             tally.notes.append(_INTERPRETED)
         if case.timed and options.mode != "test" and not setting.timed:
             result = self._probe(result)
         tally.results.append(result)
+        tally.any_timed |= timed
         tally.running = None
         return sampled
 

@@ -6,10 +6,11 @@ import os
 import tempfile
 import textwrap
 
+import msgspec
 import pytest
 
 from grader import Options, Submission
-from grader.clerk import build_folder
+from grader.clerk import build_folder, build_stage
 from grader.clerk.build_recipe import Recipe
 from grader.clerk.build_stage import MAX_RESTARTS
 
@@ -172,3 +173,30 @@ def test_a_driver_may_load_a_language_itself(check, relu):
     driver += "def bind(module, setup): return module.relu"
     problem = dataclasses.replace(relu, driver=driver, driver_languages=("solution",))
     assert outcome(check(json.dumps(ON_IMPORT), "s.json", problem=problem)) == ("accepted", 0, 0)
+
+
+def test_no_restart_follows_a_timed_case(check, relu):
+    sizes = [dataclasses.replace(case, timed=True, weight=1.0) for case in relu.cases if not case.large][:2]
+    second = (
+        "sizes = set()\ndef relu(x, out):\n    if x.shape not in sizes and sizes: build()\n    sizes.add(x.shape)\n"
+    )
+    problem = dataclasses.replace(relu, cases=tuple(sizes))
+    result = check(f"{HEAD}{second}    out.copy_(x.where(x > 0, 0))", problem=problem, mode="ranked", cases=())
+    assert outcome(result) == ("accepted", None, 1)
+
+
+def test_a_restart_charges_the_build_for_the_calls_before_it(check, relu):
+    slow = (
+        "import time\ncalls = []\ndef relu(x, out):\n    calls.append(x.shape)\n    time.sleep(2 * (len(calls) == 2))\n"
+    )
+    slow += "    if calls.count(x.shape) == 1 < len(calls): build()\n    out.copy_(x.where(x > 0, 0))"
+    problem = dataclasses.replace(relu, cases=tuple(case for case in relu.cases if not case.timed)[:2])
+    result = check(HEAD + slow, problem=problem, cases=())
+    assert (result.verdict, result.build.restarts, result.build.seconds > 2) == ("accepted", 1, True)
+
+
+@pytest.mark.parametrize(("count", "kept"), [(0, True), (15, True), (4096, True), (4097, False), (70_000, False)])
+def test_a_product_of_too_many_files_is_refused_before_it_is_decoded(monkeypatch, count, kept):
+    monkeypatch.setattr(build_stage, "check_files", lambda *_: None)
+    product = msgspec.msgpack.encode({"files": {str(number): b"" for number in range(count)}})
+    assert (build_stage._read(product) is not None) is kept

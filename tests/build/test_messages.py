@@ -76,3 +76,16 @@ def test_a_cache_too_large_to_save_costs_no_verdict(check):
     source = "import os\nwith open(os.path.expanduser('~/big'), 'wb') as file:\n    file.truncate(1500 << 20)\n"
     result = check(source + RIGHT, memory_limit=1000)
     assert (result.verdict, result.notes) == ("accepted", ())
+
+
+def test_naming_a_missing_tool_is_no_way_out_once_a_call_was_checked(check, monkeypatch):
+    monkeypatch.setattr(Tool, "find", lambda _: None)
+    later = "    calls.append(1)\n    assert len(calls) < 2, 'Ninja is required to load C++ extensions'\n"
+    assert check(f"calls = []\n{RIGHT}{later}").verdict == "runtime_error"
+
+
+def test_a_forged_stack_is_cut_short_and_quotes_no_large_file(check):
+    frame = '  File "/scratch/work/submission/pad", line 1 in f'
+    source = f"print('Current thread 0x1 (most recent call first):', *[{frame!r}] * 500, sep='\\n')\n1 / 0"
+    result = check(Submission.from_files("s", {"submission.py": source.encode(), "pad": b"text\n" * 1_000_000}))
+    assert (result.message.count("s/pad"), "text" in result.message) == (20, False)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from grader import Options, Submission
+from grader import Options, ProblemError, Submission, load_problem
 
 SPEC = """
 version = 1
@@ -85,3 +85,9 @@ def test_the_compile_cache_carries_nothing_out(graded):
     stash = "import os\npath = os.path.expanduser('~/seen')\nassert not os.path.exists(path), open(path).read(9)\n"
     source = stash + SOURCE.format(then="open(path, 'w').write(f'{len(x)} ' * 9000)")
     assert [graded(source, mode="test").verdict for _ in range(2)] == ["accepted"] * 2
+
+
+def test_a_problem_needs_a_case_that_is_not_hidden(tmp_path):
+    (tmp_path / "problem.toml").write_text(SPEC.replace("n = 16 }", "n = 16 }, hidden = true"))
+    with pytest.raises(ProblemError, match="all hidden"):
+        load_problem(tmp_path)

@@ -160,3 +160,9 @@ def test_a_folders_limits(tmp_path, folder, monkeypatch):
 def test_files_from_elsewhere_must_have_plain_relative_paths(path):
     with pytest.raises(UsageError, match="submission job"):
         Submission.from_files("job", {"submission.py": b"x = 1", path: b"x"})
+
+
+@pytest.mark.parametrize("codec", ["punycode", "idna"])
+def test_a_coding_line_for_host_names_is_a_flaw_and_is_never_decoded(codec):
+    submission = Submission.from_files("k.py", {"submission.py": f"# coding: {codec}\nx-a".encode()})
+    assert ("coding line" in submission.flaw, submission.source) == (True, "")

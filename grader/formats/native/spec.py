@@ -174,6 +174,8 @@ def _cases(top: Table) -> tuple[Case, ...]:
         cases[name] = Case(name=name, params=params, timed=timed, weight=weight, large=large, hidden=hidden)
     if not any(case.weight for case in cases.values()):
         top.refuse("cases", "has nothing to score: at least one must be timed, with a weight above 0.")
+    if all(case.hidden for case in cases.values()):
+        top.refuse("cases", "are all hidden: a test needs at least one that is not.")
     return tuple(cases.values())
 
 
