@@ -1,5 +1,6 @@
 """schemathesis, from the site's own description of its API, and the same for the forms, which it does not describe."""
 
+import itertools
 from urllib.parse import quote
 
 import pytest
@@ -19,7 +20,7 @@ QUICK = {
     "database": None,
     "suppress_health_check": list(HealthCheck),
 }
-KNOWN = {"problem": "axpy", "name": "axpy", "id": "1", "gpu": "cpu", "file": b"# 1\n"}
+KNOWN = {"problem": "axpy", "name": "axpy", "id": "1", "gpu": "cpu", "mode": "test", "file": b"# 1\n"}
 
 
 @pytest.fixture
@@ -41,10 +42,10 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(hall, ada)
     operations = [each.ok() for each in schema.get_all_operations()]
     succeeded = set()
 
-    def fuzz(operation):
-        @settings(max_examples=20, **QUICK)
-        @given(st.one_of([operation.as_strategy(mode) for mode in schemathesis.GenerationMode]), st.booleans())
-        def run(case, known):
+    def fuzz(operation, mode, known):
+        @settings(max_examples=6, **QUICK)
+        @given(operation.as_strategy(mode))
+        def run(case):
             for values in (case.path_parameters, case.body):
                 if known and isinstance(values, dict):
                     values.update({key: KNOWN[key] for key in values.keys() & KNOWN.keys()})
@@ -53,8 +54,9 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(hall, ada)
 
         run()
 
-    for operation in operations:
-        fuzz(operation)
+    # Every combination has a turn, so that reaching each route's success is not left to chance.
+    for arguments in itertools.product(operations, schemathesis.GenerationMode, (True, False)):
+        fuzz(*arguments)
     assert {each.label for each in operations if each.method.upper() == "GET"} <= succeeded
     assert "POST /api/v1/entries" in succeeded
 
