@@ -187,7 +187,6 @@ class Harness:
             device=self._device,
             main=loaded.python_file or loaded.source.main,
             entry=loaded.entry,
-            driven=loaded.driver is not None,
         )
         return {"data": _TOOLS[order.tool](probe)}
 

@@ -23,5 +23,3 @@ class Probe:
     main: Path
     """The submission's main file. Its folder is writable and on `sys.path`, and holds the support files."""
     entry: str | None
-    driven: bool
-    """Whether a driver made `function`."""

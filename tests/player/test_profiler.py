@@ -20,7 +20,6 @@ def run_profile(folder, function, device):
         device=torch.device(device),
         main=folder / "submission.py",
         entry="relu",
-        driven=False,
     )
     return read_profile(make_case(profile=json.loads(json.dumps(profiler.profile(probe)))))
 

@@ -43,7 +43,6 @@ def probe(tmp_path):
         device=torch.device("cpu"),
         main=tmp_path / "submission.py",
         entry="scale",
-        driven=False,
     )
 
 
