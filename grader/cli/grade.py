@@ -77,10 +77,11 @@ def grade(
     )
 
     from grader.formats.choose import choose
-    from grader.formats.trace import lines
 
     described = choose(problem, submission.source, case_args, kernel)
     if trace_lines is not None:
+        from grader.formats.trace import lines
+
         lines.require_traceable(described, options.mode)
 
     from grader import Grader
