@@ -201,15 +201,15 @@ def test_guessing_is_rate_limited_even_for_a_right_guess(hall, way):
 
 
 def test_a_private_contest_shows_nothing_without_a_token(hall):
-    ada = hall.user("ada")
-    ada.enter(3)
+    ivy = hall.user("ivy")  # Not a name in hex digits, which the random key in a form could spell.
+    ivy.enter(3)
     hall.grade()
     hall.configure("public = false")
     paths = ["/", "/help", "/problems/axpy", "/problems/axpy/template/python", "/leaderboards", "/gpus/axpy"]
     for path in [*paths, "/api/v1/boards/axpy", "/api/v1/overall", "/api/v1/contest"]:
         reply = hall.visitor().http.get(path)
-        assert (reply.status_code, "ada" in reply.text, "Scale a vector" in reply.text) == (401, False, False), path
-    assert ada.board() == [(1, "ada", 3)]
+        assert (reply.status_code, "ivy" in reply.text, "Scale a vector" in reply.text) == (401, False, False), path
+    assert ivy.board() == [(1, "ivy", 3)]
 
 
 def test_hidden_cases_are_on_no_page_and_in_no_test(hall):
