@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from grader.contest.people import tidy_name
 from grader.core.names import user_key
+from grader.core.text import no_formula
 from grader.errors import UsageError
 
 MAX_LIST_BYTES = 4 << 20
@@ -27,11 +28,9 @@ class ClassList:
 
 
 def to_csv(rows: Iterable[Iterable[object]]) -> str:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
     out = io.StringIO()
     csv.writer(out, lineterminator="\n").writerows(
-        (f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell for cell in row)
-        for row in rows
+        (no_formula(cell) if isinstance(cell, str) else cell for cell in row) for row in rows
     )
     return out.getvalue()
 

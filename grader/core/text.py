@@ -29,6 +29,15 @@ def valid(text: str) -> str:
     return text.encode(errors="backslashreplace").decode()
 
 
+def no_formula(cell: str) -> str:
+    """A spreadsheet runs a cell that starts like a formula, and in some locales a semicolon starts a new cell.
+
+    Each such start gets an apostrophe in front.
+    """
+    parts = cell.split(";")
+    return ";".join(f"'{part}" if part.lstrip(' "').startswith(tuple("=+-@\t\r")) else part for part in parts)
+
+
 def nearest(word: str, known: Iterable[str]) -> str:
     """A sentence that suggests what `word` should have been."""
     known = list(known)

@@ -8,7 +8,7 @@ from typing import Any
 
 from grader.core.ranks import Measured, shared_ranks
 from grader.core.result import CaseResult, Clock, Result, Verdict
-from grader.core.text import one_line
+from grader.core.text import no_formula, one_line
 from grader.report.rates import Rates, rates
 
 _CSV_COLUMNS = ("case", "submission", "verdict", "time_us", "low_us", "high_us", "speedup", "too_close_to")
@@ -151,8 +151,4 @@ def _against_each_other(rows: list[Row], baseline: str | None, clocks: dict[str,
 
 
 def _cell(value: Any) -> Any:
-    """A spreadsheet runs a cell that starts like a formula, and in some locales a semicolon starts a new cell."""
-    if not isinstance(value, str):
-        return value
-    parts = one_line(value).split(";")
-    return ";".join(f"'{part}" if part.lstrip(' "').startswith(tuple("=+-@")) else part for part in parts)
+    return no_formula(one_line(value)) if isinstance(value, str) else value

@@ -1,6 +1,7 @@
 """contest.toml, the database and uploaded zips, as people and programs really make them."""
 
 import contextlib
+import csv
 import io
 import sqlite3
 import stat
@@ -17,6 +18,7 @@ from hypothesis import strategies as st
 from grader.contest import tables
 from grader.contest.config import read_config
 from grader.contest.contest import Contest
+from grader.contest.sheets import to_csv
 from grader.contest.starter import write_contest
 from grader.contest.uploads import as_upload, read_upload
 from grader.core.files import TooLarge
@@ -177,3 +179,10 @@ ZIP = as_upload(FOLDER)[1]
 def test_a_damaged_zip_raises_nothing_but_usage_error(start, patch):
     with contextlib.suppress(UsageError):
         assert read_upload("k.zip", ZIP[:start] + patch + ZIP[start + len(patch) :], LIMIT).folder
+
+
+@pytest.mark.parametrize("name", ["=1", " =1", "\t=1", "a;=1", 'a;"@x'])
+@pytest.mark.parametrize("delimiter", ",;")
+def test_no_name_in_a_sheet_is_a_formula_in_any_locale(name, delimiter):
+    (row,) = csv.reader(io.StringIO(to_csv([[1, name]])), delimiter=delimiter)
+    assert not any(cell.lstrip().startswith(tuple("=+-@")) for cell in row)
