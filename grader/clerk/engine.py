@@ -224,10 +224,12 @@ class Engine:
         recipe = build.recipe
         may_restart = not recipe.is_library and build.may_restart
         assignment = dataclasses.replace(self._assignment(recipe, options), may_restart=may_restart)
+        timed = options.mode == "ranked" and options.clock == "outside"
         setup = Setup(
             gpu=gpu.uuid if gpu else None,
             policy=exposure.policy(recipe.problem, options.memory_limit, gpu),
-            timed=options.mode == "ranked" and options.clock == "outside",
+            timed=timed,
+            spare=timed and options.precision is None,  # its GPU context would be an eighth of a batch's time
         )
         # Under an organiser's key, a record must bind all the code that ran: none from an earlier entry.
         user = options.user if self._personal else None

@@ -143,6 +143,7 @@ class Clock:
     """What was subtracted: `before_us`, or `after_us` if that shows the first to have been slowed."""
     before_us: float | None = None
     after_us: float | None = None
+    """None where less precision was asked for: such a grading calibrates only once."""
     empty_kernel_us: float | None = None
     """What was added back."""
     error_us: float | None = None

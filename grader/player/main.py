@@ -27,6 +27,7 @@ def _serve(channel: Channel, files: workspace.Files | None) -> None:
         try:
             match order := orders.read_order(message):
                 case orders.Start(on_gpu=on_gpu):
+                    channel.stays_awake = on_gpu
                     _start(order)
                 case orders.Build() if files:
                     build(order, files)

@@ -271,11 +271,14 @@ class _Run:
 
     def _add_times(self, sampled: list[Timed | None]) -> None:
         rig, first, spare, tally = self._prepared.rig, self._prepared.calibration, self._setting.spare, self._tally
-        assert first and spare
+        assert first
         if self._setting.rivals and self._setting.rivals.newcomers():
             raise in_use("it started during the grading")
-        self._prepared.schedule.attach(spare)
-        tally.clock = clock = make_clock(rig.rules, rig.cache, first, calibrate(rig, spare, rig.rules.last_batches))
+        last = None
+        if spare:
+            self._prepared.schedule.attach(spare)
+            last = calibrate(rig, spare, rig.rules.last_batches)
+        tally.clock = clock = make_clock(rig.rules, rig.cache, first, last)
         for index, timed in enumerate(sampled):
             if timed:
                 tally.results[index] = case = with_times(rig.rules, tally.results[index], timed, clock)

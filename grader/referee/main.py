@@ -36,7 +36,7 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
     players = []
     if setup.policy:
         policy = msgspec.convert(setup.policy, Policy)
-        players = [_fork_player(policy, play, fds) for fds in ([player_fds, []] if setup.timed else [player_fds])]
+        players = [_fork_player(policy, play, fds) for fds in ([player_fds, []] if setup.spare else [player_fds])]
     assignment = msgspec.convert(clerk.receive(), Assignment)
     _leave_the_users_files(assignment)
     key_exposed = host.hide_key(assignment.key)
@@ -58,7 +58,7 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
                 gpu=gpu,
                 neighbours=Neighbours(gpu) if gpu else None,
                 player=players[0],
-                spare=players[1] if setup.timed else None,
+                spare=players[1] if setup.spare else None,
                 watch=watch,
                 report=lambda step: clerk.send({"progress": step}),
             )
@@ -74,10 +74,15 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
     except Exception as error:
         message = f"The referee failed: {type(error).__name__}: {error}"
         judgement = Judgement(verdict=Verdict.GRADER_ERROR, message=message, log=traceback.format_exc())
+    _kill(players[:1])
+    clerk.send({"judgement": host.with_exposed_key(judgement, key_exposed)})
+    _kill(players[1:])  # the spare ran no submission, so it may die alongside this process, which is quicker
+
+
+def _kill(players: list[Link]) -> None:
     for player in players:
         with contextlib.suppress(SandboxError):
             player.kill()
-    clerk.send({"judgement": host.with_exposed_key(judgement, key_exposed)})
 
 
 def _fork_player(policy: Policy, play: Callable[..., None], fds: list[int]) -> Link:

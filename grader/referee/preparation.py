@@ -35,7 +35,7 @@ class Setting:
     neighbours: Neighbours | None
     player: Link
     spare: Link | None
-    """A second player, for the calibration after the submission is dead."""
+    """A second player, for the calibration after the submission is dead. A grading with less precision has none."""
     watch: Watch
     report: Callable[[Progress], None]
 
@@ -63,6 +63,7 @@ def start_devices(setting: Setting) -> Rig:
     if setting.rivals:
         setting.rivals.require_idle()
     for player in filter(None, (setting.player, setting.spare)):
+        player.channel.stays_awake = setting.gpu is not None
         player.order(orders.Start(on_gpu=setting.gpu is not None, spare=player is setting.spare))
     if not setting.gpu:
         return CpuRig(torch.device("cpu"))

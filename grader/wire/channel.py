@@ -1,5 +1,7 @@
 """Length-prefixed JSON objects over a Unix socket, with a limit on size and a deadline on every step."""
 
+import math
+import os
 import select
 import socket
 import time
@@ -11,6 +13,7 @@ import orjson
 
 TRUSTED_LIMIT = 256 << 20
 _HEADER = 4
+_AWAKE_SECONDS = 0.002
 
 
 class Closed(Exception):
@@ -26,12 +29,17 @@ class Channel:
 
     def __init__(self, sock: socket.socket) -> None:
         self.socket = sock
+        self.stays_awake = False
+        """Poll for a moment before sleeping. Waking up three times a round would add a tenth to a GPU's rounds."""
         self._pending = bytearray()
         sock.setblocking(False)
 
     def _wait(self, event: int, deadline: float | None) -> bool:
         poll = select.poll()
         poll.register(self.socket, event)
+        awake_until = min(time.monotonic() + _AWAKE_SECONDS, math.inf if deadline is None else deadline)
+        while self.stays_awake and time.monotonic() < awake_until and not poll.poll(0):
+            os.sched_yield()
         return bool(poll.poll(None if deadline is None else min(max(deadline - time.monotonic(), 0), 1e6) * 1e3))
 
     def send(self, message: Any, deadline: float | None = None) -> None:

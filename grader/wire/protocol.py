@@ -26,7 +26,9 @@ class Setup:
     policy: dict[str, Any] | None
     """A `sandbox.Policy`, or None if no submission will run."""
     timed: bool = False
-    """Whether the referee's clock runs. A second player is then forked, to calibrate once the submission is dead."""
+    """Whether the referee's clock runs."""
+    spare: bool = False
+    """Whether a second player is forked, to calibrate again once the submission is dead."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -99,6 +99,17 @@ def test_threads_share_a_grader_and_each_gets_its_own_result(warm):
     assert found == [(str(n), "wrong_answer" if n % 2 else "accepted", f"I am {n}") for n in range(6)]
 
 
+def test_only_a_grading_with_less_precision_goes_without_the_second_calibration(warm):
+    def clock(**more):
+        options = Options(device="cpu", cases=("1024x1024",), **more)
+        return warm.grade(Submission.from_source(RIGHT), "relu", options).clock
+
+    assert clock().after_us > 0
+    brief = clock(precision=0.5)
+    assert brief.after_us is None
+    assert brief.empty_round_us == brief.before_us > 0
+
+
 def test_progress_counts_the_cases(warm):
     steps = []
     options = Options(mode="test", device="cpu", cases=("length*",))

@@ -1,5 +1,6 @@
 import contextlib
 import socket
+import threading
 import time
 
 import orjson
@@ -72,3 +73,16 @@ def test_a_large_message_is_refused_by_its_header():
 def test_sending_to_one_who_never_reads_times_out():
     with pair() as (channel, _), pytest.raises(TimeoutError):
         channel.send({"text": "x" * (16 << 20)}, time.monotonic() + 0.05)
+
+
+@pytest.mark.parametrize("delay", [0, 0.05])
+def test_one_who_stays_awake_gets_a_message_early_or_late_and_keeps_a_deadline(delay):
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        channel = Channel(ours)
+        channel.stays_awake = True
+        assert channel.receive(time.monotonic()) is None
+        sender = threading.Timer(delay, Channel(theirs).send, [{"a": 1}])
+        sender.start()
+        assert channel.receive() == {"a": 1}
+        sender.join()

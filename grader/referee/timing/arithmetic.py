@@ -28,9 +28,9 @@ class Timed:
     """The bytes that a call moves, over the size of L2."""
 
 
-def make_clock(rules: TimingRules, cache: str, first: Calibration, last: Calibration) -> Clock:
+def make_clock(rules: TimingRules, cache: str, first: Calibration, last: Calibration | None) -> Clock:
     """Subtracts the first, which is from the submission's own context, unless the last shows that it was slowed."""
-    before, after, usual = first.empty_round, last.empty_round, rules.between_calibrations_us
+    before, after, usual = first.empty_round, (last or first).empty_round, rules.between_calibrations_us
     used = before if before.median <= after.median + usual else after
     drift = difference if (difference := abs(before.median - after.median)) > usual else 0.0
     return Clock(
@@ -38,7 +38,7 @@ def make_clock(rules: TimingRules, cache: str, first: Calibration, last: Calibra
         cache=cache,
         empty_round_us=round(used.median, 3),
         before_us=round(before.median, 3),
-        after_us=round(after.median, 3),
+        after_us=round(after.median, 3) if last else None,
         empty_kernel_us=round(first.empty_kernel_us, 3),
         error_us=round(math.hypot((used.high - used.low) / 2, drift, rules.between_processes_us), 3),
         error_share=rules.between_gradings_share,

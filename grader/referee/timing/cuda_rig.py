@@ -161,7 +161,6 @@ class CudaRig(Rig):
         ticket, flags = self._ticket + 1, self.arena.address
         link.order(script.order(Gate(ticket=ticket, early=script.early, holds_host=self.rules.holds_host)))
         reveal, freeze = self._reveal(script), self._copies(script.reads, inward=False)
-        blocked = link.expect_within("queued", script.grace) is None
         allowed: list[float] = []
         self._hold()
         try:
@@ -173,6 +172,7 @@ class CudaRig(Rig):
             allowed.append(float("inf"))
             self._stamp(start + 1)
             self._queue(freeze, allowed)
+            blocked = link.expect_within("queued", script.grace) is None
             self._release()
             if blocked:
                 link.expect("queued")

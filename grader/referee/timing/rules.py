@@ -43,7 +43,7 @@ class TimingRules:
     half_width_share: float
     """An interval aims for plus or minus the larger of `half_width_us` and this share of the median."""
     scored_seconds: float = 1.0
-    unscored_seconds: float = 0.06
+    unscored_seconds: float = 0.025
     """What sampling one case may cost in wall time, if that buys more than `least_rounds`."""
     early_under_us: float = 0.0
     """The early hand-shake is for calls under half of a GPU's time slice. A longer one could lose the GPU midway."""
@@ -75,9 +75,8 @@ class TimingRules:
             rules = replace(
                 rules,
                 half_width_share=options.precision,
-                usual_rounds=2 * self.least_rounds,
+                usual_rounds=self.least_rounds,
                 first_batches=min(self.first_batches, 2),
-                last_batches=1,
             )
         if options.launch_overhead and self.on_gpu:
             # Waking the host is in every round, the empty ones too. It varies by more than the floor could allow for.
@@ -98,7 +97,7 @@ GPU_RULES = TimingRules(
     least_empty_round_us=15.0,
     most_empty_round_us=1500.0,
     slow_empty_round=1.5,
-    usual_rounds=400,
+    usual_rounds=250,
     half_width_us=0.1,
     half_width_share=0.002,
     early_under_us=1000.0,

@@ -41,8 +41,8 @@ def sample(player, seconds=100.0):
 
 def test_a_short_call_warms_up_late_and_is_timed_early():
     player = Scripted()
-    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * 400, early=True)
-    assert player.rounds == [False] * 8 + [True] * 400
+    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * 250, early=True)
+    assert player.rounds == [False] * 8 + [True] * 250
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_one_wrong_early_round_restarts_late_with_twice_the_rounds():
             raise WrongAnswer("unfinished", can_go_on=True)
         return Reading(raw_us=EMPTY + (10 if early else 14))
 
-    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 800, early=False, restarted=True)
+    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 500, early=False, restarted=True)
 
 
 @pytest.mark.parametrize(("fit", "last"), [(True, 150), (False, 20)])
@@ -94,7 +94,7 @@ def test_disturbed_rounds_are_infinitely_slow_and_many_end_the_grading():
     def every(step):
         return Scripted(lambda number, _: Reading(raw_us=EMPTY + 10, intrusion_us=EMPTY if number % step == 0 else 50))
 
-    assert sample(every(10)).raw_us.count(math.inf) == 40
+    assert sample(every(10)).raw_us.count(math.inf) == 25
     with pytest.raises(Disturbed, match="disturbed"):
         sample(every(3))
 
@@ -212,7 +212,7 @@ def test_less_precision_takes_fewer_rounds_but_noise_still_buys_more():
         terms = Terms(rules=rules, scored=True, empty_round_us=EMPTY, call_seconds=1e-4)
         return len(Sampler(player, terms, lambda: None).sample().raw_us)
 
-    assert rounds(0.5) == 30 < rounds(50)
+    assert rounds(0.5) == 15 < rounds(50)
 
 
 def test_with_launches_on_the_clock_every_round_is_late_and_none_is_impossibly_fast():
