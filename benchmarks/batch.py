@@ -1,20 +1,23 @@
-"""Grades the same samples with `grade batch` and with KernelBench's evaluator, from your own checkout, on one GPU.
+"""Samples an hour of a batch and of KernelBench's evaluator, from your own checkout, on one GPU.
 
-    python benchmarks/batch.py KernelBench --level 1 --count 20 --samples 4      # nothing to compile
-    python benchmarks/batch.py KernelBench --run runs/RUN --count 100            # a model's inline CUDA
+    python benchmarks/batch.py KernelBench --count 10 --samples 4      # nothing to compile
+    python benchmarks/batch.py KernelBench --run runs/RUN --count 20   # a model's inline CUDA
 
-It prints each side's samples an hour, and every sample on which they differ. Both start with nothing built. The
-evaluator runs unchanged, with its parallel build cache on for --run, and needs pydra-config, pydantic, requests and
-tqdm. It times the reference again for each right sample, but audits no problem and profiles no call. Put `-- FLAG...`
-last to pass flags, such as --no-audit, to `grade batch`.
+Both start cold, with nothing built. The evaluator runs unchanged, with its parallel build cache on for --run, and needs
+pydra-config, pydantic, requests and tqdm. It times the reference again for each right sample, but audits no problem
+and profiles no call. verdicts.py compares the two sides' verdicts.
+
+Without --run, each problem's own model is its samples. The evaluator's time follows the size of the inputs, so the
+problems are sorted by that, cut into --count equal parts, and one is drawn from each. It keeps nothing from one sample
+to the next, so it gets each problem once, and its time is the one that it prints, which leaves out its own start.
 """
 
-import importlib.util
+import itertools
 import json
 import os
 import random
 import re
-import shutil
+import runpy
 import subprocess
 import sys
 import tempfile
@@ -22,121 +25,110 @@ import time
 from pathlib import Path
 
 import click
+from kernelbench_peer import CHECKOUT, KERNEL_FILE, environment_of_peer
 
-from grader.core.text import one_line
+from grader import Grader, Sample, grade_batch
 from grader.host import devices
 
-KERNEL_FILE = re.compile(r"level_(\d+)_problem_(\d+)_sample_(\d+)_kernel\.py")
-UNUSED_CLIENTS = ("modal", "litellm", "openai", "dotenv")
-"""The evaluator imports these, and never calls them on a local GPU. Stand-ins only make it start sooner."""
-STAND_IN = "import sys\nfrom unittest.mock import MagicMock\n\nsys.modules[__name__] = MagicMock()\n"
+SECONDS_OF_A_SAMPLE = re.compile(r"Evaluation took ([\d.]+) seconds")
 
 
-def copy_samples(run, folder, count, chance):
-    """Sample 0 of `count` problems of a real run. Returns the level and the problems' numbers."""
-    found = {path: match for path in sorted(run.iterdir()) if (match := KERNEL_FILE.fullmatch(path.name))}
-    if len(levels := {int(match[1]) for match in found.values()}) != 1:
-        raise click.UsageError(f"{run} must hold the samples of one level, as the evaluator takes one at a time.")
-    firsts = [path for path, match in found.items() if match[3] == "0"]
-    chosen = chance.sample(firsts, min(count, len(firsts)))
-    for path in chosen:
-        shutil.copy(path, folder)
-    return levels.pop(), sorted(int(found[path][2]) for path in chosen)
+def input_bytes(problem):
+    import torch
+
+    with torch.device("meta"):
+        return sum(each.nbytes for each in runpy.run_path(problem)["get_inputs"]() if isinstance(each, torch.Tensor))
 
 
-def write_references(checkout, level, folder, count, samples, chance):
-    """Each problem's own model, as its samples. Returns the problems' numbers."""
-    problems = sorted((checkout / "KernelBench" / f"level{level}").glob("*_*.py"))
-    chosen = {int(path.name.partition("_")[0]): path for path in chance.sample(problems, min(count, len(problems)))}
-    for number, path in chosen.items():
-        source = re.sub(r"\bModel\b", "ModelNew", path.read_text())
-        for sample in range(samples):  # each differs, so that no cache can tell that it has seen one before
-            name = f"level_{level}_problem_{number}_sample_{sample}_kernel.py"
-            (folder / name).write_text(f"{source}\n# sample {sample}\n")
-    return sorted(chosen)
+def draw_by_size(checkout, count, chance):
+    problems = sorted(sorted(checkout.glob("KernelBench/level[123]/*_*.py")), key=input_bytes)
+    ends = [len(problems) * part // count for part in range(count + 1)]
+    return [chance.choice(problems[start:end]) for start, end in itertools.pairwise(ends)]
 
 
-def timed(command, work, log, **environment):
-    """Seconds from a cold start to the end. Exits if the command wrote no eval_results.json beside its log."""
+def run_ours(grader, checkout, level, sources):
+    """`sources` are pairs of a problem's number and a text. Returns how many were right, and the seconds."""
+    samples = [
+        Sample(id=at, problem=f"level{level}/{number}", source=text) for at, (number, text) in enumerate(sources)
+    ]
     began = time.monotonic()
-    with open(log, "w") as output:
-        subprocess.run(list(map(str, command)), cwd=work, env=os.environ | environment, stdout=output, stderr=output)
-    if not log.with_name("eval_results.json").exists():
-        raise click.ClickException(f"{log} ends:\n{log.read_text()[-1500:]}")
-    return time.monotonic() - began
+    right = sum(result.accepted for _, result in grade_batch(samples, checkout / "KernelBench", grader=grader))
+    return right, time.monotonic() - began
 
 
-def run_ours(checkout, work, device, flags):
-    (work / "ours").mkdir()
-    command = [sys.executable, "-m", "grader", "batch", "run", "--problems", checkout / "KernelBench", "--out", "ours"]
-    return timed([*command, "--device", device, *flags], work, work / "ours" / "log", GRADER_HOME=str(work / "home"))
-
-
-def run_peer(checkout, work, settings):
-    (work / "stand-ins").mkdir()
-    for name in UNUSED_CLIENTS:
-        if importlib.util.find_spec(name) is None:
-            (work / "stand-ins" / f"{name}.py").write_text(STAND_IN)
-    settings |= {"run_name": "run", "runs_dir": work, "kernel_eval_build_dir": work / "cache", "dataset_src": "local"}
+def run_peer(checkout, work, level, sources, settings):
+    """Returns how many were right, the seconds from its start to its end, and those that it printed for samples."""
+    (work / "run").mkdir(parents=True)
+    for number, text in sources:
+        (work / "run" / f"level_{level}_problem_{number}_sample_0_kernel.py").write_text(text)
+    settings = settings | {"level": level, "problem_ids": sorted(number for number, _ in sources), "run_name": "run"}
+    settings |= {"runs_dir": work, "kernel_eval_build_dir": work / "cache", "dataset_src": "local"}
     words = [f"{name}={value}".replace(", ", ",") for name, value in settings.items()]
-    folders = [checkout / "src", work / "stand-ins", *filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep))]
     command = [sys.executable, checkout / "scripts" / "eval_from_generations.py", *words]
-    paths = {"PYTHONPATH": os.pathsep.join(map(str, folders)), "TRITON_CACHE_DIR": str(work / "triton")}
-    return timed(command, work, work / "run" / "log", **paths)
+    environment, began = os.environ | environment_of_peer(checkout, work), time.monotonic()
+    with open(work / "log", "w") as output:
+        subprocess.run(command, cwd=work, env=environment, stdout=output, stderr=output, check=False)
+    seconds, log = time.monotonic() - began, (work / "log").read_text(errors="replace")
+    if not (results := work / "run" / "eval_results.json").exists():
+        raise click.ClickException(f"The evaluator's log ends:\n{log[-1500:]}")
+    right = sum(each["correctness"] for samples in json.loads(results.read_text()).values() for each in samples)
+    return right, seconds, sum(map(float, SECONDS_OF_A_SAMPLE.findall(log)))
 
 
-def evaluations(folder):
-    by_problem = json.loads((folder / "eval_results.json").read_text())
-    return {(int(number), each["sample_id"]): each for number, samples in by_problem.items() for each in samples}
+def race_on_own_models(grader, checkout, work, problems, samples, settings):
+    """Returns each side's mean seconds a sample."""
+    print("| Problem | Inputs, MiB | Right here | Seconds a sample | Right there | Seconds a sample |")
+    ours, theirs = [], []
+    for path in problems:
+        level, number = int(path.parent.name.removeprefix("level")), int(path.name.partition("_")[0])
+        text = re.sub(r"\bModel\b", "ModelNew", path.read_text())
+        sources = [(number, f"{text}\n# sample {each}\n") for each in range(samples)]  # no cache has seen any before
+        our_right, seconds = run_ours(grader, checkout, level, sources)
+        their_right, _, their_seconds = run_peer(checkout, work / f"{level}-{number}", level, sources[:1], settings)
+        ours.append(seconds / samples)
+        theirs.append(their_seconds)
+        row = [f"level{level}/{number}", input_bytes(path) >> 20, f"{our_right} of {samples}", f"{ours[-1]:.2f}"]
+        print("|", " | ".join(map(str, [*row, f"{their_right} of 1", f"{their_seconds:.2f}"])), "|", flush=True)
+    return sum(ours) / len(ours), sum(theirs) / len(theirs)
 
 
-def report(name, found, seconds):
-    right = sum(each["correctness"] for each in found.values())
-    print(
-        f"{name:12} {len(found)} samples, {right} right, in {seconds:.1f} s: {3600 * len(found) / seconds:,.0f} an hour"
-    )
-
-
-def report_differences(ours, theirs):
-    differing = [key for key in sorted(ours) if ours[key]["correctness"] != theirs.get(key, {}).get("correctness")]
-    print(f"{len(differing)} of {len(ours)} verdicts differ.")
-    for key in differing:
-        print(f"Problem {key[0]}, sample {key[1]}:")
-        for name, found in (("grade batch", ours), ("KernelBench", theirs)):
-            entry = found.get(key, {"correctness": None, "metadata": {}})
-            why = {k: v for k, v in entry["metadata"].items() if re.search("error|issue|difference|weak", k) and v}
-            print(f"  {name}: correct={entry['correctness']} {one_line(json.dumps(why))[:600]}")
+def race_on_a_run(grader, checkout, work, files, settings):
+    """Returns each side's mean seconds a sample."""
+    names = [KERNEL_FILE.fullmatch(path.name) for path in files]
+    if len(levels := {int(name[1]) for name in names}) != 1:
+        raise click.UsageError("The run must hold the samples of one level, as the evaluator takes one at a time.")
+    level, sources = levels.pop(), [(int(name[2]), path.read_text()) for name, path in zip(names, files, strict=True)]
+    print(f"Level {level}, problems {sorted(number for number, _ in sources)}")
+    our_right, ours = run_ours(grader, checkout, level, sources)
+    print(f"Here: {our_right} of {len(files)} right, in {ours:.1f} s", flush=True)
+    building = {"build_cache": True, "num_cpu_workers": min(len(os.sched_getaffinity(0)), len(files))}
+    their_right, theirs, _ = run_peer(checkout, work, level, sources, settings | building)
+    print(f"There: {their_right} of {len(files)} right, in {theirs:.1f} s")
+    return ours / len(files), theirs / len(files)
 
 
 @click.command(help=__doc__)
-@click.argument("checkout", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
-@click.argument("flags", nargs=-1)
-@click.option("--run", type=click.Path(exists=True, file_okay=False, path_type=Path), help="A run's folder.")
-@click.option("--level", default=1, help="Without --run: the level whose references are the samples.")
-@click.option("--samples", default=4, help="Without --run: how many of each.")
-@click.option("--count", default=20, help="How many problems to draw.")
+@click.argument("checkout", type=CHECKOUT)
+@click.option("--run", type=CHECKOUT, help="A run's folder.")
+@click.option("--samples", default=4, help="Without --run: how many of each problem.")
+@click.option("--count", default=10, help="How many problems to draw.")
 @click.option("--seed", default=0, help="Of the draw.")
 @click.option("--gpu-arch", default="Hopper", help="The evaluator's name for the GPU's architecture.")
-@click.option("--keep", type=click.Path(resolve_path=True, path_type=Path), help="A new folder for both sides' files.")
-def main(checkout, flags, run, level, samples, count, seed, gpu_arch, keep):
-    with tempfile.TemporaryDirectory() as temporary:
-        work, chance = keep or Path(temporary), random.Random(seed)
-        (work / "run").mkdir(parents=True)
+@click.option("--keep", type=click.Path(resolve_path=True, path_type=Path), help="A new folder for the peer's files.")
+def main(checkout, run, samples, count, seed, gpu_arch, keep):
+    if no_gpu := devices.why_no_gpu():
+        raise click.ClickException(f"KernelBench's evaluator needs a GPU, and {no_gpu}.")
+    print(f"On {devices.device_type('auto')}, with {len(os.sched_getaffinity(0))} cores.")
+    chance, settings = random.Random(seed), {"gpu_arch": [gpu_arch]}
+    with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"], Grader() as grader:
+        work = keep or Path(os.environ["GRADER_HOME"], "peer")
         if run:
-            (level, numbers), samples = copy_samples(run, work / "run", count, chance), 1
+            firsts = sorted(run.glob("level_*_sample_0_kernel.py"))
+            ours, theirs = race_on_a_run(grader, checkout, work, chance.sample(firsts, count), settings)
         else:
-            numbers = write_references(checkout, level, work / "run", count, samples, chance)
-        cores, no_gpu = len(os.sched_getaffinity(0)), devices.why_no_gpu()
-        print(f"Level {level}, problems {numbers}, on {devices.device_type('auto')} with {cores} cores.")
-        our_seconds = run_ours(checkout, work, "auto", flags)
-        report("grade batch", ours := evaluations(work / "ours"), our_seconds)
-        if no_gpu:
-            raise click.ClickException(f"KernelBench's evaluator needs a GPU, and {no_gpu}.")
-        settings = {"level": level, "problem_ids": numbers, "num_samples_per_problem": samples, "gpu_arch": [gpu_arch]}
-        their_seconds = run_peer(checkout, work, settings | {"build_cache": bool(run), "num_cpu_workers": cores})
-        report("KernelBench", theirs := evaluations(work / "run"), their_seconds)
-        print(f"grade batch is {their_seconds / our_seconds:.2f} times as fast.")
-        report_differences(ours, theirs)
+            problems = draw_by_size(checkout, count, chance)
+            ours, theirs = race_on_own_models(grader, checkout, work, problems, samples, settings)
+    print(f"Samples an hour: {3600 / ours:,.0f} here and {3600 / theirs:,.0f} there: {theirs / ours:.2f} times.")
 
 
 if __name__ == "__main__":

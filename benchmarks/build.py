@@ -55,10 +55,11 @@ def require(result):
 
 def from_source_to_record(grader, device, on_gpu):
     path = compiled("nvfp4_swizzle", on_gpu)
-    start = time.monotonic()
-    result = require(grader.grade(path, "nvfp4_swizzle", Options(device=device, compile_cache=False)))
-    seconds = time.monotonic() - start
-    print(f"{path.name}, source to record: {seconds:.2f} s, of which {result.build.seconds:.2f} s building")
+    for _ in range(3):
+        start = time.monotonic()
+        result = require(grader.grade(path, "nvfp4_swizzle", Options(device=device, compile_cache=False)))
+        seconds = time.monotonic() - start
+        print(f"{path.name}, source to record: {seconds:.2f} s, of which {result.build.seconds:.2f} s building")
 
 
 def beside_a_build(engine, device, on_gpu):
