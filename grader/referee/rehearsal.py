@@ -64,7 +64,7 @@ def rehearse(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: O
     if call.returns and own_outline is None and not call.outputs:
         raise ProblemError(f"In case {case.name}, the reference returns None, so there is nothing to check.")
     steps.require_pass(task, watch.doing, case, call, answer, expected)
-    peak = max(peak, memory.take_peak())
+    peak = max(peak, memory.take_peak() - (_size(list(call.outputs.values())) if call.zeroed else 0))
     with watch.doing(f"counting the work, in case {case.name},"):
         work = task.work(case)
     # A submission may repack its constants, and then read fewer bytes.

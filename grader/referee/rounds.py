@@ -12,7 +12,7 @@ from grader.arena.randomness import seeded
 from grader.core.result import Verdict
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
-from grader.referee.compare import Rule, compare
+from grader.referee.compare import Rule, bits, compare
 from grader.referee.layout import Layout, Region, lay_out
 from grader.referee.link import Link
 from grader.referee.outcome import Outcome
@@ -61,7 +61,7 @@ class Rounds:
             seconds = time.monotonic() - start
             if this.call.returns:
                 self._returned = read_returned(reply.returned, self._rig.arena.size, self._heap)
-        outputs, returned = self._frozen_copies(this.layout)
+        outputs, returned = self._frozen_copies(this)
         self._rig.read([*outputs.values(), *returned])
         self._check(this, self._answer(this.layout, outputs, returned), reply)
         return seconds
@@ -69,7 +69,7 @@ class Rounds:
     def timed(self, *, early: bool, grace: float) -> Reading:
         this = self._prepare()
         layout = this.layout
-        outputs, returned = self._frozen_copies(layout)
+        outputs, returned = self._frozen_copies(this)
         # A call may return one of its arguments. Fresh ones are written after the poison; constants must be spared.
         stale = [region for region in returned if not any(map(region.overlaps, layout.constants))]
         for number, region in enumerate(stale):
@@ -111,10 +111,13 @@ class Rounds:
             self._arranged = layout.order
         return _Round(seed, call, layout, expected)
 
-    def _frozen_copies(self, layout: Layout) -> tuple[dict[int, Region], list[Region]]:
+    def _frozen_copies(self, this: _Round) -> tuple[dict[int, Region], list[Region]]:
         """Room in the referee's memory for the passed outputs, by their place, and for the returned ones."""
         device = self._rig.device
-        outputs = {region.at: Region(region.at, torch.empty_like(region.data)) for region, _ in layout.outputs.values()}
+        outputs = {
+            region.at: region if this.call.zeroed else Region(region.at, torch.empty_like(region.data))
+            for region, _ in this.layout.outputs.values()
+        }
         returned = [
             Region(place.at, torch.empty(place.view.extent(), dtype=torch.uint8, device=device))
             for place in self._returned.places
@@ -198,7 +201,9 @@ class Rounds:
 def _returned_instead(call: Call, answer: Answer, reply: Reply) -> str | None:
     if reply.returned_tensor:
         for name, handed in call.outputs.items():
-            if handed.numel() and compare(name, answer.outputs[name], handed.detach(), Rule()).fault is None:
+            got = answer.outputs[name]
+            untouched = not bits(got).any() if call.zeroed else not compare(name, got, handed.detach(), Rule()).fault
+            if handed.numel() and untouched:
                 return (
                     f"The call returned a tensor, which is ignored, and left {name} as it was. "
                     f"Write the result into that argument, as in {name}.copy_(result)."

@@ -36,6 +36,9 @@ class Call:
     outputs: dict[str, torch.Tensor] = field(default_factory=dict)
     """Tensors among the arguments that are read back after the call. They are handed over as they are here, so
     the task poisons them (`poison`) unless the problem works in place."""
+    zeroed: bool = False
+    """The outputs are handed over as zeros, and the task does not read them again. So the answer is frozen in their
+    place, which saves the referee a copy of them."""
     returns: bool = False
     """Whether the return value is read back too."""
     constants: tuple[torch.Tensor, ...] = ()

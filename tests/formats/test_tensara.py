@@ -165,6 +165,14 @@ def test_gradings(tensara, graded):
     assert graded(problem.template, problem).verdict == "wrong_answer"
 
 
+@pytest.mark.parametrize(("writes", "hinted"), [("pass", True), ("sums += 1; peaks += 1", False)])
+def test_a_returned_answer_is_pointed_out_only_if_the_outputs_are_still_zero(tensara, graded, writes, hinted):
+    source = f"def solution(table, gain, sums, peaks, *_):\n    {writes}\n    return table.sum(1) * gain\n"
+    result = graded(source, load_problem(tensara()))
+    assert result.verdict == "wrong_answer"
+    assert ("returned a tensor, which is ignored" in result.message) == hinted
+
+
 def test_a_solution_in_cpp(tensara, write, warm):
     from grader import Options
 

@@ -69,6 +69,7 @@ class TensaraTask(Task):
         return Call(
             args=(*inputs, *outputs.values(), *extras),
             outputs=outputs,
+            zeroed=True,
             constants=tuple(each for each in extras if isinstance(each, torch.Tensor)),
             private=len(inputs),
         )
