@@ -91,8 +91,8 @@ def size_words(summary: Summary) -> str:
     return f"{count(whole.samples, 'sample')} {spread}"
 
 
-def show_summary(summary: Summary, console: Console | None = None) -> None:
-    console, whole, settings = console or make_console(), summary.whole.figures(), summary.settings
+def show_summary(summary: Summary) -> None:
+    console, whole, settings = make_console(), summary.whole.figures(), summary.settings
     details = ", ".join([settings["device_type"], *settings["case_args"]])
     title = f"{settings['input']}: {size_words(summary)} ({details})"
     console.print(one_line(title), style="bold")

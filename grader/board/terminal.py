@@ -51,8 +51,8 @@ def summary(board: Board) -> str:
     )
 
 
-def show_board(board: Board, console: Console | None = None) -> None:
-    console = console or make_console()
+def show_board(board: Board) -> None:
+    console = make_console()
     for standings in board.standings:
         problem = standings.problem
         console.print(one_line(f"{problem.name} ({problem.sha256[:12]}) on {standings.device}"), style="bold")

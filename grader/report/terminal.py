@@ -53,9 +53,9 @@ def case_row(case: CaseResult, ceilings: Ceilings | None) -> list[str]:
     ]
 
 
-def show_result(result: Result, console: Console | None = None, *, show_log: bool = False) -> None:
+def show_result(result: Result, *, show_log: bool = False) -> None:
     """What a refused submission printed is always shown."""
-    console = console or make_console()
+    console = make_console()
     device = f" ({result.host.device})" if result.host.device else ""
     console.print(one_line(f"{result.submission.name} on {result.problem.name}{device}"), style="bold")
     _show_cases(console, result)
@@ -72,8 +72,8 @@ def show_result(result: Result, console: Console | None = None, *, show_log: boo
     _show_verdict(console, result)
 
 
-def show_build(report: BuildReport, console: Console | None = None) -> None:
-    console = console or make_console()
+def show_build(report: BuildReport) -> None:
+    console = make_console()
     console.print(one_line(f"{report.submission.name} on {report.problem}"), style="bold")
     _show_notes(console, report.notes, {})
     if report.log.strip():
@@ -86,8 +86,8 @@ def show_build(report: BuildReport, console: Console | None = None) -> None:
         console.print(f"Folder: {one_line(report.out)}")
 
 
-def show_comparison(comparison: Comparison, console: Console | None = None) -> None:
-    console = console or make_console()
+def show_comparison(comparison: Comparison) -> None:
+    console = make_console()
     first = comparison.entrants[0].result
     console.print(one_line(f"{first.problem.name} on {first.host.device}"), style="bold")
     groups = [*comparison.cases.items(), *([("score", comparison.scores)] if comparison.scores else [])]
