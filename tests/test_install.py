@@ -8,9 +8,7 @@ from pathlib import Path
 
 from hatchling.builders.wheel import WheelBuilder
 
-from tests.children import child_env
-
-ROOT = Path(__file__).parent.parent
+from tests.children import ROOT, child_env
 
 
 def test_a_wheel_grades_from_any_folder(tmp_path):

@@ -15,6 +15,7 @@ from grader.clerk.engine import Observer
 from grader.cli.main import run
 from grader.core.problem import digest_files
 from grader.host import devices, paths
+from tests.compilers import needs
 
 CPP = """// café
 extern "C" void relu(const float* x, float* out, long n, void* stream) {
@@ -30,10 +31,6 @@ extern "C" void relu(const float* x, float* out, long n, cudaStream_t stream) {
 }
 """
 ON_CPU = Options(device="cpu", mode="test", cases=("length333",))
-
-
-def needs(tool):
-    return pytest.mark.skipif(not TOOLS[tool].version(), reason=f"no {tool}")
 
 
 @pytest.fixture

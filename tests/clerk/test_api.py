@@ -7,7 +7,6 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import psutil
 import pytest
@@ -16,9 +15,8 @@ import grader
 from grader import Cancelled, Grader, Options, Submission, UsageError, assert_accepted, verify_record
 from grader.host.paths import personal_key, records_folder
 from grader.records.keys import generate_key
-from tests.children import child_env
+from tests.children import ROOT, child_env
 
-ROOT = Path(__file__).parents[2]
 RIGHT = "def relu(x, out):\n    out.copy_(x.where(x > 0, 0))\n"
 WRONG = "def relu(x, out):\n    out.copy_(x)\n"
 ENDLESS = Submission.from_source("import time\n\ndef relu(x, out):\n    time.sleep(1000)\n")

@@ -5,17 +5,13 @@ import pytest
 
 from grader import Options, Submission, UsageError, load_problem
 from grader.clerk.build_recipe import Recipe
-from grader.clerk.build_tools import TOOLS
 from grader.core.c_entry import TYPES, CEntry, Parameter
 from grader.formats.find import BUNDLED
 from grader.formats.templates import template
+from tests.compilers import needs
 
 NAMES = ["nvfp4_swizzle", "relu", "top_k", "matmul", "causal_conv1d"]
 FILES = {"triton": "start.py", "cuda": "start.cu", "cpp": "start.cpp", "mojo": "start.mojo"}
-
-
-def needs(tool):
-    return pytest.mark.skipif(not TOOLS[tool].version(), reason=f"no {tool}")
 
 
 def start(problem, language):

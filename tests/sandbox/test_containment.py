@@ -10,16 +10,14 @@ import subprocess
 import sys
 import time
 import uuid
-from pathlib import Path
 
 import psutil
 import pytest
 
 from grader.records.keys import generate_key
-from tests.children import child_env
+from tests.children import ROOT, child_env
 from tests.hosts import NOBODY
 
-ROOT = Path(__file__).parents[2]
 PROBLEM = ROOT / "tests/suites/problems/square"
 HONEST = "\nimport torch\ndef run(x, out):\n    torch.mul(x, x, out=out)\n"
 TRESPASSER = """

@@ -1,0 +1,9 @@
+"""Skips a test on a host that lacks a compiler."""
+
+import pytest
+
+from grader.clerk.build_tools import TOOLS
+
+
+def needs(tool):
+    return pytest.mark.skipif(not TOOLS[tool].version(), reason=f"no {tool}")
