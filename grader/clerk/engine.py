@@ -136,20 +136,12 @@ class Engine:
         return result.host
 
     def inspect(
-        self,
-        problem: Problem,
-        inspector: str,
-        arguments: Any = None,
-        *,
-        device: str = "auto",
-        observer: Observer = UNOBSERVED,
+        self, problem: Problem, inspector: str, *, device: str = "auto", observer: Observer = UNOBSERVED
     ) -> Any:
-        """Calls `module:function` with (task, arguments, doing) in a referee, and returns its JSON."""
+        """Calls `module:function` with (task, doing) in a referee, and returns its JSON."""
         options = Options(device=device)
         gpu = devices.choose(options.device)
-        assignment = Assignment(
-            problem=problem, options=options, key=self._key, inspector=inspector, arguments=arguments
-        )
+        assignment = Assignment(problem=problem, options=options, key=self._key, inspector=inspector)
         with _player_files({}) as fds:
             setup = Setup(gpu=gpu.uuid if gpu else None, policy=None)
             judgement = self._run_referee(setup, assignment, gpu, fds, observer)

@@ -46,7 +46,7 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
     load_task = partial(_load_task, assignment, watch, torch.device("cuda:0" if setup.gpu else "cpu"))
     try:
         if assignment.inspector:
-            inspected = pkgutil.resolve_name(assignment.inspector)(load_task(), assignment.arguments, watch.doing)
+            inspected = pkgutil.resolve_name(assignment.inspector)(load_task(), watch.doing)
             judgement = Judgement(verdict=Verdict.ACCEPTED, message="", inspected=inspected)
         elif assignment.build_run:
             judgement = watch_build(players[0], assignment, assignment.build_run)

@@ -26,7 +26,7 @@ class SpinTask(Task):
         return Outcome(None if answer.outputs["out"].equal(expected.outputs["out"]) else "out is not a copy of x.")
 
 
-def by_events(task: Task, _arguments: Any, doing: Any) -> dict[str, float]:
+def by_events(task: Task, doing: Any) -> dict[str, float]:
     """An inspector: each case's time by CUDA events in one process, after the same flush of the L2 cache."""
     from grader.arena.spin import spin
     from grader.referee.timing.cuda_rig import CudaRig

@@ -44,8 +44,7 @@ class Assignment:
     submission_name: str = ""
     needs_isolation: bool = True
     inspector: str | None = None
-    """`module:function` to run on the loaded problem, with `arguments`, in place of a grading."""
-    arguments: Any = None
+    """`module:function` to run on the loaded problem, in place of a grading."""
     plan: Plan = field(default_factory=Plan)
     build_run: BuildRun | None = None
     """A build to run in place of a grading."""

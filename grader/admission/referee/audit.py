@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
 
 import torch
 
@@ -13,7 +12,7 @@ from grader.referee.seeds import case_seeds
 from grader.referee.task import Answer, Doing, Task
 
 
-def weaknesses(task: Task, _arguments: Any, doing: Doing) -> list[str]:
+def weaknesses(task: Task, doing: Doing) -> list[str]:
     """Empty for a sound problem, which costs one draw of its first scored case. A shortcut must pass on two draws."""
     with doing("the list of cases"):
         cases = task.cases()

@@ -20,7 +20,7 @@ _DRAWS = {True: 24, False: 2}
 """A shortcut counts only if it works on this many draws in a row, for a tiny case and for any other."""
 
 
-def collect(task: Task, _arguments: Any, doing: Doing) -> Any:
+def collect(task: Task, doing: Doing) -> Any:
     with doing("the list of cases"):
         cases = task.cases()
     facts, observations = [], []
