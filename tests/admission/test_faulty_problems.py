@@ -57,7 +57,7 @@ FAULTY = {
 
 
 def observe(task):
-    return msgspec.convert(collect(task, None, lambda place: contextlib.nullcontext()), Evidence)
+    return msgspec.convert(collect(task, lambda place: contextlib.nullcontext()), Evidence)
 
 
 def findings(evidence):
