@@ -63,6 +63,13 @@ def test_what_is_built_on_import_is_built_ahead_and_kept(check):
     assert first.build.sha256 == again.build.sha256 and "c++" in first.build.compilers
 
 
+def test_every_extension_with_torchs_header_is_found_again(check):
+    """The header's stand-in is a file that the sources name, so one left behind would change the next digest."""
+    header = "#if 0\n#include <torch/extension.h>\n#endif\n"
+    more = f"for n in range(2): build(f'more{{n}}', {header!r} + SOURCE + f'// {{n}}')\n"
+    assert outcome(check(ON_IMPORT + more)) == ("accepted", 0, 0)
+
+
 def test_a_users_extension_outlives_an_edit_of_the_python_around_it(check):
     stamped = ON_IMPORT.replace("long n) {", "long n) { static volatile char made[] = __TIME__; made[0];")
     products = [check(f"{stamped}# {n}", user=user).build.sha256 for n, user in enumerate(("ada", "ada", "bob"))]

@@ -1,10 +1,12 @@
-"""Lighter stand-ins for `torch/extension.h`, which is most of the time that an extension takes to compile.
+"""Lighter stand-ins for torch's headers, which are most of the time that an extension takes to compile.
 
-That header brings in torch's whole C++ front end and pybind11, and a kernel's file needs only tensors. A stand-in
-includes a part of the same headers, so what compiles with it means the same. Whatever fails is built again as written.
+`torch/extension.h` brings in torch's whole C++ front end, pybind11 and a header for each of some 1,300 operators. A
+kernel's file needs tensors, and the few operators that it names. A stand-in includes a part of the same headers, so
+what compiles with it means the same. Whatever fails is built again as written.
 """
 
 import ctypes
+import itertools
 import re
 import shutil
 import subprocess
@@ -12,42 +14,77 @@ from pathlib import Path
 
 import torch
 
+_INCLUDE = Path(torch.__file__).parent / "include"
 _TENSORS = """#pragma once
 #include <torch/types.h>
 #include <torch/cuda.h>
 #include <torch/utils.h>
 #include <torch/version.h>
 """
-_STAND_INS = {
-    # Python's own names stay taken, so that code which clashes with them fails here as it would anywhere else.
-    "tensors": _TENSORS + "#include <Python.h>\nnamespace pybind11 {}\nnamespace py = pybind11;\n",
-    "bindings": _TENSORS + "#include <torch/python.h>\n",
-}
-_HEADER = "#include <torch/extension.h>"
+_NO_BINDINGS = "#include <Python.h>\nnamespace pybind11 {}\nnamespace py = pybind11;\n"
+"""Python's own names stay taken, so that code which clashes with them fails here as it would anywhere else."""
+_ALWAYS = "equal std_mean var_mean from_blob"
+"""Torch's headers call the first three without including them. The last one's header has functions of other names."""
+_HEAVY_INCLUDE = r"\#\s*include\s*<(?:torch/extension|torch/types|ATen/ATen)\.h>"
 _NEEDS_ALL = re.compile(
-    r"""
-    \btorch\s*::\s*(autograd|data|detail|enumtype|fft|jit|linalg|mps|nested|nn|optim|serialize|sparse|special|xpu)\b
+    rf"""
+    \btorch\s*::\s*(autograd|data|detail|enumtype|fft|jit|linalg|mps|nested|nn|optim|python|serialize|sparse|special|xpu)\b
     | \bnamespace\s+(\w+\s*=\s*)?torch\b   # the pattern above would miss what it names
     | \#\s*include\s*"                     # and what a file of the author's own names
-    | \#\s*(define|undef)\b[\s\S]*\#\s*include\s*<torch/extension\.h>   # a macro may reach into the header
+    | \#\s*include\s*<torch/(all|torch|script|nn|python)\b   # these call operators that the source does not name
+    | \#\s*(define|undef)\b[\s\S]*{_HEAVY_INCLUDE}           # a macro may reach into the header
     """,
     re.VERBOSE,
 )
 _NEEDS_BINDINGS = re.compile(r"(?i)pybind|\bpy\s*::|\bTHP")
+_OPERATOR_INCLUDE = re.compile(r"(?m)^#include <ATen/ops/(\w+)\.h>\n")
 _TORCH_SYMBOL = re.compile(r"(?m)^ +U (_Z(?:T[VIS])?NK?(?:2at|3c10|5torch)\w+)")
 
 
-def stand_in_for(sources: list[Path], folder: Path) -> Path | None:
-    """A folder to put first among the include paths of these sources. None if they need the whole header."""
+def light_flags(sources: list[Path], folder: Path, place: Path) -> str | None:
+    """Writes stand-ins for these sources at `place`, which is relative to the `folder` that the compiler runs in.
+
+    Gives the flags that use them, or None if the sources need the whole headers.
+    """
     texts = [path.read_text(encoding="utf-8", errors="replace") for path in sources]
-    if not shutil.which("nm") or not any(_HEADER in text for text in texts) or any(map(_NEEDS_ALL.search, texts)):
+    text = "\n".join(texts)
+    if not shutil.which("nm") or not re.search(_HEAVY_INCLUDE, text) or any(map(_NEEDS_ALL.search, texts)):
         return None
-    kind = "bindings" if any(map(_NEEDS_BINDINGS.search, texts)) else "tensors"
-    header = folder / f"light-{kind}" / "torch" / "extension.h"
-    if not header.exists():
-        header.parent.mkdir(parents=True, exist_ok=True)
-        header.write_text(_STAND_INS[kind], encoding="utf-8")
-    return header.parent.parent
+    try:
+        stand_ins = _stand_ins(text)
+    except FileNotFoundError:  # a release of torch that keeps its headers elsewhere
+        return None
+    for name, header in stand_ins.items():
+        (folder / place / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / place / name).write_text(header, encoding="utf-8")
+    return f"-I{place} -DAT_PER_OPERATOR_HEADERS"  # with this, torch's other headers include what they call
+
+
+def _stand_ins(text: str) -> dict[str, str]:
+    stand_ins = {
+        "torch/extension.h": _TENSORS + (_bindings() if _NEEDS_BINDINGS.search(text) else _NO_BINDINGS),
+        "ATen/Functions.h": _with_only(_operators_in(f"{text} {_ALWAYS}"), "ATen/Functions.h"),
+    }
+    if not re.search(r"\bnative\b", text):  # a function of `at::native` need not be named after its operator
+        stand_ins["ATen/NativeFunctions.h"] = _with_only(set(), "ATen/NativeFunctions.h")
+    return stand_ins
+
+
+def _operators_in(text: str) -> set[str]:
+    """More than are called. One header has all overloads of `add`, `add_` and `add_out`, so none can go missing."""
+    names = (name.split("_")[:16] for name in set(re.findall(r"\w+", text)))  # no operator has as many parts
+    return {start for parts in names for start in itertools.accumulate(parts, "{}_{}".format)}
+
+
+def _with_only(operators: set[str], header: str) -> str:
+    whole = (_INCLUDE / header).read_text(encoding="utf-8")
+    return _OPERATOR_INCLUDE.sub(lambda line: line[0] if line[1] in operators else "", whole)
+
+
+def _bindings() -> str:
+    """All that converts arguments and errors for Python, without the part that binds a `torch::nn` module."""
+    whole = (_INCLUDE / "torch/csrc/api/include/torch/python.h").read_text(encoding="utf-8")
+    return "".join(re.findall(r"(?m)^#include <(?!torch/nn/).*\n", whole))
 
 
 def lacks_definitions(library: Path) -> bool:

@@ -3,11 +3,12 @@
 import os
 import re
 import subprocess
+import tempfile
 from pathlib import Path
 
 from grader.core.building import CPU
 from grader.player.building.diagnostics import first_errors
-from grader.player.building.light_headers import lacks_definitions, stand_in_for
+from grader.player.building.light_headers import lacks_definitions, light_flags
 from grader.player.source import Source
 
 _FLAGS_OF_RULE = {"compile": "cflags", "cuda_compile": "cuda_cflags"}
@@ -28,22 +29,28 @@ def run_ninja(folder: Path, source: Source) -> str | None:
     script = (folder / "build.ninja").read_text(encoding="utf-8")
     if source.plan.arch != CPU:  # with no GPU in sight, nvcc would take its oldest architecture for "native"
         script = re.sub(r"(?<= )(-arch|--gpu-architecture)[= ]native\b", f"-arch={source.plan.arch}", script)
-    stand_ins = {rule: stand_in_for(sources_of(script, rule), folder) for rule in _FLAGS_OF_RULE}
-    light = {rule: stand_in for rule, stand_in in stand_ins.items() if stand_in}
+    # Sources name the stand-ins, so any that stayed would change the key of the next extension.
+    with tempfile.TemporaryDirectory(prefix="light-", dir=folder) as stand_ins:
+        place = Path(Path(stand_ins).name)
+        offered = {rule: light_flags(sources_of(script, rule), folder, place / rule) for rule in _FLAGS_OF_RULE}
+        return _light_or_as_written(folder, source, script, {rule: flags for rule, flags in offered.items() if flags})
+
+
+def _light_or_as_written(folder: Path, source: Source, script: str, light: dict[str, str]) -> str | None:
     while True:
-        built, output = _run(folder, _with_stand_ins(script, light))
+        built, output = _run(folder, _with_flags(script, light))
         if built:
             doubtful = set(light) if light and lacks_definitions(folder / f"{module_name(script)}.so") else set()
         else:
             doubtful = _failed_rules(output) & set(light)
         if not doubtful:
             return None if built else first_errors(output, folder, source) or "The compiler failed."
-        light = {rule: stand_in for rule, stand_in in light.items() if rule not in doubtful}
+        light = {rule: flags for rule, flags in light.items() if rule not in doubtful}
 
 
-def _with_stand_ins(script: str, light: dict[str, Path]) -> str:
-    for rule, stand_in in light.items():
-        script = re.sub(rf"(?m)^({_FLAGS_OF_RULE[rule]} = )", rf"\1-I{stand_in.name} ", script)
+def _with_flags(script: str, light: dict[str, str]) -> str:
+    for rule, flags in light.items():
+        script = re.sub(rf"(?m)^({_FLAGS_OF_RULE[rule]} = )", rf"\1{flags} ", script)
     return script
 
 
