@@ -12,13 +12,13 @@ import functools
 import os
 import sys
 import tempfile
-import threading
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
+from survey import cancel_after
 
 from grader import Grader, Options, Result, Submission, load_problem
 from grader.core.problem import Problem
@@ -107,13 +107,8 @@ def grade(grader: Grader, trial: Trial, device: str, seconds: float) -> Result:
     source = trial.submission or problem.baseline
     submission = Submission.from_source(source) if isinstance(source, str) else source
     options = Options(mode=trial.mode, device=device, clock=trial.clock, cases=cases)
-    cancel = threading.Event()
-    timer = threading.Timer(seconds, cancel.set)
-    timer.start()
-    try:
+    with cancel_after(seconds) as cancel:
         return grader.grade(submission, problem, options, cancel=cancel)
-    finally:
-        timer.cancel()
 
 
 def summary(result: Result, expected: bool) -> str:

@@ -13,9 +13,10 @@ import os
 import random
 import sys
 import tempfile
-import threading
 import time
 from pathlib import Path
+
+from survey import cancel_after
 
 from grader import Cancelled, Grader, GraderError, Options, Submission, load_problem
 
@@ -29,18 +30,14 @@ def problems_in(checkout):
 
 def grade_own_model(grader, path, device, seconds):
     """The verdict, and what there is to say. The submission is a copy of the problem's file, as a model would write."""
-    cancel = threading.Event()
-    timer = threading.Timer(seconds, cancel.set)
-    timer.start()
     try:
         submission = Submission.from_source(f"{path.read_text(encoding='utf-8')}\n\nModelNew = Model\n")
-        result = grader.grade(submission, load_problem(path), Options(mode="test", device=device), cancel=cancel)
+        with cancel_after(seconds) as cancel:
+            result = grader.grade(submission, load_problem(path), Options(mode="test", device=device), cancel=cancel)
     except Cancelled:
         return "cut short", ""
     except GraderError as error:
         return "not loaded", str(error)
-    finally:
-        timer.cancel()
     return result.verdict.value, " ".join(result.notes) if result.accepted else result.message
 
 

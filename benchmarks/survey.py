@@ -1,12 +1,13 @@
 """Runs a list of gradings within a time budget, prints a line for each, and counts how they ended."""
 
 import collections
+import contextlib
 import os
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -87,28 +88,36 @@ def run(trials: list[Trial], *, seconds: float, timeout: float, only: tuple[str,
     sys.exit(not tally or any(set(counts) != {"ok"} for counts in tally.values()))
 
 
-def _try(grader: Grader, trial: Trial, device: str, seconds: float) -> tuple[str, str]:
-    cancel, words = threading.Event(), []
+@contextlib.contextmanager
+def cancel_after(seconds: float) -> Iterator[threading.Event]:
+    cancel = threading.Event()
     timer = threading.Timer(seconds, cancel.set)
     timer.start()
     try:
-        problem = trial.problem()
-        for attempt in trial.attempts(problem):
-            source = attempt.submission
-            submission = Submission.from_source(source) if isinstance(source, str) else source
-            options = Options(mode=attempt.mode, device=device, cases=trial.cases(problem))
-            result = grader.grade(submission, problem, options, cancel=cancel)
-            words.append(_summary(result))
-            if not attempt.passes(result):
-                return "FAIL", f"{', '.join(words)}: {one_line(result.message[-400:])}"
+        yield cancel
+    finally:
+        timer.cancel()
+
+
+def _try(grader: Grader, trial: Trial, device: str, seconds: float) -> tuple[str, str]:
+    words = []
+    try:
+        with cancel_after(seconds) as cancel:
+            problem = trial.problem()
+            for attempt in trial.attempts(problem):
+                source = attempt.submission
+                submission = Submission.from_source(source) if isinstance(source, str) else source
+                options = Options(mode=attempt.mode, device=device, cases=trial.cases(problem))
+                result = grader.grade(submission, problem, options, cancel=cancel)
+                words.append(_summary(result))
+                if not attempt.passes(result):
+                    return "FAIL", f"{', '.join(words)}: {one_line(result.message[-400:])}"
     except TooLarge:
         return "too large", ""
     except Cancelled:
         return "cut off", ", ".join(words)
     except GraderError as error:
         return "refused", one_line(str(error)[-400:])
-    finally:
-        timer.cancel()
     return "ok", ", ".join(words)
 
 
