@@ -33,6 +33,10 @@ from grader.host import devices
 SECONDS_OF_A_SAMPLE = re.compile(r"Evaluation took ([\d.]+) seconds")
 
 
+def number_of(problem):
+    return int(problem.name.partition("_")[0])
+
+
 def input_bytes(problem):
     import torch
 
@@ -61,18 +65,23 @@ def run_peer(checkout, work, level, sources, settings):
     (work / "run").mkdir(parents=True)
     for number, text in sources:
         (work / "run" / f"level_{level}_problem_{number}_sample_0_kernel.py").write_text(text)
-    settings = settings | {"level": level, "problem_ids": sorted(number for number, _ in sources), "run_name": "run"}
+    # It goes through a whole level, whatever `problem_ids` says, and skips only what its results name already.
+    others = {number_of(path) for path in checkout.glob(f"KernelBench/level{level}/*_*.py")} - dict(sources).keys()
+    (results := work / "run" / "eval_results.json").write_text(json.dumps({number: [] for number in others}))
+    settings = settings | {"level": level, "run_name": "run"}
     settings |= {"runs_dir": work, "kernel_eval_build_dir": work / "cache", "dataset_src": "local"}
-    words = [f"{name}={value}".replace(", ", ",") for name, value in settings.items()]
+    words = [f"{name}={value}" for name, value in settings.items()]
     command = [sys.executable, checkout / "scripts" / "eval_from_generations.py", *words]
     environment, began = os.environ | environment_of_peer(checkout, work), time.monotonic()
     with open(work / "log", "w") as output:
         subprocess.run(command, cwd=work, env=environment, stdout=output, stderr=output, check=False)
     seconds, log = time.monotonic() - began, (work / "log").read_text(errors="replace")
-    if not (results := work / "run" / "eval_results.json").exists():
-        raise click.ClickException(f"The evaluator's log ends:\n{log[-1500:]}")
-    right = sum(each["correctness"] for samples in json.loads(results.read_text()).values() for each in samples)
-    return right, seconds, sum(map(float, SECONDS_OF_A_SAMPLE.findall(log)))
+    evaluated = [each for samples in json.loads(results.read_text()).values() for each in samples]
+    printed = [float(each) for each in SECONDS_OF_A_SAMPLE.findall(log)]
+    if not len(evaluated) == len(printed) == len(sources):
+        did = f"The evaluator has {len(evaluated)} results and {len(printed)} times, for {len(sources)} samples"
+        raise click.ClickException(f"{did}. Its log ends:\n{log[-1500:]}")
+    return sum(each["correctness"] for each in evaluated), seconds, sum(printed)
 
 
 def race_on_own_models(grader, checkout, work, problems, samples, settings):
@@ -80,7 +89,7 @@ def race_on_own_models(grader, checkout, work, problems, samples, settings):
     print("| Problem | Inputs, MiB | Right here | Seconds a sample | Right there | Seconds a sample |")
     ours, theirs = [], []
     for path in problems:
-        level, number = int(path.parent.name.removeprefix("level")), int(path.name.partition("_")[0])
+        level, number = int(path.parent.name.removeprefix("level")), number_of(path)
         text = re.sub(r"\bModel\b", "ModelNew", path.read_text())
         sources = [(number, f"{text}\n# sample {each}\n") for each in range(samples)]  # no cache has seen any before
         our_right, seconds = run_ours(grader, checkout, level, sources)
