@@ -3,13 +3,10 @@
 python benchmarks/build.py --source --beside --hold       on a GPU; with --device cpu, C++ stands in for CUDA
 python benchmarks/build.py --make-mojo DIR                where Mojo is installed; needs no GPU
 python benchmarks/build.py --mojo DIR                     on the GPU host, which needs no Mojo
-python benchmarks/build.py --samples RUNS --problems KERNELBENCH --count 10     needs a CUDA torch, but no GPU
 """
 
 import argparse
 import contextlib
-import random
-import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -18,7 +15,6 @@ from pathlib import Path
 from grader import Grader, Options, Submission, load_problem
 from grader.clerk import build_folder
 from grader.clerk.build_recipe import Recipe
-from grader.clerk.build_report import report
 from grader.clerk.engine import Engine
 from grader.host import devices
 
@@ -139,20 +135,6 @@ def grade_mojo(engine, folder, device, mode):
         print(f"{name} in Mojo: {result.verdict}, score {result.score_us} us. {result.message}")
 
 
-def build_samples(engine, runs, problems, count, arch):
-    """KernelBench's generations, drawn at random."""
-    for path in random.Random(0).sample(sorted(runs.rglob("level_*_kernel.py")), count):
-        level, number = re.match(r"level_(\d+)_problem_(\d+)_", path.name).groups()
-        (problem,) = (problems / f"level{level}").glob(f"{number}_*.py")
-        recipe = Recipe(submission=Submission.from_path(path), problem=load_problem(problem), arch=arch)
-        build = engine.check_build(recipe, Options(mode="test", compile_cache=False, timeout=1800))
-        outcome = report(build, None)
-        first_line = outcome.message.partition("\n")[0]
-        print(
-            f"{path.relative_to(runs)}: {outcome.verdict or 'built'}, {build.seconds:.0f} s: {first_line}", flush=True
-        )
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--source", action="store_true", help="a compiled swizzle, from source to record")
@@ -161,9 +143,6 @@ def main():
     parser.add_argument("--torch-headers", action="store_true", help="make --hold include torch/extension.h")
     parser.add_argument("--make-mojo", type=Path, metavar="DIR", help="build the Mojo submissions into this folder")
     parser.add_argument("--mojo", type=Path, metavar="DIR", help="grade the folders that --make-mojo wrote")
-    parser.add_argument("--samples", type=Path, metavar="RUNS", help="build KernelBench generations")
-    parser.add_argument("--problems", type=Path, metavar="DIR", help="the folder that holds level1, level2 and level3")
-    parser.add_argument("--count", type=int, default=10)
     parser.add_argument("--arch", default="sm_90")
     parser.add_argument("--device", default="auto")
     parser.add_argument("--mode", default="ranked", help="for --mojo")
@@ -184,8 +163,6 @@ def main():
             make_mojo(engine, args.make_mojo, args.arch)
         if args.mojo:
             grade_mojo(engine, args.mojo, args.device, args.mode)
-        if args.samples:
-            build_samples(engine, args.samples, args.problems, args.count, args.arch)
 
 
 if __name__ == "__main__":

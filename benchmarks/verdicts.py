@@ -1,24 +1,25 @@
 """Checks a random draw of model-written samples here and with KernelBench's evaluator, and prints where they differ.
 
-    python benchmarks/verdicts.py KernelBench runs --count 100
+    python benchmarks/verdicts.py KernelBench runs --out verdicts --count 100
 
 Nothing is timed. The evaluator's own function checks five inputs, in a new process for each sample, unconfined: use a
 machine that holds nothing of value. Its inputs are drawn on the GPU, since a large problem's take a minute on the CPU.
+Its processes compile side by side, and take turns on the GPU. The same command resumes.
 """
 
-import collections
 import os
-import random
+import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 import click
-from kernelbench_peer import CHECKOUT, KERNEL_FILE, environment_of_peer
+from generations import Outcomes, name_of, pairs_of, print_counts, print_difference, problem_of, with_a_draw
+from kernelbench_peer import environment_of_peer
 
 from grader import Options, Sample, grade_batch
-from grader.core.text import one_line
+from grader.host import devices
 
 DRAWN_ON_THE_GPU = """
 
@@ -29,11 +30,30 @@ def get_inputs(draw=get_inputs):
         return draw()
 """
 EVALUATE = """
-import pathlib, sys, torch
+import fcntl, pathlib, signal, sys, torch
 from kernelbench import eval, utils
+from torch.utils import cpp_extension
 
-problem, sample, outcome = map(pathlib.Path, sys.argv[1:4])
-utils.set_gpu_arch(sys.argv[4:])
+problem, sample, outcome, lock = map(pathlib.Path, sys.argv[1:5])
+seconds, gpu = int(sys.argv[5]), lock.open("w")
+
+def take_the_gpu():
+    signal.alarm(0)
+    fcntl.flock(gpu, fcntl.LOCK_EX)
+    signal.alarm(seconds)
+
+def build_without_the_gpu(*args, build=cpp_extension._run_ninja_build, **kwargs):
+    fcntl.flock(gpu, fcntl.LOCK_UN)
+    signal.alarm(1800)
+    try:
+        build(*args, **kwargs)
+    finally:
+        take_the_gpu()
+
+cpp_extension._run_ninja_build = build_without_the_gpu
+utils.set_gpu_arch(sys.argv[6:])
+outcome.touch()
+take_the_gpu()
 try:
     result = eval.eval_kernel_against_ref(
         problem.read_text(), sample.read_text(), num_correct_trials=5, build_dir=str(outcome.parent / "build"),
@@ -46,50 +66,47 @@ except Exception as error:  # its script counts these as not compiled, too
 """
 
 
-def problem_of(checkout, sample):
-    level, number, _ = KERNEL_FILE.search(sample.name).groups()
-    (path,) = (checkout / "KernelBench" / f"level{level}").glob(f"{number}_*.py")
-    return path
-
-
-def by_the_peer(checkout, sample, gpu_arch, seconds, **environment):
-    """right, wrong, unbuilt, slow or crashed, and then what the evaluator says."""
+def by_the_peer(checkout, sample, lock, gpu_arch, seconds):
+    """Its ending is right, wrong, unbuilt, slow or crashed."""
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         problem, outcome = Path(folder, "problem.py"), Path(folder, "outcome")
         problem.write_text(problem_of(checkout, sample).read_text() + DRAWN_ON_THE_GPU)
-        command = ["timeout", str(seconds), sys.executable, "-c", EVALUATE, problem, sample, outcome, gpu_arch]
-        environment = os.environ | environment_of_peer(checkout, Path(folder)) | environment
+        command = [sys.executable, "-c", EVALUATE, problem, sample, outcome, lock, str(seconds), gpu_arch]
+        environment = os.environ | environment_of_peer(checkout, Path(folder))
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, errors="replace", check=False)
-        if outcome.exists():
-            return outcome.read_text()
-        return "slow" if done.returncode == 124 else f"crashed {done.returncode} {done.stderr[-300:]}"
+        if not outcome.exists():  # or a missing module would be kept as every sample's verdict
+            raise click.ClickException(f"The evaluator did not start:\n{done.stderr[-1500:]}")
+        if said := outcome.read_text():
+            ending, _, why = said.partition(" ")
+            return {"ending": ending, "why": why}
+        ending = "slow" if done.returncode == -signal.SIGALRM else "crashed"
+        return {"ending": ending, "why": f"Exit code {done.returncode}. {done.stderr[-300:]}"}
+
+
+def grade_here(checkout, samples, here, jobs, deadline):
+    problems, by_name = checkout / "KernelBench", {name_of(sample): sample for sample in samples}
+    due = (
+        Sample(id=name_of(path), problem=str(problem_of(checkout, path).relative_to(problems)), source=path)
+        for path in here.due(samples, deadline)
+    )
+    for name, result in grade_batch(due, problems, Options(mode="test"), jobs=jobs):
+        here.keep(by_name[name], ending=result.verdict.value, why=result.message)
 
 
 @click.command(help=__doc__)
-@click.argument("checkout", type=CHECKOUT)
-@click.argument("runs", type=CHECKOUT)
-@click.option("--count", default=100, help="How many samples to draw, from all the runs in RUNS.")
-@click.option("--seed", default=0, help="Of the draw.")
+@with_a_draw
 @click.option("--gpu-arch", default="Hopper", help="The evaluator's name for the GPU's architecture.")
-@click.option("--seconds-each", default=300.0, help="For the evaluator.")
-def main(checkout, runs, count, seed, gpu_arch, seconds_each):
-    every = sorted(runs.glob("*/level_*_kernel.py"))
-    chosen = random.Random(seed).sample(every, min(count, len(every)))
-    problems = checkout / "KernelBench"
-    samples = (
-        Sample(id=number, problem=str(problem_of(checkout, path).relative_to(problems)), source=path)
-        for number, path in enumerate(chosen)
-    )
-    results, pairs = dict(grade_batch(samples, problems, Options(mode="test"))), collections.Counter()
-    for number, path in enumerate(chosen):
-        ours, theirs = results[number], by_the_peer(checkout, path, gpu_arch, seconds_each)
-        pairs[ours.verdict.value, theirs.split()[0]] += 1
-        if ours.accepted != theirs.startswith("right"):
-            print(path.relative_to(runs), f"here: {ours.verdict} {one_line(ours.message)[:600]}", sep="\n  ")
-            print(f"  there: {one_line(theirs)[:600]}", flush=True)
-    print(f"\n{len(chosen)} of {len(every)} samples\n| Here | There | Samples |")
-    for (ours, theirs), samples in sorted(pairs.items()):
-        print(f"| {ours} | {theirs} | {samples} |")
+@click.option("--seconds-each", default=60, help="For the evaluator's turn on the GPU.")
+def main(checkout, samples, out, jobs, deadline, gpu_arch, seconds_each):
+    if no_gpu := devices.why_no_gpu():
+        raise click.ClickException(f"KernelBench's evaluator needs a GPU, and {no_gpu}.")
+    here, there, lock = Outcomes(out / "here"), Outcomes(out / "there"), Path(os.environ["GRADER_HOME"], "peer.lock")
+    grade_here(checkout, samples, here, jobs, deadline)
+    there.complete(samples, lambda path: by_the_peer(checkout, path, lock, gpu_arch, seconds_each), jobs, deadline)
+    for sample, ours, theirs in pairs_of(samples, here, there):
+        if (ours["ending"] == "accepted") != (theirs["ending"] == "right"):
+            print_difference(sample, ours, theirs)
+    print_counts(samples, here, there)
 
 
 if __name__ == "__main__":
