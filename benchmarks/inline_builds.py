@@ -58,7 +58,7 @@ def build_with_torch_alone(sample, arch):
             command, cwd=folder, env=os.environ | settings, capture_output=True, errors="replace", check=False
         )
         seconds, kernels = time.monotonic() - began, gpu_code(map(Path.read_bytes, Path(folder).rglob("*.so")))
-    errors = re.findall(r"(?m)^.*\berror\b:.*$", done.stderr) or done.stderr.splitlines()[-1:]
+    errors = re.findall(r"(?m)^.*\berror\b:.*$", done.stdout + done.stderr) or done.stderr.splitlines()[-1:]
     ending, why = ("failed", "\n".join(errors[:8])) if done.returncode else ("built", "")
     return {"ending": ending, "why": why, "seconds": seconds, "kernels": kernels}
 
