@@ -21,6 +21,11 @@ _WORK = re.compile(r"/(?:scratch|(?:.*/)?sandbox-[^/]+)/work/(.*)")
 _ABSENT = re.compile(
     r"No module named '(\w+)'|unable to locate module '(\w+)'|error: ([\w./-]{1,200}): No such file or directory"
 )
+_UNDEFINED_MACRO = re.compile(
+    r'error: (?:identifier "|.)(C10|AT)_CUDA_\w{0,20}CHECK(?:" is undefined|. was not declared)'
+)
+"""As nvcc words it, and as g++ does."""
+_HEADER_OF_MACROS = {"C10": "c10/cuda/CUDAException.h", "AT": "ATen/cuda/Exceptions.h"}
 _OURS = re.compile(r"/grader/player/|^<frozen importlib|^<driver>")
 _MOST_FRAMES = 20
 _MOST_QUOTED_BYTES = 1 << 20
@@ -119,6 +124,8 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "
             f"folder that holds both, with the main file named {submission.language.main}."
         )
+    if macro := _UNDEFINED_MACRO.search(message):
+        hints.append(f"torch/extension.h has no CUDA error checks. Add #include <{_HEADER_OF_MACROS[macro[1]]}>.")
     if "SIGSEGV" in message and recipe.is_library and recipe.arch != CPU:
         on_cpu = " To run a loop on the host, add --device cpu." if submission.language in (CPP, MOJO) else ""
         hints.append(f"The addresses that it gets are in the GPU's memory, where host code cannot read them.{on_cpu}")

@@ -8,6 +8,7 @@ from grader import Options, Submission
 from grader.clerk.build_tools import Tool
 
 RIGHT = "def relu(x, out):\n    out.copy_(x.where(x > 0, 0))\n"
+NVCC_SAYS = 'k.py:103: error: identifier "C10_CUDA_CHECK" is undefined'
 
 
 def test_a_segfault_shows_the_submissions_stack(check):
@@ -40,6 +41,9 @@ def test_a_hang_shows_the_submissions_stack(check, relu):
         (f"```python\n{RIGHT}```\n", "k.py", "Markdown fences"),
         ("Here it is:\n```cpp\nint x;\n```\n", "k.cpp", "Markdown fences"),
         (f"import my_helpers\n{RIGHT}", "k.py", "If my_helpers is a file of yours, submit a folder"),
+        ("void f() { C10_CUDA_KERNEL_LAUNCH_CHECK(); }", "k.cpp", "Add #include <c10/cuda/CUDAException.h>"),
+        ("void f() { AT_CUDA_CHECK(0); }", "k.cpp", "Add #include <ATen/cuda/Exceptions.h>"),
+        (f"raise RuntimeError({NVCC_SAYS!r})", "k.py", "Add #include <c10/cuda/CUDAException.h>"),
     ],
 )
 def test_the_usual_slips_get_a_hint(check, source, name, hint):
