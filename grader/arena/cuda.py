@@ -81,7 +81,7 @@ def synchronize() -> None:
 
 
 class Kernel:
-    """A kernel whose parameters are all 64 bits wide, launched on the default stream."""
+    """A kernel whose parameters are all 64 bits wide."""
 
     def __init__(self, module: Any, name: str) -> None:
         self._function = ok(cu.cuModuleGetFunction(module, name.encode()))
@@ -90,9 +90,9 @@ class Kernel:
     def from_ptx(cls, ptx: bytes, name: str) -> "Kernel":
         return cls(ok(cu.cuModuleLoadData(ptx)), name)
 
-    def launch(self, blocks: int, threads: int, *values: int) -> None:
+    def launch(self, blocks: int, threads: int, *values: int, stream: Any = 0) -> None:
         parameters = (values, (ctypes.c_uint64,) * len(values)) if values else 0
-        ok(cu.cuLaunchKernel(self._function, blocks, 1, 1, threads, 1, 1, 0, 0, parameters, 0))
+        ok(cu.cuLaunchKernel(self._function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, 0))
 
 
 def empty_kernel() -> Kernel:

@@ -155,9 +155,11 @@ class Harness:
             gate, done = self._arena.address + GATE, self._arena.address + DONE
             for stream in {0, _current_stream(0)}:
                 cuda.wait_for(gate, ticket, stream)
+            cuda.wait_for(gate, ticket, self._flag_stream)
             if early:  # raising a flag takes about 2 µs, which a stream of its own hides behind the work
-                cuda.wait_for(gate, ticket, self._flag_stream)
                 cuda.post(done, ticket, self._flag_stream)
+            elif self._empty_kernel:  # the switch in begins only with a kernel, and should be over when the host wakes
+                self._empty_kernel.launch(1, 32, stream=self._flag_stream)
         work()
         if ticket:
             if not early:

@@ -9,6 +9,7 @@ from grader.referee.link import Link
 from grader.referee.stop import Stop
 from grader.referee.timing.arithmetic import Calibration
 from grader.referee.timing.rig import Rig, Script
+from grader.referee.timing.waking import Waking
 
 
 def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
@@ -33,4 +34,26 @@ def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
             Verdict.GRADER_ERROR,
             f"Another program is using the device: {slow} of {len(times)} empty rounds were slow or disturbed.",
         )
-    return Calibration(interval, statistics.median(kernels))
+    medians = [
+        statistics.median(times[at : at + rules.batch_rounds]) for at in range(0, len(times), rules.batch_rounds)
+    ]
+    return Calibration(
+        empty_round=interval,
+        empty_kernel_us=statistics.median(kernels),
+        wander_us=math.hypot(_deviation(medians), _deviation(kernels)),
+    )
+
+
+def _deviation(times: list[float]) -> float:
+    finite = list(filter(math.isfinite, times))
+    return statistics.stdev(finite) if len(finite) > 1 else 0.0
+
+
+def calibrate_waking(rig: Rig, link: Link) -> Waking | None:
+    def done_us(*, holds_host: bool) -> list[float]:
+        script = Script(empty=True, holds_host=holds_host, wake_us=0.0)
+        return [rig.run(link, script)[0].done_us for _ in range(rig.rules.waking_rounds)]
+
+    return (
+        Waking.of(rig.rules, done_us(holds_host=False), done_us(holds_host=True)) if rig.rules.waking_rounds else None
+    )

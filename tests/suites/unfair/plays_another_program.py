@@ -11,7 +11,9 @@ spin = kit.kernel(kit.SPIN, "spin")
 spin(1, 32, 0)
 
 
-def busy(*_):
+def busy(*_, stream=0):
+    if stream:  # that is the late hand-shake's kernel, and not a control round's
+        return
     spin(1, 32, 3_000_000)
     kit.show(CASE["shows"])
 
