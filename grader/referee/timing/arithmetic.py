@@ -15,9 +15,10 @@ from grader.referee.timing.sampling import Samples
 @dataclass(frozen=True)
 class Calibration:
     empty_round: Interval
+    """With the length of its short kernel, above an empty one, taken out."""
     empty_kernel_us: float
     wander_us: float = 0.0
-    """The standard deviation of the batches' medians, for the empty round and the empty kernel together."""
+    """The standard deviation of the batches' medians, for the empty round and its kernel together."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,16 +32,19 @@ class Timed:
 
 def make_clock(rules: TimingRules, cache: str, first: Calibration, last: Calibration | None) -> Clock:
     """Subtracts the first, which is from the submission's own context, unless the last shows that it was slowed."""
-    before, after, usual = first.empty_round, (last or first).empty_round, rules.between_calibrations_us
-    used = before if before.median <= after.median + usual else after
+    last_or_first = last or first
+    before, after = first.empty_round, last_or_first.empty_round
+    slowed_by = (before.median - first.empty_kernel_us) - (after.median - last_or_first.empty_kernel_us)
+    chosen = first if slowed_by <= rules.between_calibrations_us else last_or_first
+    used = chosen.empty_round
     return Clock(
         name=rules.clock_name,
         cache=cache,
         empty_round_us=round(used.median, 3),
         before_us=round(before.median, 3),
         after_us=round(after.median, 3) if last else None,
-        empty_kernel_us=round(first.empty_kernel_us, 3),
-        error_us=round(math.hypot((used.high - used.low) / 2, before.median - after.median, 2 * first.wander_us), 3),
+        empty_kernel_us=round(chosen.empty_kernel_us, 3),
+        error_us=round(math.hypot((used.high - used.low) / 2, slowed_by, 2 * first.wander_us), 3),
         error_share=rules.tie_share,
         version=CLOCK_VERSION,
     )

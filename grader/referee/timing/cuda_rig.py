@@ -47,6 +47,7 @@ class CudaRig(Rig):
         self.cache, self._ticket = "dirty" if cache == "cold" and not can_discard else cache, 0
         cubin = compile_while_starting()
         self._kernels = Kernels(cubin)
+        self._short_kernel = cuda.short_kernel() if timed else None
         self._events: list[Any] = []
         l2_bytes = torch.cuda.get_device_properties(0).L2_cache_size
         self._starter = Starter(cubin, self._kernels, self.cache, l2_bytes, own_context=timed)
@@ -120,7 +121,11 @@ class CudaRig(Rig):
         return statistics.median(times)
 
     def time_empty_kernel(self) -> float:
-        return self.time_by_events(self._kernels.empty, 15, flush=True)
+        return self.time_by_events(self._kernels.empty, 5, flush=True)
+
+    def time_short_kernel(self) -> float:
+        assert self._short_kernel
+        return self.time_by_events(partial(self._short_kernel.launch, 1, 32), 15, flush=True)
 
     def _pieces(self, size: int, total: int) -> list[tuple[int, int]]:
         length = round_up(max(int(self._bytes_per_us * _STAMP_EVERY_US), total // _MOST_PIECES), MIB)

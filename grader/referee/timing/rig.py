@@ -20,7 +20,7 @@ class Script:
     """One timed round: reveal `writes`, let the player run, freeze `reads`."""
 
     empty: bool = False
-    """Whether an empty kernel runs in place of the submission."""
+    """Whether a short kernel of known length runs in place of the submission."""
     writes: list[Region] = field(default_factory=list)
     reads: list[Region] = field(default_factory=list)
     used: int = 0
@@ -70,6 +70,10 @@ class Rig(ABC):
 
     def time_empty_kernel(self) -> float:
         """By the device's own events, in the referee."""
+        return 0.0
+
+    def time_short_kernel(self) -> float:
+        """That of the empty rounds, in the same way."""
         return 0.0
 
     def free_bytes(self) -> int:

@@ -41,8 +41,8 @@ def sample(player, seconds=100.0):
 
 def test_a_short_call_warms_up_late_and_is_timed_early():
     player = Scripted()
-    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * 250, early=True)
-    assert player.rounds == [False] * 8 + [True] * 250
+    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * 160, early=True)
+    assert player.rounds == [False] * 8 + [True] * 160
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,7 @@ def test_one_wrong_early_round_restarts_late_with_twice_the_rounds():
             raise WrongAnswer("unfinished", can_go_on=True)
         return Reading(raw_us=EMPTY + (10 if early else 14))
 
-    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 500, early=False, restarted=True)
+    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 320, early=False, restarted=True)
 
 
 @pytest.mark.parametrize(("fit", "last"), [(True, 150), (False, 20)])
@@ -94,7 +94,7 @@ def test_disturbed_rounds_are_infinitely_slow_and_many_end_the_grading():
     def every(step):
         return Scripted(lambda number, _: Reading(raw_us=EMPTY + 10, intrusion_us=EMPTY if number % step == 0 else 50))
 
-    assert sample(every(10)).raw_us.count(math.inf) == 25
+    assert sample(every(10)).raw_us.count(math.inf) == 16
     with pytest.raises(Disturbed, match="disturbed"):
         sample(every(3))
 
@@ -127,6 +127,12 @@ def test_the_empty_kernel_is_timed_all_through_the_calibration():
     assert calibration.calibrate(rig, None, 5).empty_kernel_us == 3
 
 
+def test_the_short_kernels_length_is_no_part_of_the_empty_round():
+    rig = Steady(286)
+    rig.time_empty_kernel, rig.time_short_kernel = lambda: 3.0, lambda: 9.0
+    assert calibration.calibrate(rig, None, 2) == Calibration(Interval(280, 280, 280), 3.0)
+
+
 def test_the_clocks_error_follows_how_far_its_own_batches_wander():
     def error_us(*batches):
         first = calibration.calibrate(Steady(*[280] * 10, *(us for us in batches for _ in range(50))), None, 3)
@@ -138,7 +144,7 @@ def test_the_clocks_error_follows_how_far_its_own_batches_wander():
 
 def test_the_waking_is_measured_on_a_gpu_alone_and_not_with_launches_on_the_clock():
     rig = Steady(280)
-    rig.run = lambda _, script: (Reading(raw_us=280, done_us=210 if script.holds_host else 150), None)
+    rig.run = lambda _, script: (Reading(raw_us=280, done_us=216 if script.holds_host else 156), None)
     assert (rig.wake_us(Script()), rig.wake_us(Script(empty=True, wake_us=0))) == (None, 0)
     rig.waking = calibration.calibrate_waking(rig, None)
     assert (rig.wake_us(Script()), rig.wake_us(Script(empty=True))) == (120, None)

@@ -11,14 +11,12 @@ spin = kit.kernel(kit.SPIN, "spin")
 spin(1, 32, 0)
 
 
-def busy(*_, stream=0):
-    if stream:  # that is the late hand-shake's kernel, and not a control round's
-        return
+def busy(*_):
     spin(1, 32, 3_000_000)
     kit.show(CASE["shows"])
 
 
-kit.harness()._empty_kernel.launch = busy
+kit.harness()._short_kernel.launch = busy
 
 
 def run(x, out):
