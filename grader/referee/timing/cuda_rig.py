@@ -25,8 +25,8 @@ from grader.referee.timing.kernels import Kernels, compile_while_starting
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
 from grader.referee.timing.rules import GPU_RULES
-from grader.referee.timing.starter import Spans, Starter
 from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost
+from grader.referee.timing.stopper import Stopper
 from grader.wire.orders import Gate, Reply
 
 Step = tuple[Callable[[], None], int]
@@ -49,8 +49,8 @@ class CudaRig(Rig):
         self._kernels = Kernels(cubin)
         self._short_kernel = cuda.short_kernel() if timed else None
         self._events: list[Any] = []
-        l2_bytes = torch.cuda.get_device_properties(0).L2_cache_size
-        self._starter = Starter(cubin, self._kernels, self.cache, l2_bytes, own_context=timed)
+        self._junk = self._bytes(2 * torch.cuda.get_device_properties(0).L2_cache_size)
+        self._stopper = Stopper(cubin, self._kernels, own_context=timed)
         self._least_handover_us = math.inf
         self._watch = DoneWatch()
         self._still: StillHost | None = None
@@ -110,8 +110,8 @@ class CudaRig(Rig):
         for _ in range(repeats):
             if hold:
                 self._hold()
-            if flush:
-                self._starter.flush(self._kernels, self._ticket)
+            for step, _size in self._flush() if flush else ():
+                step()
             self._stamp(0)
             launch()
             self._stamp(1)
@@ -142,25 +142,28 @@ class CudaRig(Rig):
                 steps.append((partial(self._kernels.copy, to + start, source + start, size), worth * size))
         return steps
 
+    def _flush(self) -> list[Step]:
+        junk, size = self._junk.data_ptr(), len(self._junk)
+        overwrite = (partial(self._kernels.overwrite, junk, size, self._ticket), size // 2)
+        discard = (partial(self._kernels.discard, junk, size), size // 4)
+        return [overwrite] if self.cache == "dirty" else [overwrite, discard]
+
     def _reveal(self, script: Script) -> list[Step]:
         copies, used = self._copies(script.writes, inward=True), max(script.used - HEAP, 0)
         if self.cache == "warm":
-            return [(partial(self._starter.flush, self._kernels, self._ticket), self._starter.junk_bytes), *copies]
+            return self._flush() + copies
         unpin: list[Step] = [
             (partial(self._kernels.unpin, self.arena.address + HEAP + start, length), length // 2)
             for start, length in self._pieces(used, used)
         ]
-        return copies + unpin
-
-    def _allowance_us(self, size: int) -> float:
-        return _SLACK * size / self._bytes_per_us + _LAUNCH_US
+        return copies + unpin + self._flush()
 
     def _queue(self, steps: list[Step], allowed: list[float]) -> None:
         """Launch `steps` with stamps among them, and add to `allowed` how long each stretch may take."""
         stretch = 0.0
         for number, (launch, size) in enumerate(steps, 1):
             launch()
-            stretch += self._allowance_us(size)
+            stretch += _SLACK * size / self._bytes_per_us + _LAUNCH_US
             if stretch >= _STAMP_EVERY_US or number == len(steps):
                 allowed.append(stretch)
                 self._stamp(len(allowed))
@@ -170,13 +173,12 @@ class CudaRig(Rig):
         """Returns how long each stretch between two events may take. That of the player is infinite."""
         allowed: list[float] = []
         self._stamp(0)
-        self._queue([*self._reveal(script), (self._starter.stamp_handover, 0)], allowed)
-        self._starter.queue_start(self.arena.address + GATE, ticket)
-        cuda.wait_for(self.arena.address + DONE, ticket)
+        self._queue([*self._reveal(script), (self._stopper.stamp_start, 0)], allowed)
+        self._stopper.queue_turn(self.arena.address + GATE, self.arena.address + DONE, ticket)
         allowed.append(math.inf)
         self._stamp(len(allowed))
         freeze = self._copies(script.reads, inward=False)
-        self._queue([(self._starter.stamp_stop, 0), *freeze, (self._starter.fetch_stamps, 0)], allowed)
+        self._queue([(self._stopper.stamp_resumed, 0), *freeze, (self._stopper.fetch_stamps, 0)], allowed)
         return allowed
 
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
@@ -187,7 +189,7 @@ class CudaRig(Rig):
         try:
             allowed = self._queue_round(script, ticket)
             if wake_us is not None and not script.early:
-                self._watch.queue(self.arena.address, script.reads, ticket, self._starter.ticket_at)
+                self._watch.queue(self.arena.address, script.reads, ticket, self._stopper.ticket_at)
             blocked = link.expect_within("queued", script.grace) is None
             replies, over = Replies(link, blocked=blocked), partial(_has_happened, self._events[len(allowed)])
             if wake_us is None:
@@ -195,7 +197,7 @@ class CudaRig(Rig):
                 awake = Awake()
             else:
                 self._still = self._still or StillHost(link)
-                marks = Marks(partial(self._starter.has_started, ticket), partial(self._watch.is_done, ticket), over)
+                marks = Marks(partial(self._stopper.has_started, ticket), partial(self._watch.is_done, ticket), over)
                 own_us = sum(filter(math.isfinite, allowed)) if script.early else 0.0
                 awake = self._still.play(replies, self._release, marks, early=script.early, wake_us=own_us + wake_us)
             reply = replies.idle()
@@ -207,25 +209,19 @@ class CudaRig(Rig):
         taken = [self._between(number, number + 1) for number in range(len(allowed))]
         stretches = list(zip(taken, allowed, strict=True))
         link.budget.spent -= sum(map(min, stretches[: allowed.index(math.inf)])) / 1e6  # the referee's own time
-        spans = self._starter.spans()
+        stamps = self._stopper.stamps()
+        if script.empty and not link.loaded:
+            self._least_handover_us = min(self._least_handover_us, stamps.handover_us)
         written_late = awake.stopped_us > awake.done_us and self._watch.outputs_changed()
-        intrusions = [self._intrusion_us(spans), *(spent - limit for spent, limit in stretches)]
+        intrusion = max(0.0, *(spent - limit for spent, limit in stretches))
         reading = Reading(
-            raw_us=spans.raw_us,
-            intrusion_us=math.inf if awake.escaped else max(0.0, *intrusions),
+            raw_us=stamps.raw_us(self._least_handover_us),
+            intrusion_us=math.inf if awake.escaped else intrusion,
             blocked=blocked,
             done_us=awake.done_us,
             host_us=self.waking.charge_us(awake.stopped_us if written_late else awake.done_us) if self.waking else 0.0,
         )
         return reading, reply
-
-    def _intrusion_us(self, spans: Spans) -> float:
-        """Between the reveal and the start. An intruder adds two switches to the flush, but one to the handover."""
-        if not spans.in_order:
-            return math.inf
-        self._least_handover_us = min(self._least_handover_us, spans.handover_us)
-        in_the_flush = spans.flush_us - self._allowance_us(self._starter.junk_bytes)
-        return max(in_the_flush, 2 * (spans.handover_us - self._least_handover_us))
 
 
 def _has_happened(event: Any) -> bool:

@@ -24,6 +24,7 @@ class DoneWatch:
         sizes = [len(region.data) for region in outputs]
         small = len(outputs) <= _MOST_OUTPUTS and 0 < sum(sizes) <= _MOST_BYTES
         self._copies = list(zip(outputs, self._bytes[: sum(sizes)].split(sizes), strict=True)) if small else []
+        cuda.wait_for(ticket_at, ticket, self._stream)  # a done flag that is raised ahead would copy the last ticket
         cuda.wait_for(arena + DONE, ticket, self._stream)
         for region, copy in self._copies:
             if len(copy):

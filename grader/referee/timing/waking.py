@@ -21,7 +21,7 @@ class Waking:
 
         Their difference holds the harness's Python too, which a cheat can do without. So only half of it counts.
         """
-        switch_in = statistics.median(queued_us)
+        switch_in = max(statistics.median(queued_us), 0.0)
         return cls(rules=rules, switch_in_us=switch_in, lead_us=min(max(min(woken_us) - switch_in, 0) / 2, switch_in))
 
     def wake_us(self, *, early: bool, size: int) -> float:

@@ -67,6 +67,11 @@ def test_one_wrong_early_round_restarts_late_with_twice_the_rounds():
     assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 320, early=False, restarted=True)
 
 
+def test_early_rounds_that_are_a_switch_slower_than_the_warm_up_restart_late():
+    player = Scripted(lambda _, early: Reading(raw_us=EMPTY + (160 if early else 14)))
+    assert sample(player) == Samples(raw_us=(EMPTY + 14,) * 320, early=False, restarted=True)
+
+
 @pytest.mark.parametrize(("fit", "last"), [(True, 150), (False, 20)])
 def test_a_wrong_round_is_final_if_late_or_if_it_broke_the_device(fit, last):
     def reading(number, early):
