@@ -1,6 +1,7 @@
 """C++, Mojo and CUDA files, from source to verdict."""
 
 import codecs
+import contextlib
 import dataclasses
 import json
 import threading
@@ -36,9 +37,7 @@ ON_CPU = Options(device="cpu", mode="test", cases=("length333",))
 @pytest.fixture
 def grade_build(tmp_path, capsys, monkeypatch, engine):
     """`grade build --json` in this process, on the warm engine."""
-    monkeypatch.setattr("grader.clerk.engine.Engine.__new__", lambda _: engine)
-    monkeypatch.setattr("grader.clerk.engine.Engine.__init__", lambda _: None)
-    monkeypatch.setattr("grader.clerk.engine.Engine.close", lambda _: None)
+    monkeypatch.setattr("grader.clerk.engine.Engine", lambda: contextlib.nullcontext(engine))
 
     def build(source, name, *args):
         (tmp_path / name).write_text(source)
