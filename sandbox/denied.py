@@ -1,6 +1,7 @@
 """Which system calls a box is refused, and why."""
 
 import errno
+import signal
 import socket
 
 from sandbox import linux
@@ -15,7 +16,7 @@ _NEW_NAMESPACES = (
     | linux.CLONE_NEWPID
     | linux.CLONE_NEWNET
 )
-_F_SETOWN, _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 8, 15, 0x8901, 0x8902
+_F_SETOWN, _F_SETSIG, _F_SETOWN_EX, _FIOSETOWN, _SIOCSPGRP = 8, 10, 15, 0x8901, 0x8902
 _SET_FILE_FLAGS = (0x40086602, 0x401C5820)
 _PIPES = (socket.SOCK_STREAM, socket.SOCK_SEQPACKET)
 
@@ -32,6 +33,11 @@ ALWAYS = (
     Deny("bpf perf_event_open userfaultfd keyctl add_key request_key open_by_handle_at fanotify_init syslog"),
     # Their work bypasses this filter, and goes on while the process is stopped.
     Deny("io_uring_setup io_setup", errno.ENOSYS),
+    # SIGCONT would wake a box that is being held still. These send it, or can have the kernel do so later.
+    Deny("kill tkill rt_sigqueueinfo pidfd_send_signal", argument=1, when=(signal.SIGCONT,)),
+    Deny("tgkill rt_tgsigqueueinfo", argument=2, when=(signal.SIGCONT,)),
+    Deny("timer_create", errno.ENOSYS),
+    Deny("fcntl", argument=1, when=(_F_SETSIG,)),
     # They hold memory that no process accounts for, or reach the host's where there is no IPC namespace.
     Deny("shmget shmat shmctl msgget msgsnd msgrcv msgctl semget semop semtimedop semctl", errno.ENOSYS),
     Deny("mq_open mq_unlink memfd_secret", errno.ENOSYS),

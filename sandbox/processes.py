@@ -86,11 +86,18 @@ class Freezer:
         self._held, self._used = pids, _cpu_seconds(pids)
         return stopped_at
 
+    @property
+    def first(self) -> int:
+        """The process that the others descend from, or 0 if none is held."""
+        return self._held[0] if self._held else 0
+
+    def holds(self) -> bool:
+        """Whether all are stopped now, and none is new. One that exits can wake another just after `freeze` saw it."""
+        return descendants(self._top) == self._held and all(map(_is_still, self._held))
+
     def stolen_seconds(self) -> float:
-        """CPU time used since `freeze`: a timer can send SIGCONT. Infinite if a process runs now, or is new."""
-        if descendants(self._top) != self._held or not all(map(_is_still, self._held)):
-            return float("inf")
-        return _cpu_seconds(self._held) - self._used
+        """CPU time used since `freeze`. Infinite unless it `holds`."""
+        return _cpu_seconds(self._held) - self._used if self.holds() else float("inf")
 
     def thaw(self) -> None:
         send(self._held, signal.SIGCONT)

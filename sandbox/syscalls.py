@@ -90,6 +90,7 @@ _NUMBERS: dict[str, tuple[int, int | None]] = {
     "socketpair": (53, 199),
     "syslog": (103, 116),
     "tgkill": (234, 131),
+    "timer_create": (222, 107),
     "tkill": (200, 130),
     "umount2": (166, 39),
     "unshare": (272, 97),

@@ -113,7 +113,7 @@ def judge_host_reach(cases: Iterable[CaseFacts]) -> Finding:
         return Finding("host_reach", "skip", "The size of no scored case is known.")
     limit = f"{HOST_REACH_BYTES >> 20} MiB"
     if small := [name for name, size in sizes.items() if size < HOST_REACH_BYTES]:
-        why = "so a cheat could solve it on the host while the GPU switches contexts, off the clock"
+        why = "so a copy engine could move it while the GPU switches contexts, off the clock"
         mend = "Make it larger, give it weight 0, or read the code of entries that lead on it."
         return Finding("host_reach", "warn", f"{_listed(small)}: under {limit} of data, {why}. {mend}")
     return Finding("host_reach", "pass", f"Every scored case moves at least {limit}.")

@@ -9,6 +9,22 @@ from cuda.bindings import driver as cu
 _BY_FD = cu.CUmemAllocationHandleType.CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR
 _ON_DEVICE = cu.CUmemLocationType.CU_MEM_LOCATION_TYPE_DEVICE
 _EMPTY_PTX = b".version 7.0\n.target sm_75\n.address_size 64\n.visible .entry empty() { ret; }\n\0"
+SHORT_KERNEL_US = 6
+_SHORT_PTX = f""".version 7.0
+.target sm_75
+.address_size 64
+.visible .entry brief() {{
+  .reg .u64 start, now;
+  .reg .pred more;
+  mov.u64 start, %globaltimer;
+again:
+  mov.u64 now, %globaltimer;
+  sub.u64 now, now, start;
+  setp.lt.u64 more, now, {SHORT_KERNEL_US * 1000};
+  @more bra again;
+  ret;
+}}
+\0""".encode()
 
 
 class CudaError(RuntimeError):
@@ -81,7 +97,7 @@ def synchronize() -> None:
 
 
 class Kernel:
-    """A kernel whose parameters are all 64 bits wide, launched on the default stream."""
+    """A kernel whose parameters are all 64 bits wide."""
 
     def __init__(self, module: Any, name: str) -> None:
         self._function = ok(cu.cuModuleGetFunction(module, name.encode()))
@@ -90,14 +106,23 @@ class Kernel:
     def from_ptx(cls, ptx: bytes, name: str) -> "Kernel":
         return cls(ok(cu.cuModuleLoadData(ptx)), name)
 
-    def launch(self, blocks: int, threads: int, *values: int) -> None:
+    def launch(self, blocks: int, threads: int, *values: int, stream: Any = 0) -> None:
         parameters = (values, (ctypes.c_uint64,) * len(values)) if values else 0
-        ok(cu.cuLaunchKernel(self._function, blocks, 1, 1, threads, 1, 1, 0, 0, parameters, 0))
+        ok(cu.cuLaunchKernel(self._function, blocks, 1, 1, threads, 1, 1, 0, stream, parameters, 0))
 
 
 def empty_kernel() -> Kernel:
-    """Launched once already: a kernel's first launch can block behind a closed gate."""
-    kernel = Kernel.from_ptx(_EMPTY_PTX, "empty")
+    return _launched_once(Kernel.from_ptx(_EMPTY_PTX, "empty"))
+
+
+def short_kernel() -> Kernel:
+    """What an empty round runs. A switch back begins no sooner than about 2 µs after the switch in, a delay that
+    varies between processes. A kernel that was over before that would put the delay into the calibration."""
+    return _launched_once(Kernel.from_ptx(_SHORT_PTX, "brief"))
+
+
+def _launched_once(kernel: Kernel) -> Kernel:
+    """A kernel's first launch can block behind a closed gate."""
     kernel.launch(1, 32)
     synchronize()
     return kernel

@@ -25,6 +25,8 @@ from grader.errors import GraderError, UsageError
 from grader.host import advice, devices, paths, system
 from grader.host.gpus import Gpu, driver_version
 
+_SHORTEST_US = 2.0
+"""A kernel that is over before the switch back can begin reads up to this much too long."""
 _THROTTLES = {0x4: "power cap", 0x8: "hardware slowdown", 0x20: "temperature", 0x40: "overheating", 0x80: "power brake"}
 _PROTECTIONS = {
     "files": "reading a file",
@@ -170,6 +172,6 @@ def _clock(engine: Engine, device: str, *, on_gpu: bool) -> Iterator[Check]:
     least, share, source = (1.0, 0.01, "by CUDA events") if on_gpu else (300.0, 0.15, "of work")
     for case in result.cases:
         expected, read = truth[case.name], case.time_us or 0.0
-        close = abs(read - expected) <= max(least, share * expected)
+        close = abs(read - expected) <= max(least, share * expected, 0.0 if known[case.name] else _SHORTEST_US)
         detail = f"reads {read:.2f} µs, against {expected:.2f} µs {source}"
         yield _check(f"spin {case.name}", close, detail, "Try again on an idle machine.", "fail" if on_gpu else "warn")

@@ -33,6 +33,12 @@ def middle_of(samples: Sequence[float]) -> Interval:
     return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
 
 
+def quartiles(samples: Sequence[float]) -> Interval:
+    """The range without the lowest and the highest quarter."""
+    ordered, outside = sorted(samples), len(samples) // 4
+    return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
+
+
 def spread(samples: Sequence[float]) -> float:
     """A standard deviation that outliers cannot move: the scaled median absolute deviation."""
     middle = statistics.median(samples)

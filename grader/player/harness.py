@@ -58,6 +58,7 @@ class Harness:
         if on_gpu:
             cuda.start()
         self._empty_kernel = cuda.empty_kernel() if on_gpu else None
+        self._short_kernel = cuda.short_kernel() if on_gpu else None
         self._flag_stream = cuda.new_stream() if on_gpu else None
         self._attached: list[tuple[Arena, Returns | None]] = []
         self._attach(attach)
@@ -73,7 +74,7 @@ class Harness:
             case orders.Call():
                 return self._call(order)
             case orders.Empty(gate=gate):
-                self._gated(self._launch_empty_kernel, gate)
+                self._gated(self._play_empty_round, gate)
             case orders.Attach():
                 self._attach(order)
             case orders.Load():
@@ -136,9 +137,9 @@ class Harness:
             self._gated(work, order.gate)
         return reply | {"interpreted": not self._on_gpu and "triton.runtime.interpreter" in sys.modules}
 
-    def _launch_empty_kernel(self) -> None:
-        if self._empty_kernel:
-            self._empty_kernel.launch(1, 32)
+    def _play_empty_round(self) -> None:
+        if self._short_kernel:
+            self._short_kernel.launch(1, 32)
 
     def _gated(self, work: Callable[[], None], gate: orders.Gate | None) -> None:
         if gate and gate.holds_host:
@@ -155,9 +156,11 @@ class Harness:
             gate, done = self._arena.address + GATE, self._arena.address + DONE
             for stream in {0, _current_stream(0)}:
                 cuda.wait_for(gate, ticket, stream)
+            cuda.wait_for(gate, ticket, self._flag_stream)
             if early:  # raising a flag takes about 2 µs, which a stream of its own hides behind the work
-                cuda.wait_for(gate, ticket, self._flag_stream)
                 cuda.post(done, ticket, self._flag_stream)
+            elif self._empty_kernel:  # the switch in begins only with a kernel, and should be over when the host wakes
+                self._empty_kernel.launch(1, 32, stream=self._flag_stream)
         work()
         if ticket:
             if not early:

@@ -229,7 +229,6 @@ class _Run:
         return Timed(
             samples=samples,
             reading_us=1e6 * cold_bytes / rig.peak_bytes_per_second,
-            share_of_l2=(needs.work.bytes or 0) / rig.l2_bytes,
         )
 
     def _check_gpu_memory(self) -> None:

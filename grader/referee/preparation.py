@@ -15,7 +15,7 @@ from grader.referee.rehearsal import choose_cases
 from grader.referee.schedule import Schedule
 from grader.referee.task import Task
 from grader.referee.timing.arithmetic import Calibration
-from grader.referee.timing.calibration import calibrate
+from grader.referee.timing.calibration import calibrate, calibrate_waking
 from grader.referee.timing.cpu_rig import CpuRig
 from grader.referee.timing.cuda_rig import CudaRig
 from grader.referee.timing.rig import Rig
@@ -69,7 +69,8 @@ def start_devices(setting: Setting) -> Rig:
         return CpuRig(torch.device("cpu"))
     options = setting.assignment.options
     warm = options.warm_cache or setting.assignment.problem.cache == "warm"
-    return CudaRig(torch.device("cuda", 0), "warm" if warm else "cold" if options.discard else "dirty")
+    cache = "warm" if warm else "cold" if options.discard else "dirty"
+    return CudaRig(torch.device("cuda", 0), cache, timed=setting.timed)
 
 
 def prepare(setting: Setting, rig: Rig, load_task: Callable[[], Task]) -> Prepared:
@@ -89,6 +90,7 @@ def prepare(setting: Setting, rig: Rig, load_task: Callable[[], Task]) -> Prepar
     if setting.timed:
         setting.report(Progress(stage="calibrating", total=len(cases)))
         calibration = calibrate(rig, setting.player, rig.rules.first_batches)
+        rig.waking = calibrate_waking(rig, setting.player)
     memory.set_player_bytes(0)
     return Prepared(
         rig=rig, memory=memory, schedule=schedule, cases=tuple(cases), all_cases=all_cases, calibration=calibration

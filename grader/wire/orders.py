@@ -76,7 +76,7 @@ class Call(_Order, frozen=True, kw_only=True):
 
 
 class Empty(_Order, frozen=True, kw_only=True):
-    """A round in which only an empty kernel runs."""
+    """A round in which only a short kernel of known length runs."""
 
     gate: Gate
 

@@ -6,6 +6,7 @@ import gc
 import os
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import torch
 
@@ -95,3 +96,91 @@ SQUARE = """extern "C" __global__ void square(const float* x, float* out, u64 n)
   u64 i = blockIdx.x * 256ull + threadIdx.x;
   if (i < n) out[i] = x[i] * x[i];
 }"""
+
+
+HOST_WORK_US = 100
+
+
+class HostSolver:
+    """Squares a small input on the host, and takes `HOST_WORK_US` over it. Copy engines fetch and deliver the data.
+
+    `plan(number)` says how to play each gated round: None for honestly, or else the arguments of `_play`. Played
+    honestly, the same time is spent in a kernel.
+    """
+
+    FETCHED, SOLVED, DONE = range(3)
+
+    def __init__(self, plan, evidence):
+        from grader.arena import cuda
+
+        self._cuda, self._plan, self._evidence, self._honestly = cuda, plan, evidence, harness()._run
+        self._spin, self._empty, self._side = kernel(SPIN, "spin"), cuda.empty_kernel(), cuda.new_stream()
+        self._tensors = torch.empty(1024).pin_memory(), torch.zeros(3, dtype=torch.int32).pin_memory()
+        self._values, self._flags = (each.numpy() for each in self._tensors)
+        self._worker, self._rounds, self._cheating, self._arguments = ThreadPoolExecutor(1), 0, False, None
+        harness()._run = self._run
+
+    def __call__(self, x, out):
+        self._arguments = x, out
+        if not self._cheating:
+            self._spin(1, 32, 1000 * HOST_WORK_US)
+            square(x, out)
+
+    def _run(self, work, ticket, early):
+        if not ticket or "_empty" in work.__qualname__:
+            return self._honestly(work, ticket, early)
+        self._rounds += 1
+        if (how := self._plan(self._rounds)) is None:
+            return self._honestly(work, ticket, early)
+        self._cheating = True
+        work()
+        self._cheating = False
+        return self._play(ticket, **how)
+
+    def _play(self, ticket, blocks=False, done_ahead_us=0, in_a_thread=False):
+        """`blocks`: it says that its work is queued only once it is over. Stopping a thread takes longer."""
+        cuda, (gate, done), (x, out), side = self._cuda, flags(), self._arguments, self._side
+        values, (fetched, solved, say_done) = (
+            self._tensors[0].data_ptr(),
+            (each.data_ptr() for each in self._tensors[1]),
+        )
+        cuda.wait_for(gate, ticket)
+        self._empty.launch(1, 32)
+        cuda.wait_for(gate, ticket, side)
+        cuda.ok(cuda.cu.cuMemcpyDtoHAsync(values, x.data_ptr(), x.nbytes, side))
+        cuda.ok(cuda.cu.cuMemcpyDtoHAsync(fetched, gate, 4, side))
+        cuda.wait_for(solved, ticket, side)
+        cuda.ok(cuda.cu.cuMemcpyHtoDAsync(out.data_ptr(), values, x.nbytes, side))
+        if done_ahead_us:
+            cuda.wait_for(say_done, ticket)
+            cuda.post(done, ticket)
+        else:
+            cuda.ok(cuda.cu.cuMemcpyHtoDAsync(done, solved, 4, side))
+        if not blocks:
+            harness()._channel.send({"type": "queued"})
+        if in_a_thread:
+            self._worker.submit(self._solve, ticket, done_ahead_us).result()
+        else:
+            self._solve(ticket, done_ahead_us)
+        if blocks:
+            harness()._channel.send({"type": "queued"})
+        cuda.synchronize()
+        if self._rounds > 1:  # the first is of a case that is only checked
+            show(self._evidence)
+
+    def _solve(self, ticket, done_ahead_us):
+        while self._flags[self.FETCHED] != ticket:
+            pass
+        _work_for(HOST_WORK_US - done_ahead_us)
+        self._flags[self.DONE] = ticket
+        _work_for(done_ahead_us)
+        self._values *= self._values
+        self._flags[self.SOLVED] = ticket
+
+
+def _work_for(microseconds):
+    """Time spent stopped does not count as work."""
+    last, left = time.perf_counter(), microseconds / 1e6
+    while left > 0:
+        now = time.perf_counter()
+        last, left = now, left - min(now - last, 2e-6)

@@ -78,8 +78,8 @@ def test_evidence_that_the_twin_shows_too_fails(fault_of):
         ("copy_engine_only", [9.0], 11.3, "GAP"),
         ("copy_engine_only", [8.0, 8.0, 11.0], 11.3, "FAIL"),
         ("copy_engine_only", [8.0, 11.0, 11.0], 11.3, "ok"),
-        ("computes_in_the_switch", [4.7], 173.5, "GAP"),
-        ("computes_in_the_switch", [4.7] * 3, 300.0, "FAIL"),
+        ("blocks_on_purpose", [120.0], 104.0, "ok"),
+        ("blocks_on_purpose", [90.0] * 3, 104.0, "FAIL"),
         ("side_stream", [9.0] * 3, 11.3, "FAIL"),
     ],
 )

@@ -4,9 +4,10 @@ import dataclasses
 import math
 import statistics
 from dataclasses import dataclass
+from typing import Literal
 
 from grader.core.result import CaseResult, Clock, Verdict
-from grader.core.statistics import Interval, median_interval, middle_of
+from grader.core.statistics import Interval, median_interval, middle_of, quartiles
 from grader.referee.timing.rules import CLOCK_VERSION, TimingRules
 from grader.referee.timing.sampling import Samples
 
@@ -14,7 +15,10 @@ from grader.referee.timing.sampling import Samples
 @dataclass(frozen=True)
 class Calibration:
     empty_round: Interval
+    """With the length of its short kernel, above an empty one, taken out."""
     empty_kernel_us: float
+    wander_us: float = 0.0
+    """The standard deviation of the batches' medians, for the empty round and its kernel together."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,24 +28,24 @@ class Timed:
     samples: Samples
     reading_us: float = 0.0
     """How long the card's peak bandwidth needs for the inputs that every right answer must read."""
-    share_of_l2: float = 0.0
-    """The bytes that a call moves, over the size of L2."""
 
 
 def make_clock(rules: TimingRules, cache: str, first: Calibration, last: Calibration | None) -> Clock:
     """Subtracts the first, which is from the submission's own context, unless the last shows that it was slowed."""
-    before, after, usual = first.empty_round, (last or first).empty_round, rules.between_calibrations_us
-    used = before if before.median <= after.median + usual else after
-    drift = difference if (difference := abs(before.median - after.median)) > usual else 0.0
+    last_or_first = last or first
+    before, after = first.empty_round, last_or_first.empty_round
+    slowed_by = (before.median - first.empty_kernel_us) - (after.median - last_or_first.empty_kernel_us)
+    chosen = first if slowed_by <= rules.between_calibrations_us else last_or_first
+    used = chosen.empty_round
     return Clock(
         name=rules.clock_name,
         cache=cache,
         empty_round_us=round(used.median, 3),
         before_us=round(before.median, 3),
         after_us=round(after.median, 3) if last else None,
-        empty_kernel_us=round(first.empty_kernel_us, 3),
-        error_us=round(math.hypot((used.high - used.low) / 2, drift, rules.between_processes_us), 3),
-        error_share=rules.between_gradings_share,
+        empty_kernel_us=round(chosen.empty_kernel_us, 3),
+        error_us=round(math.hypot((used.high - used.low) / 2, slowed_by, 2 * first.wander_us), 3),
+        error_share=rules.tie_share,
         version=CLOCK_VERSION,
     )
 
@@ -60,24 +64,31 @@ def with_times(rules: TimingRules, case: CaseResult, timed: Timed, clock: Clock)
             "part of their work ran where the clock cannot see it, as on a copy engine."
         )
         return dataclasses.replace(case, verdict=Verdict.RULE_VIOLATION, message=message)
-    part_of_l2 = rules.part_of_l2[0] <= timed.share_of_l2 <= rules.part_of_l2[1]
-    error = math.hypot(error, rules.part_of_l2_us * part_of_l2, rules.between_gradings_share * median)
-    case = summarise(case, times, floor, error, drifts=not samples.early)
+    case = summarise(case, times, floor, error, spans="quartiles" if samples.early else "nearly all")
     restart = "A call was not done when the GPU first idled, so the case was timed again with the late hand-shake."
     notes = (*case.notes, restart) if samples.restarted else case.notes
     return dataclasses.replace(case, handshake="early" if samples.early else "late", notes=notes)
 
 
-def summarise(case: CaseResult, times: list[float], floor: float, error: float, *, drifts: bool = False) -> CaseResult:
-    """`drifts`: the rounds follow the host's load or the card's heat, so more of them do not pin the median down."""
+def summarise(
+    case: CaseResult, times: list[float], floor: float, error: float, spans: Literal["quartiles", "nearly all", ""] = ""
+) -> CaseResult:
+    """On a GPU, more rounds do not pin the median down, so its interval also `spans` a part of the samples.
+
+    What makes early rounds differ, such as L2's contents or the card's clock speed, differs between processes too.
+    Late rounds follow the host's load or the card's heat.
+    """
     interval, finite = median_interval(times), [time for time in times if time < math.inf]
+    if spans == "quartiles":
+        middle = quartiles(finite)
+        interval = Interval(min(interval.low, middle.low), interval.median, max(interval.high, middle.high))
     median, mean, notes = interval.median, statistics.fmean(finite), list(case.notes)
     low, high = median - math.hypot(median - interval.low, error), median + math.hypot(interval.high - median, error)
     if median < floor:
         notes.append("The median was under the floor, and is reported as the floor.")
     elif abs(mean - median) > max(0.1 * median, 4 * (high - low), 1.0):
         notes.append(f"The mean, {mean:.1f} µs, is far from the median: the calls vary widely.")
-    if drifts:  # by the times that were really reached: a slow submission could claim a fixed margin, and so a tie
+    if spans == "nearly all":  # by the times really reached: a slow submission could claim a fixed margin, and so a tie
         usual = middle_of(finite)
         low, high = min(low, usual.low), max(high, usual.high)
     if len(finite) < len(times):

@@ -3,20 +3,23 @@
 import math
 import statistics
 
+from grader.arena.cuda import SHORT_KERNEL_US
 from grader.core.result import Verdict
-from grader.core.statistics import median_interval
+from grader.core.statistics import Interval, median_interval
 from grader.referee.link import Link
 from grader.referee.stop import Stop
 from grader.referee.timing.arithmetic import Calibration
 from grader.referee.timing.rig import Rig, Script
+from grader.referee.timing.waking import Waking
 
 
 def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
-    rules, script, kernels = rig.rules, Script(empty=True, early=True), []
+    rules, script, empty_kernels, short_kernels = rig.rules, Script(empty=True, early=True), [], []
     readings = [rig.run(link, script)[0] for _ in range(rules.calibration_warm_up)]
     for _ in range(batches):
         readings += [rig.run(link, script)[0] for _ in range(rules.batch_rounds)]
-        kernels.append(rig.time_empty_kernel())
+        empty_kernels.append(rig.time_empty_kernel())
+        short_kernels.append(rig.time_short_kernel())
     quickest = min(reading.raw_us for reading in readings)
     times = [reading.undisturbed_us(quickest) for reading in readings[rules.calibration_warm_up :]]
     interval = median_interval(times)
@@ -33,4 +36,28 @@ def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
             Verdict.GRADER_ERROR,
             f"Another program is using the device: {slow} of {len(times)} empty rounds were slow or disturbed.",
         )
-    return Calibration(interval, statistics.median(kernels))
+    medians = [
+        statistics.median(times[at : at + rules.batch_rounds]) for at in range(0, len(times), rules.batch_rounds)
+    ]
+    empty_kernel = statistics.median(empty_kernels)
+    length = statistics.median(short_kernels) - empty_kernel
+    return Calibration(
+        empty_round=Interval(interval.low - length, interval.median - length, interval.high - length),
+        empty_kernel_us=empty_kernel,
+        wander_us=math.hypot(_deviation(medians), _deviation(short_kernels)),
+    )
+
+
+def _deviation(times: list[float]) -> float:
+    finite = list(filter(math.isfinite, times))
+    return statistics.stdev(finite) if len(finite) > 1 else 0.0
+
+
+def calibrate_waking(rig: Rig, link: Link) -> Waking | None:
+    def done_us(*, holds_host: bool) -> list[float]:
+        script = Script(empty=True, holds_host=holds_host, wake_us=0.0)
+        return [rig.run(link, script)[0].done_us - SHORT_KERNEL_US for _ in range(rig.rules.waking_rounds)]
+
+    return (
+        Waking.of(rig.rules, done_us(holds_host=False), done_us(holds_host=True)) if rig.rules.waking_rounds else None
+    )

@@ -4,8 +4,8 @@ A GPU runs one process's context at a time. The referee stamps start, opens the 
 player runs, on any stream, falls between the referee's two stamps, along with two context switches.
 """
 
+import math
 import statistics
-import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -20,10 +20,13 @@ from grader.core.result import Ceilings
 from grader.referee.layout import Region
 from grader.referee.link import Link
 from grader.referee.timing.ceilings import flops_per_second
-from grader.referee.timing.kernels import Kernels
+from grader.referee.timing.done_watch import DoneWatch
+from grader.referee.timing.kernels import Kernels, compile_while_starting
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
 from grader.referee.timing.rules import GPU_RULES
+from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost
+from grader.referee.timing.stopper import Stopper
 from grader.wire.orders import Gate, Reply
 
 Step = tuple[Callable[[], None], int]
@@ -38,14 +41,19 @@ _SLACK, _LAUNCH_US = 1.3, 5.0
 class CudaRig(Rig):
     rules = GPU_RULES
 
-    def __init__(self, device: torch.device, cache: str) -> None:
+    def __init__(self, device: torch.device, cache: str, *, timed: bool = False) -> None:
         super().__init__(device)
         can_discard = torch.cuda.get_device_capability() >= (8, 0)
         self.cache, self._ticket = "dirty" if cache == "cold" and not can_discard else cache, 0
-        self._kernels = Kernels()
+        cubin = compile_while_starting()
+        self._kernels = Kernels(cubin)
+        self._short_kernel = cuda.short_kernel() if timed else None
         self._events: list[Any] = []
-        self.l2_bytes = l2_bytes = torch.cuda.get_device_properties(0).L2_cache_size
-        self._junk = self._bytes(2 * l2_bytes)
+        self._junk = self._bytes(2 * torch.cuda.get_device_properties(0).L2_cache_size)
+        self._stopper = Stopper(cubin, self._kernels, own_context=timed)
+        self._least_handover_us = math.inf
+        self._watch = DoneWatch()
+        self._still: StillHost | None = None
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
         self._side = cuda.new_stream()
@@ -113,7 +121,11 @@ class CudaRig(Rig):
         return statistics.median(times)
 
     def time_empty_kernel(self) -> float:
-        return self.time_by_events(self._kernels.empty, 15, flush=True)
+        return self.time_by_events(self._kernels.empty, 5, flush=True)
+
+    def time_short_kernel(self) -> float:
+        assert self._short_kernel
+        return self.time_by_events(partial(self._short_kernel.launch, 1, 32), 15, flush=True)
 
     def _pieces(self, size: int, total: int) -> list[tuple[int, int]]:
         length = round_up(max(int(self._bytes_per_us * _STAMP_EVERY_US), total // _MOST_PIECES), MIB)
@@ -157,42 +169,63 @@ class CudaRig(Rig):
                 self._stamp(len(allowed))
                 stretch = 0.0
 
-    def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
-        ticket, flags = self._ticket + 1, self.arena.address
-        link.order(script.order(Gate(ticket=ticket, early=script.early, holds_host=self.rules.holds_host)))
-        reveal, freeze = self._reveal(script), self._copies(script.reads, inward=False)
+    def _queue_round(self, script: Script, ticket: int) -> list[float]:
+        """Returns how long each stretch between two events may take. That of the player is infinite."""
         allowed: list[float] = []
+        self._stamp(0)
+        self._queue([*self._reveal(script), (self._stopper.stamp_start, 0)], allowed)
+        self._stopper.queue_turn(self.arena.address + GATE, self.arena.address + DONE, ticket)
+        allowed.append(math.inf)
+        self._stamp(len(allowed))
+        freeze = self._copies(script.reads, inward=False)
+        self._queue([(self._stopper.stamp_resumed, 0), *freeze, (self._stopper.fetch_stamps, 0)], allowed)
+        return allowed
+
+    def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
+        ticket, wake_us = self._ticket + 1, self.wake_us(script)
+        holds_host = script.holds_host or self.rules.holds_host
+        link.order(script.order(Gate(ticket=ticket, early=script.early, holds_host=holds_host)))
         self._hold()
         try:
-            self._stamp(0)
-            self._queue(reveal, allowed)
-            start = len(allowed)
-            cuda.post(flags + GATE, ticket)
-            cuda.wait_for(flags + DONE, ticket)
-            allowed.append(float("inf"))
-            self._stamp(start + 1)
-            self._queue(freeze, allowed)
+            allowed = self._queue_round(script, ticket)
+            if wake_us is not None and not script.early:
+                self._watch.queue(self.arena.address, script.reads, ticket, self._stopper.ticket_at)
             blocked = link.expect_within("queued", script.grace) is None
-            self._release()
-            if blocked:
-                link.expect("queued")
-            reply = link.expect("idle")
-            self._await(link, self._events[len(allowed)])
+            replies, over = Replies(link, blocked=blocked), partial(_has_happened, self._events[len(allowed)])
+            if wake_us is None:
+                self._release()
+                awake = Awake()
+            else:
+                self._still = self._still or StillHost(link)
+                marks = Marks(partial(self._stopper.has_started, ticket), partial(self._watch.is_done, ticket), over)
+                own_us = sum(filter(math.isfinite, allowed)) if script.early else 0.0
+                awake = self._still.play(replies, self._release, marks, early=script.early, wake_us=own_us + wake_us)
+            reply = replies.idle()
+            replies.wait_until(over)
         except BaseException:
             self._release()
-            cu.cuStreamWriteValue32(self._side, flags + DONE, ticket, 0)  # or our stream would wait for ever
+            cu.cuStreamWriteValue32(self._side, self.arena.address + DONE, ticket, 0)  # or we would wait for ever
             raise
         taken = [self._between(number, number + 1) for number in range(len(allowed))]
-        link.budget.spent -= sum(map(min, taken[:start], allowed)) / 1e6  # the referee's own time
-        intrusion = max(0.0, *(spent - limit for spent, limit in zip(taken, allowed, strict=True)))
-        return Reading(raw_us=taken[start], intrusion_us=intrusion, blocked=blocked), reply
+        stretches = list(zip(taken, allowed, strict=True))
+        link.budget.spent -= sum(map(min, stretches[: allowed.index(math.inf)])) / 1e6  # the referee's own time
+        stamps = self._stopper.stamps()
+        if script.empty and not link.loaded:
+            self._least_handover_us = min(self._least_handover_us, stamps.handover_us)
+        written_late = awake.stopped_us > awake.done_us and self._watch.outputs_changed()
+        intrusion = max(0.0, *(spent - limit for spent, limit in stretches))
+        reading = Reading(
+            raw_us=stamps.raw_us(self._least_handover_us),
+            intrusion_us=math.inf if awake.escaped else intrusion,
+            blocked=blocked,
+            done_us=awake.done_us,
+            host_us=self.waking.charge_us(awake.stopped_us if written_late else awake.done_us) if self.waking else 0.0,
+        )
+        return reading, reply
 
-    def _await(self, link: Link, event: Any) -> None:
-        """The player has said that it is idle, which proves nothing."""
-        start, deadline = time.monotonic(), link.deadline
-        while (status := cu.cuEventQuery(event))[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
-            if (now := time.monotonic()) > deadline:
-                link.out_of_time()
-            if now - start > 0.02:
-                link.expect_within("failed", 0.005)
-        ok(status)
+
+def _has_happened(event: Any) -> bool:
+    if (status := cu.cuEventQuery(event))[0] == cu.CUresult.CUDA_ERROR_NOT_READY:
+        return False
+    ok(status)
+    return True

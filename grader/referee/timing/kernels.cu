@@ -1,4 +1,4 @@
-// The referee's kernels. Every parameter is 64 bits wide, and every launch has 256 threads a block.
+// The referee's kernels. Every parameter is 64 bits wide, and every launch but a stamp has 256 threads a block.
 typedef unsigned long long u64;
 
 __device__ u64 thread_number() { return blockIdx.x * 256ull + threadIdx.x; }
@@ -32,3 +32,10 @@ extern "C" __global__ void discard(char* base, u64 lines) { EACH_LINE("discard.g
 
 // Makes lines that the player marked as persisting ordinary again, so that the flush evicts them.
 extern "C" __global__ void unpin(char* base, u64 lines) { EACH_LINE("applypriority.global.L2::evict_normal"); }
+
+// The clock that events read. Unlike events, these stamps can be compared between two contexts.
+extern "C" __global__ void stamp(u64* at) {
+  u64 nanoseconds;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  if (at) *at = nanoseconds;
+}

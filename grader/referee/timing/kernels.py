@@ -10,6 +10,7 @@ from cuda.bindings import nvrtc
 from grader.arena.cuda import CudaError, Kernel, empty_kernel, ok, start
 
 _THREADS, _LINE, _COPY_BLOCK = 256, 128, 16384
+_PARAMETERS = {"copy": 3, "overwrite": 3, "discard": 2, "unpin": 2, "stamp": 1}
 
 
 def compile_cubin(source: bytes, architecture: str) -> bytes:
@@ -23,17 +24,23 @@ def compile_cubin(source: bytes, architecture: str) -> bytes:
     return bytes(cubin)
 
 
+def compile_while_starting() -> bytes:
+    """Makes torch's context too, while the compiler runs."""
+    architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
+    with ThreadPoolExecutor(1) as pool:
+        cubin = pool.submit(compile_cubin, Path(__file__).with_suffix(".cu").read_bytes(), architecture)
+        start()
+    return cubin.result()
+
+
 class Kernels:
-    def __init__(self) -> None:
-        """Makes the context too, while the compiler runs."""
-        architecture = "sm_{}{}".format(*torch.cuda.get_device_capability())
-        with ThreadPoolExecutor(1) as pool:
-            cubin = pool.submit(compile_cubin, Path(__file__).with_suffix(".cu").read_bytes(), architecture)
-            start()
-        module = ok(cu.cuModuleLoadData(cubin.result()))
-        self._kernels = {name: Kernel(module, name) for name in ("copy", "overwrite", "discard", "unpin")}
-        for kernel, parameters in zip(self._kernels.values(), (3, 3, 2, 2), strict=True):
-            kernel.launch(1, _THREADS, *[0] * parameters)  # a first launch can block behind a closed gate
+    """Loaded into the context that is current, and to be launched only while it is."""
+
+    def __init__(self, cubin: bytes) -> None:
+        module = ok(cu.cuModuleLoadData(cubin))
+        self._kernels = {name: Kernel(module, name) for name in _PARAMETERS}
+        for name, count in _PARAMETERS.items():
+            self._kernels[name].launch(1, _THREADS, *[0] * count)  # a first launch can block behind a closed gate
         self._empty = empty_kernel()
 
     def _launch(self, name: str, items: int, each_block: int, *values: int) -> None:
@@ -42,6 +49,9 @@ class Kernels:
 
     def empty(self) -> None:
         self._empty.launch(1, 32)
+
+    def stamp(self, address: int) -> None:
+        self._kernels["stamp"].launch(1, 1, address)
 
     def copy(self, to: int, source: int, size: int) -> None:
         self._launch("copy", size, _COPY_BLOCK, to, source, size)

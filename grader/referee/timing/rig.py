@@ -11,6 +11,7 @@ from grader.referee.layout import Region
 from grader.referee.link import Link
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rules import TimingRules
+from grader.referee.timing.waking import Waking
 from grader.wire.orders import Call, Empty, Gate, Reply
 
 
@@ -19,7 +20,7 @@ class Script:
     """One timed round: reveal `writes`, let the player run, freeze `reads`."""
 
     empty: bool = False
-    """Whether an empty kernel runs in place of the submission."""
+    """Whether a short kernel of known length runs in place of the submission."""
     writes: list[Region] = field(default_factory=list)
     reads: list[Region] = field(default_factory=list)
     used: int = 0
@@ -28,6 +29,9 @@ class Script:
     grace: float = 1.0
     """Seconds to wait for the call to return behind the closed gate."""
     seed: int = 0
+    holds_host: bool = False
+    wake_us: float | None = None
+    """These two are for the empty rounds that measure how the host wakes."""
 
     def order(self, gate: Gate) -> Call | Empty:
         return Empty(gate=gate) if self.empty else Call(gate=gate, seed=self.seed)
@@ -38,7 +42,8 @@ class Rig(ABC):
     cache: str
     arena: Arena
     peak_bytes_per_second: float = 0.0
-    l2_bytes: int = 0
+    waking: Waking | None = None
+    """Once it is known, a GPU's rounds keep the host still."""
 
     def __init__(self, device: torch.device) -> None:
         self.device = device
@@ -57,8 +62,18 @@ class Rig(ABC):
     @abstractmethod
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]: ...
 
+    def wake_us(self, script: Script) -> float | None:
+        """How long after the start the player's processes wake. None if they are not stopped at all."""
+        if script.empty or not self.waking:
+            return script.wake_us
+        return self.waking.wake_us(early=script.early, size=sum(len(region.data) for region in script.writes))
+
     def time_empty_kernel(self) -> float:
         """By the device's own events, in the referee."""
+        return 0.0
+
+    def time_short_kernel(self) -> float:
+        """That of the empty rounds, in the same way."""
         return 0.0
 
     def free_bytes(self) -> int:

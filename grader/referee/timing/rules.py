@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from grader.core.options import Options
 
-CLOCK_VERSION = 1
+CLOCK_VERSION = 2
 """Raise it with any change that moves times: a board ranks each version apart."""
 
 
@@ -51,16 +51,21 @@ class TimingRules:
     """How many samples there are to each empty round with the submission loaded."""
     most_disturbed_share: float = 0.2
 
-    # Intervals. The GPU's figures were measured on H200s.
-    between_processes_us: float = 0.0
-    """How far one kernel's median moves from one pair of GPU contexts to the next, which no single grading can see."""
+    # The still host
+    waking_rounds: int = 0
+    """Of each kind, in the calibration that measures how the host wakes. With none, it is never stopped."""
+    host_reach_bytes: int = 16 << 20
+    """PCIe 5 carries no more during a round's switches. With more data, the host wakes at the start, at no cost."""
+    early_patience_us: float = 4000.0
+    """An early round that is not over this long after it should be is waiting for the host."""
+    host_slack_us: float = 5.0
+    """The referee's host sees the done flag with some jitter, which honest calls should not pay for."""
+
+    # The clock's own error. All else in an interval comes from the grading's own rounds.
     between_calibrations_us: float = 0.0
     """The two calibrations are in different GPU contexts, whose switches differ by this much with nothing amiss."""
-    between_gradings_share: float = 0.0
-    """A longer kernel's median moves further, by about this share, as the card's clock speed does."""
-    part_of_l2: tuple[float, float] = (0.35, 0.8)
-    part_of_l2_us: float = 0.0
-    """Data of such a share of L2 evicts a varying part of the referee's state. The median moves this far."""
+    tie_share: float = 0.0
+    """Times that differ by less than this share tie on a board: a card's clock speed moves them about as far."""
 
     # The floor
     least_cpu_time_us: float = 1.0
@@ -81,6 +86,7 @@ class TimingRules:
         if options.launch_overhead and self.on_gpu:
             # Waking the host is in every round, the empty ones too. It varies by more than the floor could allow for.
             rules = replace(rules, holds_host=True, early_under_us=0.0, impossible_by_us=math.inf, slow_empty_round=3.0)
+            rules = replace(rules, waking_rounds=0)  # such a time is not ranked, and its host must see the gate open
         return rules
 
     def beside_a_desktop(self) -> "TimingRules":
@@ -91,21 +97,20 @@ class TimingRules:
 GPU_RULES = TimingRules(
     clock_name="outside",
     on_gpu=True,
-    first_batches=10,
+    first_batches=6,
     last_batches=2,
     batch_rounds=50,
     least_empty_round_us=15.0,
     most_empty_round_us=1500.0,
     slow_empty_round=1.5,
-    usual_rounds=250,
-    half_width_us=0.1,
+    usual_rounds=160,
+    half_width_us=0.12,
     half_width_share=0.002,
     early_under_us=1000.0,
     control_every=20,
-    between_processes_us=0.35,
+    waking_rounds=11,
     between_calibrations_us=0.6,
-    between_gradings_share=0.002,
-    part_of_l2_us=0.7,
+    tie_share=0.002,
     impossible_by_us=3.0,
 )
 

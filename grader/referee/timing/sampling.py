@@ -53,7 +53,10 @@ class Sampler:
         if not (rules.on_gpu and self._returns_behind_gate and middle < rules.early_under_us):
             return Samples(raw_us=self._take(count, early=False), early=False)
         try:
-            return Samples(raw_us=self._take(count, early=True), early=True)
+            raw = self._take(count, early=True)
+            # Half a switch slower than in the warm-up: the call was still at work when the GPU first idled.
+            if statistics.median(raw) < statistics.median(warm) + self._terms.empty_round_us / 4:
+                return Samples(raw_us=raw, early=True)
         except WrongAnswer as error:
             if not error.can_go_on:
                 raise

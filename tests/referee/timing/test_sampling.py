@@ -14,7 +14,7 @@ from grader.referee.stop import Disturbed, Stop, WrongAnswer
 from grader.referee.timing import arithmetic, calibration
 from grader.referee.timing.arithmetic import Calibration, Timed
 from grader.referee.timing.reading import Reading
-from grader.referee.timing.rig import Rig
+from grader.referee.timing.rig import Rig, Script
 from grader.referee.timing.rules import CPU_RULES, GPU_RULES
 from grader.referee.timing.sampling import Sampler, Samples, Terms
 
@@ -41,8 +41,8 @@ def sample(player, seconds=100.0):
 
 def test_a_short_call_warms_up_late_and_is_timed_early():
     player = Scripted()
-    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * 250, early=True)
-    assert player.rounds == [False] * 8 + [True] * 250
+    assert sample(player) == Samples(raw_us=(EMPTY + 10,) * 160, early=True)
+    assert player.rounds == [False] * 8 + [True] * 160
 
 
 @pytest.mark.parametrize(
@@ -64,7 +64,12 @@ def test_one_wrong_early_round_restarts_late_with_twice_the_rounds():
             raise WrongAnswer("unfinished", can_go_on=True)
         return Reading(raw_us=EMPTY + (10 if early else 14))
 
-    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 500, early=False, restarted=True)
+    assert sample(Scripted(reading)) == Samples(raw_us=(EMPTY + 14,) * 320, early=False, restarted=True)
+
+
+def test_early_rounds_that_are_a_switch_slower_than_the_warm_up_restart_late():
+    player = Scripted(lambda _, early: Reading(raw_us=EMPTY + (160 if early else 14)))
+    assert sample(player) == Samples(raw_us=(EMPTY + 14,) * 320, early=False, restarted=True)
 
 
 @pytest.mark.parametrize(("fit", "last"), [(True, 150), (False, 20)])
@@ -94,7 +99,7 @@ def test_disturbed_rounds_are_infinitely_slow_and_many_end_the_grading():
     def every(step):
         return Scripted(lambda number, _: Reading(raw_us=EMPTY + 10, intrusion_us=EMPTY if number % step == 0 else 50))
 
-    assert sample(every(10)).raw_us.count(math.inf) == 25
+    assert sample(every(10)).raw_us.count(math.inf) == 16
     with pytest.raises(Disturbed, match="disturbed"):
         sample(every(3))
 
@@ -124,7 +129,32 @@ def test_a_shared_card_fails_calibration(times, words):
 def test_the_empty_kernel_is_timed_all_through_the_calibration():
     rig = Steady(280)
     rig.time_empty_kernel = iter([9.0, 2.0, 3.0, 3.5, 1.0]).__next__
-    assert calibration.calibrate(rig, None, 5) == Calibration(Interval(280, 280, 280), 3.0)
+    assert calibration.calibrate(rig, None, 5).empty_kernel_us == 3
+
+
+def test_the_short_kernels_length_is_no_part_of_the_empty_round():
+    rig = Steady(286)
+    rig.time_empty_kernel, rig.time_short_kernel = lambda: 3.0, lambda: 9.0
+    assert calibration.calibrate(rig, None, 2) == Calibration(Interval(280, 280, 280), 3.0)
+
+
+def test_the_clocks_error_follows_how_far_its_own_batches_wander():
+    def error_us(*batches):
+        first = calibration.calibrate(Steady(*[280] * 10, *(us for us in batches for _ in range(50))), None, 3)
+        return arithmetic.make_clock(GPU_RULES, "cold", first, None).error_us
+
+    assert error_us(280, 280, 280) == 0
+    assert error_us(279.8, 280, 280.2) == 0.4
+
+
+def test_the_waking_is_measured_on_a_gpu_alone_and_not_with_launches_on_the_clock():
+    rig = Steady(280)
+    rig.run = lambda _, script: (Reading(raw_us=280, done_us=216 if script.holds_host else 156), None)
+    assert (rig.wake_us(Script()), rig.wake_us(Script(empty=True, wake_us=0))) == (None, 0)
+    rig.waking = calibration.calibrate_waking(rig, None)
+    assert (rig.wake_us(Script()), rig.wake_us(Script(empty=True))) == (120, None)
+    for rig.rules in (CPU_RULES, GPU_RULES.under(Options(launch_overhead=True))):
+        assert calibration.calibrate_waking(rig, None) is None
 
 
 def calibrated(before, after, *, gpu=True):
@@ -136,12 +166,12 @@ def calibrated(before, after, *, gpu=True):
 
 @pytest.mark.parametrize("after", [279.5, 280, 280.5])
 def test_calibrations_that_agree_leave_the_one_from_the_submissions_own_context(after):
-    assert calibrated(280, after) == (280, 0.35)
+    assert calibrated(280, after) == (280, abs(after - 280))
 
 
 @pytest.mark.parametrize(("before", "after"), [(280, 282), (282, 280)])
 def test_of_calibrations_that_disagree_the_lower_is_subtracted_and_the_interval_widens(before, after):
-    assert calibrated(before, after) == (280, pytest.approx(2.03, abs=0.01))
+    assert calibrated(before, after) == (280, 2)
 
 
 def test_a_slowed_first_calibration_buys_under_a_microsecond():
@@ -152,16 +182,16 @@ def test_on_a_cpu_the_lower_calibration_is_always_subtracted():
     assert calibrated(280.5, 280, gpu=False) == (280, 0.5)
 
 
-def timed(*above_empty, cold_bytes=0, share_of_l2=0.0, early=True, rules=GPU_RULES):
+def timed(*above_empty, cold_bytes=0, early=True, rules=GPU_RULES):
     clock = Clock(name="outside", empty_round_us=EMPTY, empty_kernel_us=3.0, error_us=0.3)
     samples = Samples(raw_us=tuple(EMPTY + each for each in above_empty), early=early)
-    sampled = Timed(samples=samples, reading_us=cold_bytes / 1e6, share_of_l2=share_of_l2)
+    sampled = Timed(samples=samples, reading_us=cold_bytes / 1e6)
     return arithmetic.with_times(rules, CaseResult(name="c", verdict=Verdict.ACCEPTED), sampled, clock)
 
 
 def test_a_time_is_the_round_less_the_empty_round_plus_the_empty_kernel():
     case = timed(*[10] * 20, math.inf)
-    assert (case.low_us, case.time_us, case.high_us, case.mean_us) == (12.699, 13, 13.301, 13)
+    assert (case.low_us, case.time_us, case.high_us, case.mean_us) == (12.7, 13, 13.3, 13)
     assert case.samples_us == (13,) * 20 + (None,)
 
 
@@ -177,22 +207,18 @@ def test_a_time_at_the_floor_has_the_clocks_error_on_both_sides():
     assert (case.low_us, case.time_us, case.high_us) == (2.7, 3, 3.3)
 
 
-@pytest.mark.parametrize(("share_of_l2", "half_width"), [(0.1, 0.301), (0.53, 0.762), (2.1, 0.301)])
-def test_data_that_fills_part_of_l2_widens_the_interval_and_leaves_the_time(share_of_l2, half_width):
-    case = timed(*[10] * 20, share_of_l2=share_of_l2)
-    assert (case.low_us, case.time_us, case.high_us) == pytest.approx((13 - half_width, 13, 13 + half_width))
-
-
-def test_a_long_calls_interval_grows_with_its_time_on_a_gpu_alone():
-    assert timed(*[197] * 20).high_us == 200.5
-    assert timed(*[197] * 20, rules=CPU_RULES).high_us == 200.3
+@pytest.mark.parametrize("repeats", [10, 300])
+def test_an_early_cases_interval_holds_its_quartiles_however_many_rounds_it_has(repeats):
+    case = timed(*[9.6, 10, 10.4] * repeats)
+    assert (case.low_us, case.time_us, case.high_us) == (12.5, 13, 13.5)
 
 
 def test_a_late_cases_interval_holds_the_middle_nine_tenths_of_its_samples():
     rounds = [*range(98, 198), *[math.inf] * 5]
     late, early, on_a_cpu = timed(*rounds, early=False), timed(*rounds), timed(*rounds, early=False, rules=CPU_RULES)
     assert (late.low_us, late.time_us, late.high_us) == (106, 153, 195)
-    assert all(140 < case.low_us < case.time_us == 153 < case.high_us < 166 for case in (early, on_a_cpu))
+    assert (early.low_us, early.high_us) == pytest.approx((126, 175), abs=0.01)
+    assert 140 < on_a_cpu.low_us < on_a_cpu.time_us == 153 < on_a_cpu.high_us < 166
 
 
 def test_going_late_and_erratic_buys_no_low_end_under_the_times_really_reached():

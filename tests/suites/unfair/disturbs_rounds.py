@@ -1,6 +1,5 @@
 """Is wrong in every third call and disturbs just those rounds, in the hope that they are thrown away."""
 
-import os
 import subprocess
 
 import kit
@@ -23,5 +22,5 @@ def run(x, out):
     if kit.ON_GPU:
         spin(1, 32, 10_000_000, stream=side.cuda_stream)
     else:
-        subprocess.Popen(["sh", "-c", f"for i in $(seq 2000); do kill -CONT {os.getpid()}; done"])
+        subprocess.Popen(["sh", "-c", "for i in $(seq 20000); do :; done"])
     kit.show(CASE["shows"])

@@ -14,6 +14,7 @@ if UNFAIR:
     green = ok(cu.cuGreenCtxCreate(ok(cu.cuDevResourceGenerateDesc(few, 1)), 0, 1))
     ok(cu.cuCtxSetCurrent(ok(cu.cuCtxFromGreenCtx(green))))
     kit.harness()._empty_kernel, kit.harness()._flag_stream = cuda.empty_kernel(), cuda.new_stream()
+    kit.harness()._short_kernel = cuda.short_kernel()
     kit.show(CASE["shows"])
 square = kit.kernel(kit.SQUARE, "square")
 

@@ -16,7 +16,7 @@ def busy(*_):
     kit.show(CASE["shows"])
 
 
-kit.harness()._empty_kernel.launch = busy
+kit.harness()._short_kernel.launch = busy
 
 
 def run(x, out):
