@@ -86,11 +86,6 @@ class Freezer:
         self._held, self._used = pids, _cpu_seconds(pids)
         return stopped_at
 
-    @property
-    def first(self) -> int:
-        """The process that the others descend from, or 0 if none is held."""
-        return self._held[0] if self._held else 0
-
     def holds(self) -> bool:
         """Whether all are stopped now, and none is new. One that exits can wake another just after `freeze` saw it."""
         return descendants(self._top) == self._held and all(map(_is_still, self._held))

@@ -19,6 +19,7 @@ from grader.referee.timing.calibration import calibrate, calibrate_waking
 from grader.referee.timing.cpu_rig import CpuRig
 from grader.referee.timing.cuda_rig import CudaRig
 from grader.referee.timing.rig import Rig
+from grader.referee.timing.rules import GPU_RULES
 from grader.referee.watch import Watch
 from grader.wire import orders
 from grader.wire.protocol import Assignment
@@ -70,7 +71,7 @@ def start_devices(setting: Setting) -> Rig:
     options = setting.assignment.options
     warm = options.warm_cache or setting.assignment.problem.cache == "warm"
     cache = "warm" if warm else "cold" if options.discard else "dirty"
-    return CudaRig(torch.device("cuda", 0), cache, timed=setting.timed)
+    return CudaRig(torch.device("cuda", 0), cache, GPU_RULES.under(options).stop_contexts if setting.timed else 0)
 
 
 def prepare(setting: Setting, rig: Rig, load_task: Callable[[], Task]) -> Prepared:

@@ -41,16 +41,17 @@ _SLACK, _LAUNCH_US = 1.3, 5.0
 class CudaRig(Rig):
     rules = GPU_RULES
 
-    def __init__(self, device: torch.device, cache: str, *, timed: bool = False) -> None:
+    def __init__(self, device: torch.device, cache: str, stop_contexts: int = 0) -> None:
+        """Rounds are only timed rightly with some `stop_contexts`."""
         super().__init__(device)
         can_discard = torch.cuda.get_device_capability() >= (8, 0)
         self.cache, self._ticket = "dirty" if cache == "cold" and not can_discard else cache, 0
         cubin = compile_while_starting()
         self._kernels = Kernels(cubin)
-        self._short_kernel = cuda.short_kernel() if timed else None
+        self._short_kernel = cuda.short_kernel() if stop_contexts else None
         self._events: list[Any] = []
         self._junk = self._bytes(2 * torch.cuda.get_device_properties(0).L2_cache_size)
-        self._stopper = Stopper(cubin, self._kernels, own_context=timed)
+        self._stopper = Stopper(cubin, self._kernels, stop_contexts)
         self._least_handover_us = math.inf
         self._watch = DoneWatch()
         self._still: StillHost | None = None

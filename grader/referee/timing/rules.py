@@ -16,6 +16,8 @@ class TimingRules:
     """A GPU has a gate, context switches and the two hand-shakes. On a CPU the player is stopped and resumed."""
     holds_host: bool = False
     """The call begins on the host only once the gate is open, so its launches are on the clock. So are a CPU's."""
+    stop_contexts: int = 0
+    """How many GPU contexts take turns to stamp the stop. Each costs time to start, and some GPU memory."""
 
     # Calibration
     calibration_warm_up: int = 10
@@ -82,6 +84,7 @@ class TimingRules:
                 half_width_share=options.precision,
                 usual_rounds=self.least_rounds,
                 first_batches=min(self.first_batches, 2),
+                stop_contexts=min(self.stop_contexts, 1),
             )
         if options.launch_overhead and self.on_gpu:
             # Waking the host is in every round, the empty ones too. It varies by more than the floor could allow for.
@@ -97,6 +100,7 @@ class TimingRules:
 GPU_RULES = TimingRules(
     clock_name="outside",
     on_gpu=True,
+    stop_contexts=3,
     first_batches=6,
     last_batches=2,
     batch_rounds=50,

@@ -4,14 +4,12 @@ They are stopped before the inputs appear. An early round needs no host, so they
 frozen. In a late round they wake as the switch in ends, and are stopped again at the done flag.
 """
 
-import contextlib
 import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from grader.referee.link import Link
-from grader.referee.timing.warm_core import WarmCore
 from grader.wire.orders import Reply
 
 Condition = Callable[[], bool]
@@ -76,7 +74,6 @@ class Awake:
 class StillHost:
     def __init__(self, link: Link) -> None:
         self._link, self._freezer = link, link.box.freezer()
-        self.warm_core = WarmCore()
 
     def play(
         self, replies: Replies, release: Callable[[], None], marks: Marks, *, early: bool, wake_us: float
@@ -85,9 +82,8 @@ class StillHost:
         try:
             self._stop()
             escaped = not self._freezer.holds()
-            with contextlib.nullcontext() if early else self.warm_core.under(self._freezer.first):
-                release()
-                return Awake(*(self._early if early else self._late)(replies, marks, wake_us), escaped)
+            release()
+            return Awake(*(self._early if early else self._late)(replies, marks, wake_us), escaped)
         finally:
             self._freezer.thaw()
 

@@ -1,6 +1,5 @@
 """The still host on real processes, with a script in the place of the GPU."""
 
-import contextlib
 import math
 import mmap
 import os
@@ -9,7 +8,6 @@ import socket
 import time
 from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from grader.core.result import Verdict
@@ -19,7 +17,6 @@ from grader.referee.timing.reading import Reading, Stamps
 from grader.referee.timing.rules import GPU_RULES
 from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost
 from grader.referee.timing.waking import Waking
-from grader.referee.timing.warm_core import WarmCore
 from grader.wire.channel import Channel
 from sandbox import Facts, linux, processes
 
@@ -57,8 +54,7 @@ class Player:
         assert Replies(self.link, blocked=False).wait_until(lambda: self.have_run_since(counts), 10e6)
 
     def play(self, marks, release=lambda: None, **how):
-        with contextlib.closing((still := StillHost(self.link)).warm_core):
-            return still.play(Replies(self.link, blocked=False), release, marks, **how)
+        return StillHost(self.link).play(Replies(self.link, blocked=False), release, marks, **how)
 
     def close(self):
         processes.send([*processes.descendants(self.top), self.top], signal.SIGKILL)
@@ -185,17 +181,3 @@ def test_a_round_takes_at_least_as_long_as_its_host_could_work(raw_us, host_unti
 )
 def test_nothing_runs_between_the_stop_and_the_freeze_unpaid(stop_us, resumed_us, raw_us):
     assert Stamps(0, 1000 * stop_us, 1000 * resumed_us).raw_us(least_handover_us=140) == raw_us
-
-
-def test_a_core_is_kept_warm_at_the_lowest_priority_and_only_on_request(player):
-    core, before = min(os.sched_getaffinity(0)), set(psutil.Process().children())
-    pid = processes.children(player.top)[0]
-    os.sched_setaffinity(pid, {core})
-    player.wait_to_run()
-    with contextlib.closing(WarmCore()) as warm:
-        (loop,) = set(psutil.Process().children()) - before
-        with warm.under(pid):
-            assert loop.status() != psutil.STATUS_STOPPED
-            assert (loop.cpu_affinity(), os.sched_getscheduler(loop.pid)) == ([core], os.SCHED_IDLE)
-        assert Replies(player.link, blocked=False).wait_until(lambda: loop.status() == psutil.STATUS_STOPPED, 15e6)
-    assert not loop.is_running()
