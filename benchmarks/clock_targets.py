@@ -1,6 +1,6 @@
 """How steady the outside clock is, and how near to CUDA events, on the kernels that test it most. Needs a GPU.
 
-python benchmarks/clock_targets.py [--gradings 10] [--json FILE]
+python benchmarks/clock_targets.py [--gradings 10] [--seconds S] [--json FILE]
 
 Each grading is in new processes. An interval covers if it holds the median of all of them.
 """
@@ -8,10 +8,12 @@ Each grading is in new processes. An interval covers if it holds the median of a
 import argparse
 import dataclasses
 import json
+import math
 import os
 import statistics
 import sys
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 
@@ -27,9 +29,12 @@ REPEATED = ("empty", "relu_1024", "relu_2048", "relu_4096", "relu_8192")
 TWICE = ("spin_10us", "spin_1ms", "sweep_4096*", "sync1_*")
 
 
-def grade_swizzle(grader):
-    result = grader.grade(TRITON, SWIZZLE, Options(device="cuda", cases=SCORED))
+def grade(grader, submission, problem, cases, log):
+    result = grader.grade(submission, problem, Options(device="cuda", cases=cases))
     assert result.accepted, result.message
+    if log:
+        with log.open("a") as file:
+            print(json.dumps(dataclasses.asdict(result), default=str), file=file)
     return {case.name: case for case in result.cases}
 
 
@@ -66,19 +71,20 @@ def print_table(graded, card, events):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--gradings", type=int, default=10)
-    parser.add_argument("--json", type=Path, metavar="FILE", help="add each case's samples to it, a line each")
+    parser.add_argument("--seconds", type=float, default=math.inf, help="start no grading after this long")
+    parser.add_argument("--json", type=Path, metavar="FILE", help="add each grading's result to it, a line each")
     arguments = parser.parse_args()
     sys.stdout.reconfigure(line_buffering=True)
-    graded = {}
+    graded, deadline = {}, time.monotonic() + arguments.seconds
     with Grader() as grader:
         for number in range(arguments.gradings):
-            cases = clocks.grade(grader, REPEATED + TWICE * (number < 2)) | grade_swizzle(grader)
+            cases = grade(grader, clocks.SUBMISSION, clocks.FOLDER, REPEATED + TWICE * (number < 2), arguments.json)
+            cases |= grade(grader, TRITON, SWIZZLE, SCORED, arguments.json)
             print(*(f"{name} {case.time_us:.2f}" for name, case in cases.items()), sep=", ")
             for name, case in cases.items():
                 graded.setdefault(name, []).append(case)
-            if arguments.json:
-                with arguments.json.open("a") as file:
-                    file.writelines(json.dumps(dataclasses.asdict(case)) + "\n" for case in cases.values())
+            if time.monotonic() > deadline:
+                break
     print_table(graded, *by_events(graded))
 
 

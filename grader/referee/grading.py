@@ -19,7 +19,7 @@ from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop, WrongAnswer, in_use
 from grader.referee.task import Task
 from grader.referee.timing.arithmetic import Timed, make_clock, with_times
-from grader.referee.timing.calibration import calibrate
+from grader.referee.timing.calibration import calibrate, wait_until_quiet
 from grader.referee.timing.sampling import Sampler, Terms
 from grader.wire import orders
 from grader.wire.protocol import Judgement
@@ -216,6 +216,8 @@ class _Run:
         needs = rounds.needs
         rig, calibration, rivals = self._prepared.rig, self._prepared.calibration, self._setting.rivals
         assert calibration
+        if self._prepared.schedule.take_has_freed_memory():
+            wait_until_quiet(rig.rules, calibration, rounds.control)
         terms = Terms(
             rules=rig.rules,
             scored=rounds.case.weight > 0,
@@ -226,10 +228,7 @@ class _Run:
         if not rig.rules.on_gpu:
             return Timed(samples=samples)
         cold_bytes = needs.input_bytes if self._problem.reads_all_inputs and rig.cache != "warm" else 0
-        return Timed(
-            samples=samples,
-            reading_us=1e6 * cold_bytes / rig.peak_bytes_per_second,
-        )
+        return Timed(samples=samples, reading_us=1e6 * cold_bytes / rig.peak_bytes_per_second)
 
     def _check_gpu_memory(self) -> None:
         limit = self._problem.limits.gpu_memory_mib

@@ -42,6 +42,7 @@ class Schedule:
         self._needs: list[Needs] = []
         """For the cases that have been rehearsed, which are the first ones."""
         self._plan = room.Plan(arena=0, heap=0, reserve=0, cramped=False)
+        self._has_freed_memory = False
 
     def open_first_arena(self) -> None:
         first = self._rehearse_next()
@@ -64,6 +65,11 @@ class Schedule:
             self._memory.set_player_bytes(held)
         needs, heap = self._needs[index], self._plan.heap
         return Rounds(self._task, needs, self._rig, self._player, self._watch, heap, self._options.seed)
+
+    def take_has_freed_memory(self) -> bool:
+        """Whether an arena has been opened since this was last asked."""
+        freed, self._has_freed_memory = self._has_freed_memory, False
+        return freed
 
     @contextlib.contextmanager
     def blaming_memory(self) -> Iterator[None]:
@@ -103,7 +109,7 @@ class Schedule:
         return room.plan(footprints, self._memory.release(), self._memory.allocated())
 
     def _open(self, plan: room.Plan) -> None:
-        self._plan = plan
+        self._plan, self._has_freed_memory = plan, True
         self._rig.open_arena(plan.arena)
         self._memory.set_aside(plan.set_aside)
         self._memory.reserve(plan.reserve)

@@ -19,6 +19,8 @@ class Calibration:
     empty_kernel_us: float
     wander_us: float = 0.0
     """The standard deviation of the batches' medians, for the empty round and its kernel together."""
+    short_kernel_us: float = 0.0
+    """The length that was taken out."""
 
 
 @dataclass(frozen=True, kw_only=True)

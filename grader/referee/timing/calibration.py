@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Callable
 
 from grader.arena.cuda import SHORT_KERNEL_US
 from grader.core.result import Verdict
@@ -9,7 +10,9 @@ from grader.core.statistics import Interval, median_interval
 from grader.referee.link import Link
 from grader.referee.stop import Stop
 from grader.referee.timing.arithmetic import Calibration
+from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
+from grader.referee.timing.rules import TimingRules
 from grader.referee.timing.waking import Waking
 
 
@@ -45,12 +48,24 @@ def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
         empty_round=Interval(interval.low - length, interval.median - length, interval.high - length),
         empty_kernel_us=empty_kernel,
         wander_us=math.hypot(_deviation(medians), _deviation(short_kernels)),
+        short_kernel_us=length,
     )
 
 
 def _deviation(times: list[float]) -> float:
     finite = list(filter(math.isfinite, times))
     return statistics.stdev(finite) if len(finite) > 1 else 0.0
+
+
+def wait_until_quiet(rules: TimingRules, calibration: Calibration, empty_round: Callable[[], Reading]) -> None:
+    """The driver wipes freed GPU memory in the background, and that slows every round for some tenths of a second.
+
+    A live player can slow these rounds too, which only makes it wait.
+    """
+    quiet_us = calibration.empty_round.median + calibration.short_kernel_us + rules.quiet_within_us
+    for _ in range(rules.most_quiet_batches):
+        if statistics.median(empty_round().raw_us for _ in range(rules.quiet_batch_rounds)) <= quiet_us:
+            return
 
 
 def calibrate_waking(rig: Rig, link: Link) -> Waking | None:

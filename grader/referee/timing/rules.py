@@ -35,6 +35,12 @@ class TimingRules:
     most_slow_share: float = 0.1
     """With more slow rounds than this in a calibration, another program is using the device."""
 
+    # Waiting for the GPU to be quiet, after the referee has freed memory
+    most_quiet_batches: int = 0
+    quiet_batch_rounds: int = 7
+    quiet_within_us: float = 1.0
+    """Of the calibration. An empty round takes about 2.5 µs longer while the driver wipes memory."""
+
     # Sampling
     warm_up_batch: int = 4
     least_rounds: int = 15
@@ -90,6 +96,7 @@ class TimingRules:
             # Waking the host is in every round, the empty ones too. It varies by more than the floor could allow for.
             rules = replace(rules, holds_host=True, early_under_us=0.0, impossible_by_us=math.inf, slow_empty_round=3.0)
             rules = replace(rules, waking_rounds=0)  # such a time is not ranked, and its host must see the gate open
+            rules = replace(rules, most_quiet_batches=0)  # and that host's jitter would hide a quiet GPU
         return rules
 
     def beside_a_desktop(self) -> "TimingRules":
@@ -107,6 +114,7 @@ GPU_RULES = TimingRules(
     least_empty_round_us=15.0,
     most_empty_round_us=1500.0,
     slow_empty_round=1.5,
+    most_quiet_batches=60,
     usual_rounds=160,
     half_width_us=0.12,
     half_width_share=0.002,

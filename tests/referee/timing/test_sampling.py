@@ -135,7 +135,7 @@ def test_the_empty_kernel_is_timed_all_through_the_calibration():
 def test_the_short_kernels_length_is_no_part_of_the_empty_round():
     rig = Steady(286)
     rig.time_empty_kernel, rig.time_short_kernel = lambda: 3.0, lambda: 9.0
-    assert calibration.calibrate(rig, None, 2) == Calibration(Interval(280, 280, 280), 3.0)
+    assert calibration.calibrate(rig, None, 2) == Calibration(Interval(280, 280, 280), 3.0, 0.0, 6.0)
 
 
 def test_the_clocks_error_follows_how_far_its_own_batches_wander():
@@ -231,6 +231,19 @@ def test_a_mean_far_from_the_median_is_flagged():
     assert "far from the median" in timed(*[10] * 90, *[1000] * 10).notes[0]
 
 
+@pytest.mark.parametrize(
+    ("rules", "slow_rounds", "played"),
+    [(GPU_RULES, 0, 7), (GPU_RULES, 3, 7), (GPU_RULES, 40, 49), (GPU_RULES, 1000, 420), (CPU_RULES, 40, 0)],
+    ids=["quiet", "a few strays", "memory is being wiped", "a player that slows them all", "a CPU"],
+)
+def test_sampling_waits_until_empty_rounds_are_as_quick_as_in_the_calibration(rules, slow_rounds, played):
+    numbers, known = itertools.count(), Calibration(Interval(EMPTY, EMPTY, EMPTY), 3.0, short_kernel_us=6.0)
+    calibration.wait_until_quiet(
+        rules, known, lambda: Reading(raw_us=EMPTY + (8.5 if next(numbers) < slow_rounds else 6.5))
+    )
+    assert next(numbers) == played
+
+
 def test_less_precision_takes_fewer_rounds_but_noise_still_buys_more():
     def rounds(deviation):
         rng, rules = random.Random(1), GPU_RULES.under(Options(precision=0.01))
@@ -239,6 +252,7 @@ def test_less_precision_takes_fewer_rounds_but_noise_still_buys_more():
         return len(Sampler(player, terms, lambda: None).sample().raw_us)
 
     assert rounds(0.5) == 15 < rounds(50)
+    assert GPU_RULES.under(Options(precision=0.01)).stop_contexts == 1 < GPU_RULES.stop_contexts
 
 
 def test_with_launches_on_the_clock_every_round_is_late_and_none_is_impossibly_fast():
