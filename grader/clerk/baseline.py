@@ -13,7 +13,7 @@ from grader.core.problem import Problem
 from grader.core.result import Result, Verdict
 from grader.core.submission import Submission
 from grader.host import devices
-from grader.version import __version__
+from grader.version import CLOCK_VERSION, __version__
 
 Judge = Callable[[Submission, Problem, Options], Result]
 
@@ -72,6 +72,7 @@ class Baselines:
         same_for_any_name = dataclasses.replace(options, device="auto")
         facts = [
             __version__,
+            CLOCK_VERSION,
             submission.sha256,
             problem.sha256,
             repr(problem.cases),

@@ -48,6 +48,13 @@ def test_a_baseline_is_shared_by_users_and_threads_but_not_by_clocks():
     assert baselines.with_speedup(ranked(baseline="auto"), problem, judge).speedup is None
 
 
+def test_a_baseline_by_another_version_of_the_clock_is_timed_again(monkeypatch):
+    baselines, problem, judge = Baselines(), load_problem("relu"), Judge(make_result(20), make_result(50))
+    assert baselines.with_speedup(ranked(), problem, judge).speedup == 2
+    monkeypatch.setattr("grader.clerk.baseline.CLOCK_VERSION", 99)
+    assert baselines.with_speedup(ranked(), problem, judge).speedup == 5
+
+
 def test_only_a_failure_of_the_host_is_tried_again():
     baselines, problem = Baselines(), load_problem("relu")
     verdicts = [Verdict.RULE_VIOLATION, Verdict.GRADER_ERROR, Verdict.WRONG_ANSWER]

@@ -8,8 +8,9 @@ from typing import Literal
 
 from grader.core.result import CaseResult, Clock, Verdict
 from grader.core.statistics import Interval, median_interval, middle_of, quartiles
-from grader.referee.timing.rules import CLOCK_VERSION, TimingRules
+from grader.referee.timing.rules import TimingRules
 from grader.referee.timing.sampling import Samples
+from grader.version import CLOCK_VERSION
 
 
 @dataclass(frozen=True)

@@ -5,9 +5,6 @@ from dataclasses import dataclass, replace
 
 from grader.core.options import Options
 
-CLOCK_VERSION = 2
-"""Raise it with any change that moves times: a board ranks each version apart."""
-
 
 @dataclass(frozen=True, kw_only=True)
 class TimingRules:
