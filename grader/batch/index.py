@@ -11,7 +11,8 @@ from grader.batch.inputs import Entry
 from grader.batch.sample import Work
 from grader.batch.statistics import Outcome
 from grader.clerk.scoring import NO_DIGEST
-from grader.core.result import Advice, Isolation, Verdict
+from grader.core.result import Advice, Clock, Isolation, Verdict
+from grader.version import CLOCK_VERSION
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -23,12 +24,15 @@ CREATE INDEX in_order ON samples (position);
 CREATE INDEX by_problem ON samples (run, level, problem, position);
 CREATE TABLE results (
     id TEXT PRIMARY KEY, offset INTEGER, digests TEXT, date TEXT, has_record INTEGER, verdict TEXT,
-    speedup REAL, low REAL, high REAL, weaknesses TEXT, own_share REAL, weak_isolation INTEGER
+    speedup REAL, low REAL, high REAL, weaknesses TEXT, own_share REAL, weak_isolation INTEGER, old_clock INTEGER
 );
 """
 _IS_DONE = f"""
 has_record AND verdict != 'grader_error'
-AND samples.digests IN (results.digests, substr(results.digests, 1, {len(NO_DIGEST)}) || '{NO_DIGEST}')
+AND (
+    (samples.digests = results.digests AND NOT old_clock)
+    OR samples.digests = substr(results.digests, 1, {len(NO_DIGEST)}) || '{NO_DIGEST}'
+)
 """
 """A problem that cannot be found today, as after a slip in --problems, must not cost a sample its result."""
 
@@ -48,6 +52,7 @@ class _Line:
     problem: _Digest
     date: str
     isolation: Isolation
+    clock: Clock | None = None
     speedup: float | None = None
     speedup_low: float | None = None
     speedup_high: float | None = None
@@ -113,9 +118,9 @@ class Index:
             *(str(line.id), offset, line.submission.sha256 + line.problem.sha256, line.date, has_record(str(line.id))),
             *(line.verdict.value, line.speedup, line.speedup_low, line.speedup_high),
             *(", ".join(line.weak_problem or ()), line.advice and line.advice.own_kernel_share),
-            bool(line.isolation.gaps),
+            *(bool(line.isolation.gaps), bool(line.clock and line.clock.version < CLOCK_VERSION)),
         )
-        self._db.execute("REPLACE INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", row)
+        self._db.execute("REPLACE INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", row)
 
     def count_samples(self) -> int:
         return self._count("SELECT count(*) FROM samples")

@@ -73,7 +73,7 @@ def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
         lines = _read_results(folder, index)
         if stale := index.count_stale():
             watcher.warn(
-                f"Grading {count(stale, 'sample')} again: the source or problem changed, or the grader failed."
+                f"Grading {count(stale, 'sample')} again: the source, problem or clock changed, or the grader failed."
             )
         if local:
             stack.callback(setattr, engine, "baselines", engine.baselines)

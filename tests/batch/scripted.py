@@ -7,8 +7,9 @@ import dataclasses
 import threading
 
 from grader.clerk.baseline import Baselines
-from grader.core.result import ProblemInfo, SubmissionInfo, Verdict
+from grader.core.result import Clock, ProblemInfo, SubmissionInfo, Verdict
 from grader.errors import GraderError
+from grader.version import CLOCK_VERSION
 from tests.records.results import make_refusal, make_result
 
 
@@ -59,5 +60,7 @@ class ScriptedEngine:
             "weak_problem": self.weak.get(problem.name, ()),
         }
         if word[0].isdigit():
-            return make_result(float(word), float(word) / 100, **facts)
+            return make_result(
+                float(word), float(word) / 100, clock=Clock(name="outside", version=CLOCK_VERSION), **facts
+            )
         return dataclasses.replace(make_refusal(**facts), verdict=Verdict(word))

@@ -10,6 +10,7 @@ import pytest
 from grader import verify_record
 from grader.batch import inputs
 from grader.host import paths
+from grader.version import CLOCK_VERSION
 from tests.records.results import CONTROLS, HOSTILE
 
 pytestmark = pytest.mark.usefixtures("scripted")
@@ -155,6 +156,21 @@ def test_what_changed_or_was_damaged_is_graded_again(desk, scripted):
     assert desk.summary()["verdicts"] == {"accepted": 5, "wrong_answer": 1}
     assert sorted(scripted.graded[before:]) == ["damaged", "edited", "host", "new problem", "no record"]
     assert len(desk.results()) == 7
+
+
+def test_what_an_older_clock_timed_is_graded_again(desk, scripted):
+    desk.write_lines(("old", "1_Double", "# 10"))
+    desk.summary()
+    journal = desk.out / "results.jsonl"
+    (line,) = desk.results().values()
+    journal.write_text(json.dumps(line | {"clock": {"name": "outside"}}) + "\n")  # a clock of version 1 states none
+    desk.write_lines(("old", "1_Double", "# 10"), ("new", "1_Double", "# 10"))
+    before = len(scripted.graded)
+
+    assert "Grading 1 sample again" in desk.batch()[2]
+    desk.summary()
+    assert sorted(scripted.graded[before:]) == ["new", "old"]
+    assert {line["clock"]["version"] for line in desk.results().values()} == {CLOCK_VERSION}
 
 
 def test_a_device_that_fails_stops_the_batch_and_blames_nobody(desk, scripted):
