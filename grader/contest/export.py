@@ -22,7 +22,7 @@ from grader.errors import UsageError
 
 _COLUMNS = (
     *("problem", "rank", "user", "score_us", "score_low_us", "score_high_us", "too_close_to_call"),
-    *("attempts", "final", "device", "entry", "received", "sha256"),
+    *("attempts", "final", "device", "entry", "received", "sha256", "clock_version"),
 )
 
 
@@ -84,7 +84,7 @@ def _rows(board: Board) -> list[list[object]]:
         [
             *(board.problem, row.rank, row.user, row.score.time, row.score.low, row.score.high, row.too_close),
             *(row.attempts, row.final, row.result.host.device, row.entry, times.iso(row.received)),
-            row.result.submission.sha256,
+            *(row.result.submission.sha256, row.clock_version),
         ]
         for row in board.rows
     ]

@@ -53,6 +53,10 @@ class Row:
     speed_of_light: float | None
     """The mean over the scored cases that state their work."""
 
+    @property
+    def clock_version(self) -> int:
+        return self.table[2]
+
 
 @dataclass(frozen=True, order=True)
 class Step:

@@ -4,12 +4,14 @@ import csv
 import io
 import json
 import random
+import re
 import zipfile
 
 import pytest
 
 from grader.contest import overview, versions
 from grader.contest.sheets import read_class_list
+from grader.core.result import Clock
 from grader.records.record import verify_record
 from tests.contest.hall import on_both, until
 
@@ -246,6 +248,26 @@ def test_a_final_ranks_the_leaders_by_fresh_gradings_on_one_card(hall, organise,
     organise("final", "--undo")
     assert ada.board() == before
     assert acts(organise) == ["freeze", "final", "unfreeze", "export", "final"]
+
+
+def test_versions_of_the_clock_are_named_and_ranked_apart_until_a_regrade(hall, organise, tmp_path):
+    ada, bob, newer = hall.user("ada"), hall.user("bob"), Clock(name="outside", version=2)
+    ada.enter(10)
+    hall.grade()
+    assert "of the clock" not in ada.http.get("/problems/axpy").text
+    bob.enter(12)
+    hall.grade(clock=newer)
+
+    entries = ada.get("boards/axpy").json()["entries"]
+    assert [(each["rank"], each["user"], each["clock_version"]) for each in entries] == [(1, "ada", 1), (1, "bob", 2)]
+    assert re.findall(r"On Test GPU, by version (\d) of the clock", ada.http.get("/problems/axpy").text) == ["1", "2"]
+    organise("export", out := tmp_path / "out")
+    with open(out / "standings.csv", encoding="utf-8") as file:
+        assert [row["clock_version"] for row in csv.DictReader(file)] == ["1", "2"]
+
+    organise("regrade", "axpy")
+    hall.grade(clock=newer)
+    assert ada.board() == [(1, "ada", 10), (2, "bob", 12)]
 
 
 def test_the_live_board_is_always_the_one_that_grade_board_rebuilds(hall, organise, grade, tmp_path):

@@ -149,6 +149,7 @@ def _board_entry(row: Row, cases: bool) -> schemas.BoardEntry:
         all_attempts=row.all_attempts,
         final=row.final,
         device=row.result.host.device,
+        clock_version=row.clock_version,
         speed_of_light=row.speed_of_light,
         entry=row.entry,
         cases=[schemas.CaseTime(name=c.name, weight=c.weight, time_us=c.time_us) for c in timed] if cases else None,

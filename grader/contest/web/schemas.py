@@ -92,6 +92,7 @@ class BoardEntry:
     all_attempts: int
     final: bool
     device: str
+    clock_version: int
     speed_of_light: float | None
     entry: int
     cases: list[CaseTime] | None
