@@ -141,7 +141,7 @@ def test_the_clock_floor(evidence_of, work, status):
 
 
 @pytest.mark.parametrize(("size", "status"), [(2**24 - 1, "warn"), (2**24, "pass")])
-def test_a_case_that_the_host_could_solve_off_the_clock(evidence_of, size, status):
+def test_a_case_that_a_copy_engine_could_move_off_the_clock(evidence_of, size, status):
     assert judge.judge_host_reach(evidence_of(f"def work(): return {{'bytes': {size}}}").cases).status == status
 
 
