@@ -3,13 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 
 from grader.admission.findings import TESTS, CaseFacts, Evidence, Finding, Observation, Status
+from grader.core.problem import HOST_REACH_BYTES
 
 NOMINAL_BYTES_PER_SECOND = 3.35e12
 NOMINAL_FLOPS_PER_SECOND = {"fp32": 67e12, "tf32": 495e12, "fp16": 989e12, "bf16": 989e12}
 """The data sheet's rates for an H100 SXM."""
 EMPTY_KERNEL_US = 3.0
-HOST_REACH_BYTES = 16 << 20
-"""What PCIe 5 carries during the two context switches of an H100's round."""
 THIN_MARGIN = 0.8
 
 

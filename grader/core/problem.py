@@ -10,6 +10,8 @@ from grader.core.c_entry import CEntry
 from grader.errors import UsageError
 
 Ranking = Literal["geomean", "mean", "last"]
+HOST_REACH_BYTES = 16 << 20
+"""What PCIe 5 carries during the two context switches of an H100's round."""
 
 
 @dataclass(frozen=True, kw_only=True)

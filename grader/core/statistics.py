@@ -19,23 +19,26 @@ class Interval:
 
 def median_interval(samples: Sequence[float]) -> Interval:
     """By order statistics, so for any distribution. With under six samples it is their range, and covers less."""
-    ordered, count = sorted(samples), len(samples)
+    count = len(samples)
     outside, tail = 0, 1  # `tail` counts the ways for at most `outside` samples to fall below the true median
     while (tail := tail + math.comb(count, outside + 1)) / 2**count <= (1 - CONFIDENCE) / 2:
         outside += 1
-    return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
+    return _trimmed(samples, outside)
 
 
 def middle_of(samples: Sequence[float]) -> Interval:
     """The range without the lowest and the highest twentieth, and never set by a few lucky samples."""
-    ordered = sorted(samples)
-    outside = min(max(len(ordered) // 20, _FEW), (len(ordered) - 1) // 2)
-    return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
+    return _trimmed(samples, min(max(len(samples) // 20, _FEW), (len(samples) - 1) // 2))
 
 
 def quartiles(samples: Sequence[float]) -> Interval:
     """The range without the lowest and the highest quarter."""
-    ordered, outside = sorted(samples), len(samples) // 4
+    return _trimmed(samples, len(samples) // 4)
+
+
+def _trimmed(samples: Sequence[float], outside: int) -> Interval:
+    """The range without so many samples at each end."""
+    ordered = sorted(samples)
     return Interval(ordered[outside], statistics.median(ordered), ordered[-1 - outside])
 
 

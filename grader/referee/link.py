@@ -14,6 +14,7 @@ from grader.referee.stop import Stop, WrongAnswer
 from grader.wire.channel import Channel, Closed, Malformed
 from grader.wire.orders import Build, Go, Load, Order, Reply, read_reply
 from sandbox import Box, Facts, Policy
+from sandbox.processes import Freezer
 
 MESSAGE_LIMIT = 64 << 10
 MAX_TEXT = 10_000
@@ -97,6 +98,16 @@ class Link:
         if reply and reply.type == "failed":
             self._failed(reply)
         return reply
+
+    def freeze(self, freezer: Freezer) -> float:
+        """Stop the player's processes, on its budget. Returns the `perf_counter` at which all were seen stopped."""
+        start = time.monotonic()
+        try:
+            stopped_at = freezer.freeze(self.deadline)
+        except TimeoutError:
+            self.out_of_time()
+        self.budget.spent += time.monotonic() - start
+        return stopped_at
 
     def out_of_time(self) -> NoReturn:
         if self.loaded:  # the harness answers this signal by printing its Python stack to the log

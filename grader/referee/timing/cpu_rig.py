@@ -2,8 +2,6 @@
 
 import os
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from grader.referee.link import Link
 from grader.referee.timing.reading import Reading
@@ -25,8 +23,7 @@ class CpuRig(Rig):
         freezer = link.box.freezer()
         link.order(script.order(Gate()))
         link.expect("queued")
-        with _in_time(link) as deadline:
-            freezer.freeze(deadline)
+        link.freeze(freezer)
         self.write(script.writes)
         link.order(Go())
         stolen = freezer.stolen_seconds()
@@ -36,20 +33,9 @@ class CpuRig(Rig):
         while not (reply := link.expect_within("idle", 0)) and time.perf_counter() < start + _AWAKE_SECONDS:
             os.sched_yield()
         reply = reply or link.expect("idle")
-        with _in_time(link) as deadline:
-            stop = freezer.freeze(deadline)
+        stop = link.freeze(freezer)
         self.read(script.reads)
         stolen = max(stolen, freezer.stolen_seconds())
         freezer.thaw()
         intrusion = float("inf") if stolen > _STOLEN_SECONDS else 0.0
         return Reading(raw_us=(stop - start) * 1e6, intrusion_us=intrusion), reply
-
-
-@contextmanager
-def _in_time(link: Link) -> Iterator[float]:
-    start = time.monotonic()
-    try:
-        yield link.deadline
-    except TimeoutError:
-        link.out_of_time()
-    link.budget.spent += time.monotonic() - start

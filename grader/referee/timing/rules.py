@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass, replace
 
 from grader.core.options import Options
+from grader.core.problem import HOST_REACH_BYTES
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,8 +60,8 @@ class TimingRules:
     # The still host
     waking_rounds: int = 0
     """Of each kind, in the calibration that measures how the host wakes. With none, it is never stopped."""
-    host_reach_bytes: int = 16 << 20
-    """PCIe 5 carries no more during a round's switches. With more data, the host wakes at the start, at no cost."""
+    host_reach_bytes: int = HOST_REACH_BYTES
+    """With more data, the host wakes at the start, which costs a call little."""
     early_patience_us: float = 4000.0
     """An early round that is not over this long after it should be is waiting for the host."""
     host_slack_us: float = 5.0

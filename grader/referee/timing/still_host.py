@@ -110,10 +110,4 @@ class StillHost:
 
     def _stop(self) -> float:
         """Returns the `now_us` at which all were seen to be stopped."""
-        began = time.monotonic()
-        try:
-            stopped_at = self._freezer.freeze(self._link.deadline)
-        except TimeoutError:
-            self._link.out_of_time()
-        self._link.budget.spent += time.monotonic() - began
-        return stopped_at * 1e6
+        return self._link.freeze(self._freezer) * 1e6
