@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.core.building import Plan
-from grader.player.building import diagnostics
+from grader.player.building import diagnostics, ninja
 from grader.player.building.ninja import run_ninja
 from grader.player.source import Source
 
@@ -66,6 +66,19 @@ def test_the_whole_header_is_used_only_where_it_may_matter(build, expression, be
 def test_errors_are_those_of_the_build_as_written(build):
     errors = build("rare + absent")
     assert errors.count("error:") == 1 and "absent" in errors.splitlines()[0]
+
+
+def test_the_compiler_stops_once_it_has_more_errors_than_are_shown(build, monkeypatch):
+    outputs = []
+
+    def noting(output, *others):
+        outputs.append(output)
+        return diagnostics.first_errors(output, *others)
+
+    monkeypatch.setattr(ninja, "first_errors", noting)
+    errors = build(" + ".join(f"absent{each}" for each in range(50)))
+    assert errors.count("error:") == 8 and errors.endswith("[and more errors]")
+    assert outputs[0].count("error:") == 9
 
 
 def test_an_error_in_a_header_names_the_line_that_led_to_it(tmp_path):

@@ -45,7 +45,7 @@ def first_errors(output: str, folder: Path, source: Source) -> str:
             current.append(own or line)
     shown = [line for each in errors[:MOST_ERRORS] for line in each[:MOST_LINES_EACH]] or lines[-30:]
     if len(errors) > MOST_ERRORS:
-        shown.append(f"[and {len(errors) - MOST_ERRORS} more errors]")
+        shown.append("[and more errors]")
     return "\n".join(line if len(line) <= MOST_COLUMNS else f"{line[:MOST_COLUMNS]} [...]" for line in shown).strip()
 
 

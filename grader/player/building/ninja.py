@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from grader.core.building import CPU
-from grader.player.building.diagnostics import first_errors
+from grader.player.building.diagnostics import MOST_ERRORS, first_errors
 from grader.player.building.light_headers import lacks_definitions, light_flags
 from grader.player.source import Source
 
@@ -29,6 +29,9 @@ def run_ninja(folder: Path, source: Source) -> str | None:
     script = (folder / "build.ninja").read_text(encoding="utf-8")
     if source.plan.arch != CPU:  # with no GPU in sight, nvcc would take its oldest architecture for "native"
         script = re.sub(r"(?<= )(-arch|--gpu-architecture)[= ]native\b", f"-arch={source.plan.arch}", script)
+    # With a wrong `-std`, g++ would report errors in torch's headers for minutes. nvcc and clang stop by themselves.
+    if not re.search(r"(?m)^cxx = .*clang", script):
+        script = _with_flags(script, {"compile": f"-fmax-errors={MOST_ERRORS + 1}"})
     # Sources name the stand-ins, so any that stayed would change the key of the next extension.
     with tempfile.TemporaryDirectory(prefix="light-", dir=folder) as stand_ins:
         place = Path(Path(stand_ins).name)
@@ -48,8 +51,8 @@ def _light_or_as_written(folder: Path, source: Source, script: str, light: dict[
         light = {rule: flags for rule, flags in light.items() if rule not in doubtful}
 
 
-def _with_flags(script: str, light: dict[str, str]) -> str:
-    for rule, flags in light.items():
+def _with_flags(script: str, flags_of_rules: dict[str, str]) -> str:
+    for rule, flags in flags_of_rules.items():
         script = re.sub(rf"(?m)^({_FLAGS_OF_RULE[rule]} = )", rf"\1{flags} ", script)
     return script
 
