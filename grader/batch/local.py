@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import queue
 import threading
-from collections.abc import Generator, Iterable, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from grader.batch import machine
 from grader.batch.sample import Graded, Work
@@ -18,6 +18,8 @@ from grader.host import devices
 from grader.records.record import sign_record
 
 MAX_JOBS = 1024
+_QUICK_BUILD_SECONDS = 1.0
+"""With nothing to compile, a build is over by then, and its sample should not wait behind audits."""
 
 
 class Local:
@@ -63,16 +65,33 @@ class Local:
         if work.refusal:
             result = work.ungraded(*work.refusal, options, self.device_type)
         else:
-            build = self._build(work, options)
-            options = dataclasses.replace(options, device=self._free.get())
-            try:
-                result = self._judge(work, options, build)
+            with concurrent.futures.ThreadPoolExecutor(1, "build") as builder:
+                building = builder.submit(self._build, work, options)
+                if options.audit:
+                    self._audit_during(building, work)
+            with self._free_device() as device:
+                options = dataclasses.replace(options, device=device)
+                result = self._judge(work, options, building.result())
                 if result.verdict is Verdict.GRADER_ERROR:
                     self._check_device(options.device)
                     result = self._judge(work, options, None)
-            finally:
-                self._free.put(options.device)
         return Graded(work.id, result, sign_record(result, self.key))
+
+    @contextlib.contextmanager
+    def _free_device(self) -> Iterator[str]:
+        name = self._free.get()
+        try:
+            yield name
+        finally:
+            self._free.put(name)
+
+    def _audit_during(self, building: concurrent.futures.Future[Build | None], work: Work) -> None:
+        """The devices would otherwise idle until the first builds end. Judging reports whatever an audit raises."""
+        assert work.problem
+        if concurrent.futures.wait([building], _QUICK_BUILD_SECONDS).not_done:
+            with self._free_device() as device, contextlib.suppress(Exception):
+                if not building.done():
+                    self._engine.audit_ahead(work.problem, device, self._observer)
 
     def _build(self, work: Work, options: Options) -> Build | None:
         """None if building raised. Judging then builds for itself, and reports whatever that raises."""

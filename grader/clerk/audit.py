@@ -26,16 +26,19 @@ class Audits:
         """An audit that fails leaves a note, and changes no verdict."""
         if not result.options.audit or result.verdict in (Verdict.PROBLEM_ERROR, Verdict.GRADER_ERROR):
             return result
-        device = result.options.device
-        found = self._found.get(
-            f"{problem.sha256} {devices.device_type(device)}",
-            lambda: _audit(problem, device, inspect),
-            worth_keeping=lambda found: isinstance(found, list | ProblemError),  # the host may be well next time
-        )
+        found = self.of(problem, result.options.device, inspect)
         if isinstance(found, GraderError):
             note = "The problem could not be audited. See why with: grade problem check"
             return dataclasses.replace(result, notes=(*result.notes, note))
         return dataclasses.replace(result, weak_problem=tuple(found))
+
+    def of(self, problem: Problem, device: str, inspect: Inspect) -> list[str] | GraderError:
+        """The problem's weaknesses, or why it could not be audited."""
+        return self._found.get(
+            f"{problem.sha256} {devices.device_type(device)}",
+            lambda: _audit(problem, device, inspect),
+            worth_keeping=lambda found: isinstance(found, list | ProblemError),  # the host may be well next time
+        )
 
 
 def _audit(problem: Problem, device: str, inspect: Inspect) -> list[str] | GraderError:

@@ -125,6 +125,10 @@ class Engine:
         observer.tick()
         return dataclasses.replace(result, wall_seconds=round(time.monotonic() - start, 3))
 
+    def audit_ahead(self, problem: Problem, device: str, observer: Observer = UNOBSERVED) -> None:
+        """Audits the problem now, unless that is done, so that `judge` need not."""
+        self._audits.of(problem, device, functools.partial(self.inspect, observer=observer))
+
     def check_device(
         self, device: str = "auto", *, allow_weak_isolation: bool = False, observer: Observer = UNOBSERVED
     ) -> Host:

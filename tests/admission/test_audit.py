@@ -1,6 +1,6 @@
 import pytest
 
-from grader import load_problem
+from grader import Options, Submission, load_problem
 from grader.admission.check import gather_evidence
 
 PROBLEM = """
@@ -23,6 +23,14 @@ def problem(folder, formula):
 def test_the_quick_audit(engine, tmp_path, formula, found):
     weak = engine.inspect(problem(tmp_path, formula), "grader.admission.referee.audit:weaknesses", device="cpu")
     assert weak == found
+
+
+def test_a_grading_uses_the_audit_that_was_made_ahead(engine, tmp_path, monkeypatch):
+    weak = problem(tmp_path, "x.abs()")
+    engine.audit_ahead(weak, "cpu")
+    monkeypatch.setattr(engine, "inspect", lambda *_, **__: pytest.fail("It was audited again."))
+    result = engine.judge(Submission.from_source(weak.baseline), weak, Options(device="cpu", mode="test", audit=True))
+    assert (result.verdict, result.weak_problem) == ("accepted", ("the input passes",))
 
 
 def test_the_float64_twin_runs_on_a_foreign_format(engine, tmp_path):

@@ -17,11 +17,14 @@ class ScriptedEngine:
     def __init__(self):
         self.baselines, self.graded, self.baselines_timed = Baselines(), [], 0
         self.unfit, self.weak, self.on_build, self.on_judge = False, {}, lambda job: None, lambda options: None
-        self.key_path = None
+        self.key_path, self.on_audit_ahead = None, lambda problem: None
         self._lock = threading.Lock()
 
     def build(self, submission, problem, options, observer):
         self.on_build(options.job)
+
+    def audit_ahead(self, problem, device, observer):
+        self.on_audit_ahead(problem)
 
     def warm_up(self, device):
         pass
