@@ -52,7 +52,9 @@ def with_namespaces(plan: Plan, user_namespace: bool) -> int:
             filesystem.enter_new_root(plan.policy, *plan.owner)
             _lock_down(plan, filesystem.SCRATCH, namespaces=True, others=0)
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
-        return _wait_for(linux.fork(lambda: _run(plan)))
+        target = linux.fork(lambda: _run(plan))
+        linux.close_all_but(())
+        return _wait_for(target)
 
     with reporting(plan):
         linux.call("unshare", _NAMESPACES | linux.CLONE_NEWUSER * user_namespace)
@@ -60,8 +62,9 @@ def with_namespaces(plan: Plan, user_namespace: bool) -> int:
             plan.warden.send(b'{"map_ids": true}')
             plan.warden.recv(1)
         linux.die_with_parent()
+        inherited = linux.open_descriptors()  # init's new root becomes ours too, and its /proc does not show us
         pid = linux.fork(init)
-    linux.close_all_but(())
+    linux.close_each(inherited)
     return _wait_for(pid)
 
 
@@ -166,7 +169,6 @@ def _run(plan: Plan) -> int | None:
 
 
 def _wait_for(child: int) -> int:
-    linux.close_all_but(())
     while True:
         pid, status = os.wait()
         if pid == child:

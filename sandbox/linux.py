@@ -56,11 +56,20 @@ def adopt_orphans() -> bool:
     return True
 
 
-def close_all_but(keep: Iterable[int]) -> None:
-    """Close every descriptor above standard error that is not in `keep`."""
-    for fd in {int(name) for name in os.listdir("/proc/self/fd")} - {0, 1, 2, *keep}:
+def open_descriptors() -> set[int]:
+    """Those above standard error. One is the listing's own, and is closed already."""
+    return {int(name) for name in os.listdir("/proc/self/fd")} - {0, 1, 2}
+
+
+def close_each(descriptors: Iterable[int]) -> None:
+    for fd in descriptors:
         with contextlib.suppress(OSError):
             os.close(fd)
+
+
+def close_all_but(keep: Iterable[int]) -> None:
+    """Close every descriptor above standard error that is not in `keep`."""
+    close_each(open_descriptors() - {*keep})
 
 
 def fork(child: Callable[[], int | None]) -> int:

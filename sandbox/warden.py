@@ -79,7 +79,7 @@ class Warden:
         for user_namespace in (False, True) if os.geteuid() == 0 else (True,):
             report = self._attempt(partial(confine.with_namespaces, user_namespace=user_namespace))
             if "error" not in report:
-                (self._top,) = processes.children(self._child)
+                (self._top,) = processes.children(self._child) or [self._child]  # a quick box may be over already
                 break
             self._kill()
         else:

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import Box
+from sandbox import Box, linux
 from sandbox.processes import descendants
+from sandbox.warden import Warden
 from tests.sandbox.boxes import in_child, run_in_box, small_policy
 
 
@@ -54,6 +55,27 @@ def test_a_signal_reaches_the_box():
         return box.stop(grace=60).signal
 
     assert in_child(run) == signal.SIGUSR1
+
+
+@pytest.mark.parametrize("host", ["as_is", "no_namespaces"])
+def test_a_box_runs_though_each_parent_lags_behind_its_child(monkeypatch, host):
+    def fork_and_lag(child, fork=linux.fork):
+        pid = fork(child)
+        time.sleep(0.3)
+        return pid
+
+    monkeypatch.setattr(linux, "fork", fork_and_lag)
+    assert run_in_box(host, small_policy(), lambda: 7)[1] == 7
+
+
+def test_a_box_that_ends_before_the_warden_looks_at_it_is_reported_whole(monkeypatch):
+    def attempt_and_lag(warden, confined, attempt=Warden._attempt):
+        report = attempt(warden, confined)
+        os.waitid(os.P_PID, warden._child, os.WEXITED | os.WNOWAIT)
+        return report
+
+    monkeypatch.setattr(Warden, "_attempt", attempt_and_lag)
+    assert run_in_box("as_is", small_policy(), lambda: 7)[1] == 7
 
 
 def test_a_pipe_whose_mode_cannot_be_changed_is_no_obstacle():
