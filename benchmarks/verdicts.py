@@ -90,7 +90,7 @@ def grade_here(checkout, samples, here, jobs, deadline):
         for path in here.due(samples, deadline)
     )
     for name, result in grade_batch(due, problems, Options(mode="test"), jobs=jobs):
-        here.keep(by_name[name], ending=result.verdict.value, why=result.message)
+        here.keep(by_name[name], ending=result.verdict.value, why=" ".join([result.message, *result.notes]))
 
 
 @click.command(help=__doc__)

@@ -24,6 +24,7 @@ class Footprint:
     """The most that the referee has allocated in one round."""
     player: int = 0
     """What the reference would allocate as a submission: its weights, temporaries and result."""
+    timed: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,7 +55,7 @@ def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Pl
     player = max(each.player for each in footprints)
     reserve = peak + min(peak // 8, GIB) + 64 * MIB
     for copies in range(5 if max(returned, default=0) < GIB else 4, 0, -1):
-        heap = round_up(copies * max(returned), 2 * MIB) + 2 * MIB if returned else 0
+        heap = max(_heap_for(each, copies) for each in footprints)
         arena = HEAP + heap + slots
         if free is None:
             return Plan(arena=arena, heap=heap, reserve=0, cramped=False)
@@ -63,6 +64,18 @@ def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Pl
     assert free is not None
     reserve = max(0, min(reserve, free - arena - 64 * MIB))
     return Plan(arena=arena, heap=heap, reserve=reserve, cramped=free - arena - reserve < player)
+
+
+def _heap_for(footprint: Footprint, copies: int) -> int:
+    """A result that is not timed is always copied, so a large one gets only a second place, in case it is too large.
+
+    That leaves free memory for the referee, whose reserve can be too scattered for a checker's largest tensor.
+    """
+    if footprint.returned is None:
+        return 0
+    if not footprint.timed and footprint.returned >= GIB:
+        copies = min(copies, 2)
+    return round_up(copies * footprint.returned, 2 * MIB) + 2 * MIB
 
 
 def trial_plan(first: Footprint, free: int | None, kept: int = 0) -> Plan | None:

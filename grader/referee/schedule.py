@@ -7,6 +7,7 @@ rehearsed. At the first that does not fit, or that is timed, all the rest are re
 
 import contextlib
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from grader.core.options import Options
 from grader.core.problem import Case
@@ -105,7 +106,7 @@ class Schedule:
         self._memory.release()
         while len(self._needs) < len(self._cases):
             self._rehearse_next()
-        footprints = [each.footprint for each in self._needs[index:]]
+        footprints = [replace(each.footprint, timed=self._timed and each.case.timed) for each in self._needs[index:]]
         return room.plan(footprints, self._memory.release(), self._memory.allocated())
 
     def _open(self, plan: room.Plan) -> None:

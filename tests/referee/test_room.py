@@ -1,4 +1,5 @@
 import random
+from dataclasses import replace
 
 import pytest
 
@@ -33,11 +34,23 @@ def test_the_heap_gives_way_before_the_player_does():
     assert [plan([footprint], free * GIB).cramped for free in (60, 50)] == [False, True]
 
 
+def test_a_large_case_that_is_only_checked_leaves_room_for_the_checker():
+    """The sizes are trimul's, on an H100. Its checker needs 6 GiB in one piece, which the reserve may not have."""
+    checked = Footprint(slots=3 * GIB, returned=3 * GIB, referee=36768 * MIB, player=14358 * MIB, timed=False)
+    timed = Footprint(slots=1536 * MIB, returned=1536 * MIB, referee=21022 * MIB, player=9749 * MIB)
+    free, taken_by_its_sample = 77300 * MIB, 18800 * MIB
+    made = plan([checked, timed], free)
+    assert free - made.arena - made.reserve - taken_by_its_sample > 6 * GIB
+    assert made.heap >= 4 * timed.returned
+    assert plan([replace(checked, timed=True), timed], free).heap >= 4 * checked.returned
+
+
 def test_a_plan_holds_every_case_and_never_reserves_what_is_not_there():
     chance = random.Random(0)
     for _ in range(500):
         sizes = [[int(2 ** chance.uniform(0, 34)) for _ in range(4)] for _ in range(chance.randint(1, 4))]
         cases = [Footprint(slots=a, returned=chance.choice([b, None]), referee=c, player=d) for a, b, c, d in sizes]
+        cases = [replace(each, timed=chance.random() < 0.5) for each in cases]
         free = chance.randint(1, 140) * GIB
         made = plan(cases, free)
         assert all(made.heap >= (each.returned or 0) and made.arena >= HEAP + made.heap + each.slots for each in cases)
