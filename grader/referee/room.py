@@ -67,9 +67,10 @@ def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Pl
 
 
 def _heap_for(footprint: Footprint, copies: int) -> int:
-    """A result that is not timed is always copied, so a large one gets only a second place, in case it is too large.
+    """Torch allocates a result in the arena only in timed cases, so any other case uses one copy.
 
-    That leaves free memory for the referee, whose reserve can be too scattered for a checker's largest tensor.
+    A large one gets room for two, so that a result of the wrong shape or dtype still reaches the checker. The rest
+    stays free for the referee, whose reserve can be too scattered for a checker's largest tensor.
     """
     if footprint.returned is None:
         return 0
