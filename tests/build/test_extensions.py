@@ -71,7 +71,8 @@ def test_every_extension_with_torchs_header_is_found_again(check):
 
 
 def test_a_users_extension_outlives_an_edit_of_the_python_around_it(check):
-    stamped = ON_IMPORT.replace("long n) {", "long n) { static volatile char made[] = __TIME__; made[0];")
+    """The linker stamps each library with a random ID, so two products are equal only if one was reused."""
+    stamped = ON_IMPORT.replace("= build()", "= build(extra_ldflags=['-Wl,--build-id=uuid'])")
     products = [check(f"{stamped}# {n}", user=user).build.sha256 for n, user in enumerate(("ada", "ada", "bob"))]
     assert products[0] == products[1] != products[2]
 
