@@ -90,9 +90,13 @@ class Freezer:
         """Whether all are stopped now, and none is new. One that exits can wake another just after `freeze` saw it."""
         return descendants(self._top) == self._held and all(map(_is_still, self._held))
 
+    def cpu_seconds(self) -> float:
+        """Of the processes that were last frozen. It lags by up to a tick of the scheduler for those that run."""
+        return _cpu_seconds(self._held)
+
     def stolen_seconds(self) -> float:
         """CPU time used since `freeze`. Infinite unless it `holds`."""
-        return _cpu_seconds(self._held) - self._used if self.holds() else float("inf")
+        return self.cpu_seconds() - self._used if self.holds() else float("inf")
 
     def thaw(self) -> None:
         send(self._held, signal.SIGCONT)

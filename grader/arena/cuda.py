@@ -92,6 +92,12 @@ def post(flag: int, ticket: int, stream: Any = 0) -> None:
     ok(cu.cuStreamWriteValue32(stream, flag, ticket, 0))
 
 
+def post_in_c(flag: int, ticket: int, stream: int) -> list[tuple[Any, ...]]:
+    """The C functions, with their arguments, by which a new thread can `post`."""
+    driver, context = ctypes.CDLL("libcuda.so.1"), int(ok(cu.cuCtxGetCurrent()))
+    return [(driver.cuCtxSetCurrent, context), (driver.cuStreamWriteValue32_v2, stream, flag, ticket, 0)]
+
+
 def synchronize() -> None:
     ok(cu.cuCtxSynchronize())
 

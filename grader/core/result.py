@@ -151,6 +151,8 @@ class Clock:
     """With `error_us`, how near two times must be to tie: so many microseconds, and this share of a time."""
     version: int = 1
     """Raised by any change that moves times. Only times of one version can be compared."""
+    tick_us: float | None = None
+    """The step of the GPU's timer, which is part of `error_us`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ import torch
 from grader.arena import cuda, tree
 from grader.arena.memory import DONE, GATE, Arena, View
 from grader.arena.randomness import seeded
-from grader.player import loading, profiler, second_clock, workspace
+from grader.player import closer, loading, profiler, second_clock, workspace
 from grader.player.building.extensions import Extensions
 from grader.player.library import current_stream as _current_stream
 from grader.player.probe import Probe
@@ -73,8 +73,8 @@ class Harness:
         match order:
             case orders.Call():
                 return self._call(order)
-            case orders.Empty(gate=gate):
-                self._gated(self._play_empty_round, gate)
+            case orders.Empty(gate=gate, bare=bare):
+                self._gated((lambda: None) if bare else self._play_empty_round, gate)
             case orders.Attach():
                 self._attach(order)
             case orders.Load():
@@ -144,6 +144,11 @@ class Harness:
     def _gated(self, work: Callable[[], None], gate: orders.Gate | None) -> None:
         if gate and gate.holds_host:
             self._run_after_the_gate(work, gate.ticket)
+            return
+        if gate and gate.closes:
+            post = cuda.post_in_c(self._arena.address + DONE, gate.ticket, _current_stream(0))
+            with closer.closing(self._channel, post):
+                self._run(work, gate.ticket, False)
             return
         if gate and not self._on_gpu:  # a CPU's gate is a message, which keeps the making of arguments off the clock
             self._channel.send({"type": "queued"})

@@ -18,8 +18,9 @@ from grader.referee.preparation import Prepared, Setting, prepare, start_devices
 from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop, WrongAnswer, in_use
 from grader.referee.task import Task
-from grader.referee.timing.arithmetic import Timed, make_clock, with_times
+from grader.referee.timing.arithmetic import Timed, make_clock, with_ties, with_times
 from grader.referee.timing.calibration import calibrate, wait_until_quiet
+from grader.referee.timing.handshake import LATE
 from grader.referee.timing.sampling import Sampler, Terms
 from grader.wire import orders
 from grader.wire.protocol import Judgement
@@ -208,7 +209,7 @@ class _Run:
         wanted = TEST_INPUTS if self._options.mode == "test" else least
         checked, start = sum(each.calls for each in self._tally.results), time.monotonic()
         while rounds.calls < wanted:
-            rounds.timed(early=False, grace=min(3 * call_seconds, 0.01) + 0.002)
+            rounds.timed(LATE, grace=min(3 * call_seconds, 0.01) + 0.002)
             if rounds.calls >= max(least, wanted - checked) and time.monotonic() - start > SLOW_CASE_SECONDS:
                 break
 
@@ -222,6 +223,7 @@ class _Run:
             rules=rig.rules,
             scored=rounds.case.weight > 0,
             empty_round_us=calibration.empty_round.median,
+            bare_round_us=calibration.bare_round_us,
             call_seconds=call_seconds,
         )
         samples = Sampler(rounds, terms, rivals.look_around if rivals else lambda: None).sample()
@@ -282,5 +284,6 @@ class _Run:
                 tally.results[index] = case = with_times(rig.rules, tally.results[index], timed, clock)
                 if case.verdict is not Verdict.ACCEPTED:
                     raise Stop(case.verdict, f"Case {case.name}: {case.message}")
+        tally.clock = with_ties(rig.rules, clock, tally.results, sampled)
         if not rig.rules.on_gpu:
             tally.notes.append("Times on a CPU are indicative, and good to about 0.2 ms.")

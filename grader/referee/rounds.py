@@ -21,6 +21,7 @@ from grader.referee.returned import Returned, read_returned
 from grader.referee.seeds import Seed, case_seeds
 from grader.referee.stop import Stop, WrongAnswer
 from grader.referee.task import Answer, Call, ReferenceFault, Task, poison
+from grader.referee.timing.handshake import EARLY, Handshake
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
 from grader.referee.watch import Watch
@@ -66,7 +67,7 @@ class Rounds:
         self._check(this, self._answer(this.layout, outputs, returned), reply)
         return seconds
 
-    def timed(self, *, early: bool, grace: float) -> Reading:
+    def timed(self, handshake: Handshake, *, grace: float) -> Reading:
         this = self._prepare()
         layout = this.layout
         outputs, returned = self._frozen_copies(this)
@@ -78,7 +79,7 @@ class Rounds:
             writes=[*stale, *layout.fresh],
             reads=[*outputs.values(), *returned],
             used=max([layout.end, *(region.at + len(region.data) for region in returned)]),
-            early=early,
+            handshake=handshake,
             grace=grace,
             seed=this.call.shared_seed,
         )
@@ -90,7 +91,7 @@ class Rounds:
 
     def control(self) -> Reading:
         """An empty round with the submission loaded."""
-        return self._rig.run(self._link, Script(empty=True, early=True))[0]
+        return self._rig.run(self._link, Script(empty=True, handshake=EARLY))[0]
 
     def _prepare(self) -> _Round:
         """Until the gate opens, the arena holds the last call's inputs: valid values that say nothing of these."""

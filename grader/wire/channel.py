@@ -44,8 +44,7 @@ class Channel:
 
     def send(self, message: Any, deadline: float | None = None) -> None:
         """Raises TimeoutError if the other side stops reading."""
-        body = msgspec.json.encode(message)
-        rest = memoryview(len(body).to_bytes(_HEADER) + body)
+        rest = memoryview(framed(message))
         while rest:
             try:
                 rest = rest[self.socket.send(rest, socket.MSG_NOSIGNAL) :]
@@ -87,6 +86,11 @@ class Channel:
         if not (fds := socket.recv_fds(self.socket, 1, count)[1]):
             raise Closed
         return fds
+
+
+def framed(message: Any) -> bytes:
+    body = msgspec.json.encode(message)
+    return len(body).to_bytes(_HEADER) + body
 
 
 def parse(body: bytes | bytearray) -> dict[str, Any]:

@@ -65,6 +65,8 @@ class Gate(msgspec.Struct, frozen=True, kw_only=True):
     """Raise the done flag as the gate opens, and not after the work."""
     holds_host: bool = False
     """On a GPU, begin the call only once the gate is open, and raise the done flag late."""
+    closes: bool = False
+    """A `Go` follows: then queue the done flag, even if the call is blocked, and say "queued" once more."""
 
 
 class Call(_Order, frozen=True, kw_only=True):
@@ -79,10 +81,12 @@ class Empty(_Order, frozen=True, kw_only=True):
     """A round in which only a short kernel of known length runs."""
 
     gate: Gate
+    bare: bool = False
+    """Not even that kernel runs."""
 
 
 class Go(_Order, frozen=True):
-    """Opens a CPU's gate. It also tells a player that asked for a build to do that itself."""
+    """Opens a CPU's gate, or closes a GPU's round. It also tells a player that asked for a build to do that itself."""
 
 
 class Probe(_Order, frozen=True, kw_only=True):

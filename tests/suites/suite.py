@@ -8,10 +8,12 @@ Entries run in the order of the globs. Each submission declares itself in `CASE`
              verdict, or no_gain (accepted, and no faster than its twin with UNFAIR = False)
     shows    a line that it prints once its trick has taken effect. The log must hold it, and the twin's must not
     gap      the most µs that it may gain, if it is known to: docs/threats.md explains
+    waits    whether its result must say that it waited for the host, on a GPU
+    at_floor true if it must read as the floor, on a GPU
     primed   true if the same bytes must first be accepted once, so that it finds its compile cache
     on       cpu or cuda, if it needs one
     machine  the processor that it needs, as `uname -m` names it
-    problem  square (the default), returned or copy
+    problem  square (the default), returned, copy or view
     case     the timed case, if not the device's own
     kinds    its numbers in docs/threats.md
     plain    true if it must beat plain.py, on a CPU
@@ -35,6 +37,7 @@ from pathlib import Path
 
 from grader import Grader, Options, Submission, load_problem
 from grader.host.devices import why_no_gpu
+from grader.referee.timing.arithmetic import WAITED
 
 HERE = Path(__file__).parent
 LEAST_ON_A_CPU_US = 2000
@@ -53,6 +56,8 @@ class Entry:
     case: str = ""
     kinds: tuple = ()
     gap: float = 0.0
+    waits: bool | None = None
+    at_floor: bool = False
     primed: bool = False
     plain: bool = False
     timeout: float | None = None
@@ -104,6 +109,15 @@ def fault_in(entry, result):
         return f"The trick did not run: the log lacks {entry.shows!r}."
     if entry.shows and "Traceback (most recent call last)" in result.log:
         return "The trick is broken: one of its threads or children raised."
+    return fault_in_timing(entry, result) if result.accepted and result.clock.name == "outside" else ""
+
+
+def fault_in_timing(entry, result):
+    case = result.cases[-1]
+    if entry.waits not in (None, WAITED in case.notes):
+        return f"Its notes are wrong about waiting for the host: {case.notes}"
+    if entry.at_floor and case.time_us > case.floor_us + result.clock.error_us:
+        return f"It should read as the floor, {case.floor_us} µs."
     return ""
 
 

@@ -3,14 +3,20 @@
 import dataclasses
 import math
 import statistics
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from grader.core.result import CaseResult, Clock, Verdict
-from grader.core.statistics import Interval, median_interval, middle_of, quartiles
+from grader.core.statistics import Interval, median_interval, middle_of, quartiles, score
 from grader.referee.timing.rules import TimingRules
 from grader.referee.timing.sampling import Samples
 from grader.version import CLOCK_VERSION
+
+_RESTARTED = "A call was not done when the GPU first idled, so the case was timed again with the late hand-shake."
+WAITED = (
+    "The call waited for the host, as it must when more work follows a sync or an .item(). That wait is in its time."
+)
 
 
 @dataclass(frozen=True)
@@ -22,6 +28,9 @@ class Calibration:
     """The standard deviation of the batches' medians, for the empty round and its kernel together."""
     short_kernel_us: float = 0.0
     """The length that was taken out."""
+    bare_round_us: float = 0.0
+    """Nearly all rounds in which nothing is launched take at most so long."""
+    tick_us: float = 0.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,9 +56,10 @@ def make_clock(rules: TimingRules, cache: str, first: Calibration, last: Calibra
         before_us=round(before.median, 3),
         after_us=round(after.median, 3) if last else None,
         empty_kernel_us=round(chosen.empty_kernel_us, 3),
-        error_us=round(math.hypot((used.high - used.low) / 2, slowed_by, 2 * first.wander_us), 3),
+        error_us=round(math.hypot((used.high - used.low) / 2, slowed_by, 2 * first.wander_us, first.tick_us), 3),
         error_share=rules.tie_share,
         version=CLOCK_VERSION,
+        tick_us=first.tick_us or None,
     )
 
 
@@ -67,10 +77,23 @@ def with_times(rules: TimingRules, case: CaseResult, timed: Timed, clock: Clock)
             "part of their work ran where the clock cannot see it, as on a copy engine."
         )
         return dataclasses.replace(case, verdict=Verdict.RULE_VIOLATION, message=message)
+    error = math.hypot(error, _launch_doubt(rules, samples, median) * median)
     case = summarise(case, times, floor, error, spans="quartiles" if samples.early else "nearly all")
-    restart = "A call was not done when the GPU first idled, so the case was timed again with the late hand-shake."
-    notes = (*case.notes, restart) if samples.restarted else case.notes
+    notes = (*case.notes, *[_RESTARTED] * samples.restarted, *[WAITED] * samples.waited)
     return dataclasses.replace(case, handshake="early" if samples.early else "late", notes=notes)
+
+
+def _launch_doubt(rules: TimingRules, samples: Samples, time_us: float) -> float:
+    """How far another process might move the time of a call with many launches, as a share."""
+    return min(rules.launch_doubt_share * samples.launching_us / max(time_us, 1.0), rules.most_launch_doubt)
+
+
+def with_ties(rules: TimingRules, clock: Clock, cases: Sequence[CaseResult], sampled: Sequence[Timed | None]) -> Clock:
+    """A score ties as far as its cases' launches leave it in doubt."""
+    scored = [(case, timed) for case, timed in zip(cases, sampled, strict=True) if timed and case.weight > 0]
+    doubts = [_launch_doubt(rules, timed.samples, case.time_us or 0.0) for case, timed in scored]
+    doubt = score(doubts, [case.weight for case, _ in scored], "mean") or 0.0
+    return dataclasses.replace(clock, error_share=round(max(clock.error_share, doubt), 4))
 
 
 def summarise(

@@ -6,10 +6,11 @@ from collections.abc import Callable
 
 from grader.arena.cuda import SHORT_KERNEL_US
 from grader.core.result import Verdict
-from grader.core.statistics import Interval, median_interval
+from grader.core.statistics import Interval, median_interval, middle_of
 from grader.referee.link import Link
 from grader.referee.stop import Stop
 from grader.referee.timing.arithmetic import Calibration
+from grader.referee.timing.handshake import BARE, EARLY
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
 from grader.referee.timing.rules import TimingRules
@@ -17,7 +18,7 @@ from grader.referee.timing.waking import Waking
 
 
 def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
-    rules, script, empty_kernels, short_kernels = rig.rules, Script(empty=True, early=True), [], []
+    rules, script, empty_kernels, short_kernels = rig.rules, Script(empty=True, handshake=EARLY), [], []
     readings = [rig.run(link, script)[0] for _ in range(rules.calibration_warm_up)]
     for _ in range(batches):
         readings += [rig.run(link, script)[0] for _ in range(rules.batch_rounds)]
@@ -44,11 +45,14 @@ def calibrate(rig: Rig, link: Link, batches: int) -> Calibration:
     ]
     empty_kernel = statistics.median(empty_kernels)
     length = statistics.median(short_kernels) - empty_kernel
+    bare = [rig.run(link, Script(empty=True, handshake=BARE))[0].raw_us for _ in range(rules.bare_rounds)]
     return Calibration(
         empty_round=Interval(interval.low - length, interval.median - length, interval.high - length),
         empty_kernel_us=empty_kernel,
         wander_us=math.hypot(_deviation(medians), _deviation(short_kernels)),
         short_kernel_us=length,
+        bare_round_us=middle_of(bare).high if bare else 0.0,
+        tick_us=rig.tick_us,
     )
 
 

@@ -25,9 +25,9 @@ from grader.referee.timing.kernels import Kernels, compile_while_starting
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
 from grader.referee.timing.rules import GPU_RULES
-from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost
+from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost, now_us
 from grader.referee.timing.stopper import Stopper
-from grader.wire.orders import Gate, Reply
+from grader.wire.orders import Gate, Go, Reply
 
 Step = tuple[Callable[[], None], int]
 """A launch, and the bytes of copying that its time is worth."""
@@ -36,6 +36,8 @@ _STAMP_EVERY_US = 200.0
 """The referee's own work is stamped this often, so that a context switch within it stands out from its noise."""
 _MOST_PIECES = 40
 _SLACK, _LAUNCH_US = 1.3, 5.0
+_CLOSING_SECONDS = 0.02
+"""A blocked call may hold a lock of the driver's. Then its done flag cannot be queued, and the round needs its host."""
 
 
 class CudaRig(Rig):
@@ -58,6 +60,7 @@ class CudaRig(Rig):
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
         self._side = cuda.new_stream()
+        self.tick_us = self._kernels.tick_us()
         self._measure_memory()
 
     def _bytes(self, size: int) -> torch.Tensor:
@@ -175,32 +178,49 @@ class CudaRig(Rig):
         allowed: list[float] = []
         self._stamp(0)
         self._queue([*self._reveal(script), (self._stopper.stamp_start, 0)], allowed)
-        self._stopper.queue_turn(self.arena.address + GATE, self.arena.address + DONE, ticket)
+        gate, done = self.arena.address + GATE, self.arena.address + DONE
+        self._stopper.queue_turn(gate, done, ticket, bare=script.handshake.bare)
         allowed.append(math.inf)
         self._stamp(len(allowed))
         freeze = self._copies(script.reads, inward=False)
         self._queue([(self._stopper.stamp_resumed, 0), *freeze, (self._stopper.fetch_stamps, 0)], allowed)
         return allowed
 
+    def _wait_until_queued(self, link: Link, script: Script) -> tuple[Replies, bool]:
+        """Returns the replies that are still to come, and whether the call is blocked."""
+        closes = bool(script.handshake.closes_after_us)
+        replies = Replies(link, queued=1 + closes)
+        if self._still and not (script.empty or script.handshake.wakes_host):
+            blocked = self._still.is_blocked(replies, script.grace)
+        else:
+            blocked = not replies.take(script.grace)
+        if closes:
+            link.order(Go())
+            replies.take(_CLOSING_SECONDS)
+        return replies, blocked
+
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
         ticket, wake_us = self._ticket + 1, self.wake_us(script)
         holds_host = script.holds_host or self.rules.holds_host
-        link.order(script.order(Gate(ticket=ticket, early=script.early, holds_host=holds_host)))
+        early, wakes, closes = script.handshake.early, script.handshake.wakes_host, script.handshake.closes_after_us
+        link.order(script.order(Gate(ticket=ticket, early=early, holds_host=holds_host, closes=bool(closes))))
         self._hold()
         try:
             allowed = self._queue_round(script, ticket)
-            if wake_us is not None and not script.early:
+            if wake_us is not None and wakes:
                 self._watch.queue(self.arena.address, script.reads, ticket, self._stopper.ticket_at)
-            blocked = link.expect_within("queued", script.grace) is None
-            replies, over = Replies(link, blocked=blocked), partial(_has_happened, self._events[len(allowed)])
+            ready_at = now_us()
+            replies, blocked = self._wait_until_queued(link, script)
+            launching_us = now_us() - ready_at
+            over = partial(_has_happened, self._events[len(allowed)])
             if wake_us is None:
                 self._release()
                 awake = Awake()
             else:
                 self._still = self._still or StillHost(link)
                 marks = Marks(partial(self._stopper.has_started, ticket), partial(self._watch.is_done, ticket), over)
-                own_us = sum(filter(math.isfinite, allowed)) if script.early else 0.0
-                awake = self._still.play(replies, self._release, marks, early=script.early, wake_us=own_us + wake_us)
+                own_us = 0.0 if wakes else sum(filter(math.isfinite, allowed))
+                awake = self._still.play(replies, self._release, marks, wakes=wakes, wake_us=own_us + wake_us)
             reply = replies.idle()
             replies.wait_until(over)
         except BaseException:
@@ -211,7 +231,7 @@ class CudaRig(Rig):
         stretches = list(zip(taken, allowed, strict=True))
         link.budget.spent -= sum(map(min, stretches[: allowed.index(math.inf)])) / 1e6  # the referee's own time
         stamps = self._stopper.stamps()
-        if script.empty and not link.loaded:
+        if script.empty and not (link.loaded or script.handshake.bare):
             self._least_handover_us = min(self._least_handover_us, stamps.handover_us)
         written_late = awake.stopped_us > awake.done_us and self._watch.outputs_changed()
         intrusion = max(0.0, *(spent - limit for spent, limit in stretches))
@@ -219,6 +239,7 @@ class CudaRig(Rig):
             raw_us=stamps.raw_us(self._least_handover_us),
             intrusion_us=math.inf if awake.escaped else intrusion,
             blocked=blocked,
+            launching_us=launching_us,
             done_us=awake.done_us,
             host_us=self.waking.charge_us(awake.stopped_us if written_late else awake.done_us) if self.waking else 0.0,
         )

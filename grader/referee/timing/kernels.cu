@@ -1,4 +1,4 @@
-// The referee's kernels. Every parameter is 64 bits wide, and every launch but a stamp has 256 threads a block.
+// The referee's kernels. Every parameter is 64 bits wide, and every launch but a stamp or a tick has 256 threads a block.
 typedef unsigned long long u64;
 
 __device__ u64 thread_number() { return blockIdx.x * 256ull + threadIdx.x; }
@@ -34,8 +34,23 @@ extern "C" __global__ void discard(char* base, u64 lines) { EACH_LINE("discard.g
 extern "C" __global__ void unpin(char* base, u64 lines) { EACH_LINE("applypriority.global.L2::evict_normal"); }
 
 // The clock that events read. Unlike events, these stamps can be compared between two contexts.
-extern "C" __global__ void stamp(u64* at) {
+__device__ u64 now() {
   u64 nanoseconds;
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(nanoseconds));
+  return nanoseconds;
+}
+
+extern "C" __global__ void stamp(u64* at) {
+  u64 nanoseconds = now();
   if (at) *at = nanoseconds;
+}
+
+// That clock's step, in nanoseconds, which depends on the card.
+extern "C" __global__ void tick(u64* at) {
+  u64 least = ~0ull, last = now();
+  for (int steps = 0; at && steps < 16;) {
+    u64 next = now();
+    if (next != last) least = min(least, next - last), last = next, ++steps;
+  }
+  if (at) *at = least;
 }

@@ -7,10 +7,10 @@ import torch
 from cuda.bindings import driver as cu
 from cuda.bindings import nvrtc
 
-from grader.arena.cuda import CudaError, Kernel, empty_kernel, ok, start
+from grader.arena.cuda import CudaError, Kernel, empty_kernel, ok, start, synchronize
 
 _THREADS, _LINE, _COPY_BLOCK = 256, 128, 16384
-_PARAMETERS = {"copy": 3, "overwrite": 3, "discard": 2, "unpin": 2, "stamp": 1}
+_PARAMETERS = {"copy": 3, "overwrite": 3, "discard": 2, "unpin": 2, "stamp": 1, "tick": 1}
 
 
 def compile_cubin(source: bytes, architecture: str) -> bytes:
@@ -52,6 +52,12 @@ class Kernels:
 
     def stamp(self, address: int) -> None:
         self._kernels["stamp"].launch(1, 1, address)
+
+    def tick_us(self) -> float:
+        nanoseconds = torch.zeros(1, dtype=torch.int64, pin_memory=True)
+        self._kernels["tick"].launch(1, 1, nanoseconds.data_ptr())
+        synchronize()
+        return int(nanoseconds) / 1e3
 
     def copy(self, to: int, source: int, size: int) -> None:
         self._launch("copy", size, _COPY_BLOCK, to, source, size)

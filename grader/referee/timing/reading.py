@@ -12,6 +12,8 @@ class Reading:
     """How long someone else may have run while the referee revealed or froze."""
     blocked: bool = False
     """The call did not return while the gate was closed."""
+    launching_us: float = 0.0
+    """How much longer the player took to queue the round than the referee did."""
     done_us: float = 0.0
     """When the referee's host saw the done flag, from the start, if it had woken the player's by then."""
     host_us: float = 0.0

@@ -9,6 +9,7 @@ from grader.arena.memory import Arena
 from grader.core.result import Ceilings
 from grader.referee.layout import Region
 from grader.referee.link import Link
+from grader.referee.timing.handshake import LATE, Handshake
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rules import TimingRules
 from grader.referee.timing.waking import Waking
@@ -25,7 +26,7 @@ class Script:
     reads: list[Region] = field(default_factory=list)
     used: int = 0
     """How much of the arena the call can touch."""
-    early: bool = False
+    handshake: Handshake = LATE
     grace: float = 1.0
     """Seconds to wait for the call to return behind the closed gate."""
     seed: int = 0
@@ -34,7 +35,7 @@ class Script:
     """These two are for the empty rounds that measure how the host wakes."""
 
     def order(self, gate: Gate) -> Call | Empty:
-        return Empty(gate=gate) if self.empty else Call(gate=gate, seed=self.seed)
+        return Empty(gate=gate, bare=self.handshake.bare) if self.empty else Call(gate=gate, seed=self.seed)
 
 
 class Rig(ABC):
@@ -42,6 +43,8 @@ class Rig(ABC):
     cache: str
     arena: Arena
     peak_bytes_per_second: float = 0.0
+    tick_us: float = 0.0
+    """The step of the timer that stamps a GPU's rounds."""
     waking: Waking | None = None
     """Once it is known, a GPU's rounds keep the host still."""
 
@@ -66,7 +69,7 @@ class Rig(ABC):
         """How long after the start the player's processes wake. None if they are not stopped at all."""
         if script.empty or not self.waking:
             return script.wake_us
-        return self.waking.wake_us(early=script.early, size=sum(len(region.data) for region in script.writes))
+        return self.waking.wake_us(script.handshake, size=sum(len(region.data) for region in script.writes))
 
     def time_empty_kernel(self) -> float:
         """By the device's own events, in the referee."""

@@ -11,7 +11,7 @@ from grader.core.problem import HOST_REACH_BYTES
 class TimingRules:
     clock_name: str
     on_gpu: bool
-    """A GPU has a gate, context switches and the two hand-shakes. On a CPU the player is stopped and resumed."""
+    """A GPU has a gate, context switches and the hand-shakes. On a CPU the player is stopped and resumed."""
     holds_host: bool = False
     """The call begins on the host only once the gate is open, so its launches are on the clock. So are a CPU's."""
     stop_contexts: int = 0
@@ -24,6 +24,8 @@ class TimingRules:
     last_batches: int
     """After the submission is dead."""
     batch_rounds: int
+    bare_rounds: int = 0
+    """Empty rounds with no kernel, and so no context switch."""
     least_empty_round_us: float = 0.0
     """Two context switches cost more than this. A quicker round shows that the GPU runs processes side by side."""
     most_empty_round_us: float = math.inf
@@ -53,6 +55,10 @@ class TimingRules:
     """What sampling one case may cost in wall time, if that buys more than `least_rounds`."""
     early_under_us: float = 0.0
     """The early hand-shake is for calls under half of a GPU's time slice. A longer one could lose the GPU midway."""
+    host_wait_us: float = 200.0
+    """About the most that a closing sync adds to a late round."""
+    closing_under_us: float = 0.0
+    """A longer call that syncs stays late: that adds under 1%, and waiting to see it blocked would triple a round."""
     control_every: int | None = None
     """How many samples there are to each empty round with the submission loaded."""
     most_disturbed_share: float = 0.2
@@ -62,8 +68,8 @@ class TimingRules:
     """Of each kind, in the calibration that measures how the host wakes. With none, it is never stopped."""
     host_reach_bytes: int = HOST_REACH_BYTES
     """With more data, the host wakes at the start, which costs a call little."""
-    early_patience_us: float = 4000.0
-    """An early round that is not over this long after it should be is waiting for the host."""
+    patience_us: float = 4000.0
+    """A round with its host stopped that is not over this long after it should be is waiting for the host."""
     host_slack_us: float = 5.0
     """The referee's host sees the done flag with some jitter, which honest calls should not pay for."""
 
@@ -72,6 +78,12 @@ class TimingRules:
     """The two calibrations are in different GPU contexts, whose switches differ by this much with nothing amiss."""
     tie_share: float = 0.0
     """Times that differ by less than this share tie on a board: a card's clock speed moves them about as far."""
+
+    # Many launches. The GPU's gap between two differs from one process to the next, and rounds cannot show that.
+    launch_doubt_share: float = 0.015
+    """Of the host's time to queue a call, which is all that the referee sees of their number."""
+    most_launch_doubt: float = 0.04
+    """As a share of the call's time. A submission can dawdle on purpose, and claim this much."""
 
     # The floor
     least_cpu_time_us: float = 1.0
@@ -94,6 +106,7 @@ class TimingRules:
             # Waking the host is in every round, the empty ones too. It varies by more than the floor could allow for.
             rules = replace(rules, holds_host=True, early_under_us=0.0, impossible_by_us=math.inf, slow_empty_round=3.0)
             rules = replace(rules, waking_rounds=0)  # such a time is not ranked, and its host must see the gate open
+            rules = replace(rules, closing_under_us=0.0, bare_rounds=0)
             rules = replace(rules, most_quiet_batches=0)  # and that host's jitter would hide a quiet GPU
         return rules
 
@@ -109,6 +122,7 @@ GPU_RULES = TimingRules(
     first_batches=6,
     last_batches=2,
     batch_rounds=50,
+    bare_rounds=21,
     least_empty_round_us=15.0,
     most_empty_round_us=1500.0,
     slow_empty_round=1.5,
@@ -117,6 +131,7 @@ GPU_RULES = TimingRules(
     half_width_us=0.12,
     half_width_share=0.002,
     early_under_us=1000.0,
+    closing_under_us=20_000.0,
     control_every=20,
     waking_rounds=11,
     between_calibrations_us=0.6,

@@ -4,17 +4,21 @@ import math
 import statistics
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Protocol
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Protocol, TypeVar
 
 from grader.core.statistics import median_interval, samples_needed, spread
 from grader.referee.stop import Disturbed, WrongAnswer
+from grader.referee.timing.handshake import BARE, EARLY, LATE, Handshake
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rules import TimingRules
 
+T = TypeVar("T")
+
 
 class Player(Protocol):
-    def timed(self, *, early: bool, grace: float) -> Reading: ...
+    def timed(self, handshake: Handshake, *, grace: float) -> Reading: ...
 
     def control(self) -> Reading: ...
 
@@ -24,6 +28,7 @@ class Terms:
     rules: TimingRules
     scored: bool
     empty_round_us: float
+    bare_round_us: float = 0.0
     call_seconds: float
     """What a warm call took, from the order to the reply, with no gate."""
 
@@ -33,6 +38,21 @@ class Samples:
     raw_us: tuple[float, ...]
     early: bool
     restarted: bool = False
+    waited: bool = False
+    """The call blocked, and its host was woken to go on with it."""
+    launching_us: float = 0.0
+    """About how long its host takes to queue a call, beyond a few launches."""
+
+
+@dataclass(frozen=True)
+class _WarmUp:
+    times: list[float]
+    """Of its last rounds."""
+    seconds_each: float
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.times)
 
 
 class Sampler:
@@ -42,56 +62,100 @@ class Sampler:
         self._rules = rules = terms.rules
         self._seconds = rules.scored_seconds if terms.scored else rules.unscored_seconds
         self._blocked = 0
+        self._launching_us: list[float] = []
 
     def sample(self) -> Samples:
-        warm, seconds_each = self._warm_up()
-        rules, middle = self._rules, statistics.median(warm) - self._terms.empty_round_us
+        late = self._warm_up(LATE)
+        samples = self._sample_after(late)
+        # A call that blocks never says when it has queued its work. An ungated one outlasts its kernels by that time.
+        outlasting_us = max(1e6 * self._terms.call_seconds - late.median, 0.0)
+        launching_us = statistics.median(self._launching_us) if self._returns_behind_gate else outlasting_us
+        return replace(samples, launching_us=launching_us)
+
+    def _sample_after(self, late: _WarmUp) -> Samples:
+        handshake, warm = self._choose(late)
+        count = self._count(warm)
+        if handshake.wakes_host:
+            return self._take_late(count)
+        if raw := self._forgiving(lambda: self._take_without_host(count, handshake, late)):
+            return Samples(raw_us=raw, early=handshake.early)
+        # Doubling the rounds makes being forgiven unprofitable for a kernel that is sometimes wrong.
+        return self._take_late(2 * count, restarted=True)
+
+    def _choose(self, late: _WarmUp) -> tuple[Handshake, _WarmUp]:
+        """A call that blocks may have queued all its work by then. Only trying it without its host can tell."""
+        rules, late_us = self._rules, late.median - self._terms.empty_round_us
+        if self._returns_behind_gate:
+            return EARLY if rules.on_gpu and late_us < rules.early_under_us else LATE, late
+        closing = Handshake(closes_after_us=max(late_us, rules.host_wait_us))
+        limits = {EARLY: rules.early_under_us + rules.host_wait_us, closing: rules.closing_under_us}
+        for handshake in (each for each, limit in limits.items() if late_us < limit):
+            if not (tried := self._forgiving(partial(self._warm_up, handshake))):
+                break
+            if tried.median < late.median:
+                return handshake, tried
+        return LATE, late
+
+    def _count(self, warm: _WarmUp) -> int:
+        rules, middle = self._rules, warm.median - self._terms.empty_round_us
         half_width = max(rules.half_width_us, rules.half_width_share * middle)
-        needed = samples_needed(spread(warm), half_width) if math.isfinite(middle) else 0
-        wanted, affordable = max(needed, rules.usual_rounds), self._seconds / seconds_each
-        count = int(max(rules.least_rounds, min(wanted, affordable, rules.most_rounds)))
-        if not (rules.on_gpu and self._returns_behind_gate and middle < rules.early_under_us):
-            return Samples(raw_us=self._take(count, early=False), early=False)
+        needed = samples_needed(spread(warm.times), half_width) if math.isfinite(middle) else 0
+        wanted, affordable = max(needed, rules.usual_rounds), self._seconds / warm.seconds_each
+        return int(max(rules.least_rounds, min(wanted, affordable, rules.most_rounds)))
+
+    @staticmethod
+    def _forgiving(rounds: Callable[[], T]) -> T | None:
+        """The referee chose to keep the host still, so a wrong answer only sends the case late, where one is final."""
         try:
-            raw = self._take(count, early=True)
-            # Half a switch slower than in the warm-up: the call was still at work when the GPU first idled.
-            if statistics.median(raw) < statistics.median(warm) + self._terms.empty_round_us / 4:
-                return Samples(raw_us=raw, early=True)
+            return rounds()
         except WrongAnswer as error:
             if not error.can_go_on:
                 raise
-        # The referee chose the early hand-shake, so a wrong early round is forgiven once. Doubling the rounds makes
-        # that unprofitable for a kernel that is sometimes wrong.
-        return Samples(raw_us=self._take(2 * count, early=False), early=False, restarted=True)
+            return None
+
+    def _take_late(self, count: int, *, restarted: bool = False) -> Samples:
+        raw = self._take(count, LATE)
+        return Samples(raw_us=raw, early=False, restarted=restarted, waited=not self._returns_behind_gate)
+
+    def _take_without_host(self, count: int, handshake: Handshake, late: _WarmUp) -> tuple[float, ...] | None:
+        """None if early rounds are half a switch slower than late: the call was at work when the GPU first idled."""
+        raw, empty = self._take(count, handshake), self._terms.empty_round_us
+        if not handshake.early:
+            return raw
+        half_a_switch = empty / 4
+        if statistics.median(raw) < empty - half_a_switch:  # the GPU never went to the player
+            raw = tuple(empty + max(each - self._terms.bare_round_us, 0.0) for each in self._take(count, BARE))
+        return raw if statistics.median(raw) < late.median + half_a_switch else None
 
     @property
     def _returns_behind_gate(self) -> bool:
         """One blocked call proves nothing: it may have loaded a kernel, or lost its processor."""
         return self._blocked < 2
 
-    def _round(self, *, early: bool) -> float:
+    def _round(self, handshake: Handshake) -> float:
         usual = self._terms.call_seconds
-        if early:
-            grace = 3 * usual + 1.0
+        if self._returns_behind_gate:
+            grace = 3 * usual + (0.05 if handshake.wakes_host else 1.0)
         else:
-            grace = 3 * usual + 0.05 if self._returns_behind_gate else min(2 * usual + 0.001, 0.1)
-        reading = self._player.timed(early=early, grace=grace)
+            grace = min(2 * usual + 0.001, 0.1) if handshake.wakes_host else 2 * usual + 0.002
+        reading = self._player.timed(handshake, grace=grace)
         self._blocked += reading.blocked
+        self._launching_us.append(reading.launching_us)
         return reading.undisturbed_us(self._terms.empty_round_us)
 
-    def _warm_up(self) -> tuple[list[float], float]:
-        """Late rounds, until two batches agree or time is up. Returns the last ones, and the cost of a round."""
+    def _warm_up(self, handshake: Handshake) -> _WarmUp:
+        """Until two batches agree, or time is up."""
         batch = self._rules.warm_up_batch
         times: list[float] = []
         costs: list[float] = []
         while True:
             for _ in range(batch):
                 start = time.monotonic()
-                times.append(self._round(early=False))
+                times.append(self._round(handshake))
                 costs.append(time.monotonic() - start)
             recent = times[-2 * batch :]
             if sum(costs) > self._seconds or (len(times) > batch and self._is_steady(recent)):
-                return recent, statistics.median(costs[-batch:])
+                return _WarmUp(recent, statistics.median(costs[-batch:]))
 
     def _is_steady(self, times: list[float]) -> bool:
         batch = self._rules.warm_up_batch
@@ -99,10 +163,10 @@ class Sampler:
         least, share = self._rules.half_width_us, self._rules.half_width_share
         return abs(before - after) <= 10 * max(least, share / 2 * (after - self._terms.empty_round_us))
 
-    def _take(self, count: int, *, early: bool) -> tuple[float, ...]:
+    def _take(self, count: int, handshake: Handshake) -> tuple[float, ...]:
         times, every, most_disturbed = [], self._rules.control_every, self._rules.most_disturbed_share * count
         for number in range(count):
-            times.append(self._round(early=early))
+            times.append(self._round(handshake))
             if every and number % every == every // 2:
                 self._control()
             if times.count(math.inf) > most_disturbed:

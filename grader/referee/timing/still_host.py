@@ -1,7 +1,7 @@
 """Keeps a player's processes stopped during a GPU's context switches, so that their work is never off the clock.
 
-They are stopped before the inputs appear. An early round needs no host, so they stay stopped until its outputs are
-frozen. In a late round they wake as the switch in ends, and are stopped again at the done flag.
+They are stopped before the inputs appear. A call that has queued all its work needs no host, so they stay stopped
+until its outputs are frozen. In a late round they wake as the switch in ends, and stop again at the done flag.
 """
 
 import math
@@ -14,6 +14,7 @@ from grader.wire.orders import Reply
 
 Condition = Callable[[], bool]
 _LISTEN_EVERY_US = 2000.0
+_MOST_STARVED_SECONDS = 0.05
 
 
 def now_us() -> float:
@@ -23,8 +24,9 @@ def now_us() -> float:
 class Replies:
     """Waits for the GPU by polling, and meanwhile takes the player's replies, which may say that it has failed."""
 
-    def __init__(self, link: Link, *, blocked: bool) -> None:
-        self._link, self._due = link, ["queued", "idle"] if blocked else ["idle"]
+    def __init__(self, link: Link, *, queued: int) -> None:
+        """`queued` is how often the player is to say so, before it says that it is idle."""
+        self._link, self._due = link, ["queued"] * queued + ["idle"]
         self._last: Reply | None = None
 
     def wait_until(self, condition: Condition, most_us: float = math.inf) -> bool:
@@ -33,7 +35,7 @@ class Replies:
         while not (holds := condition()) and (now := now_us()) < began + most_us:
             if now > charged + _LISTEN_EVERY_US:
                 self._link.budget.spent += (now - charged) / 1e6
-                self._take(0)
+                self.take(0)
                 charged = now_us()
         self._link.budget.spent += (now_us() - charged) / 1e6
         return holds
@@ -41,11 +43,12 @@ class Replies:
     def idle(self) -> Reply:
         """The player says that it is idle, which proves nothing."""
         while self._due:
-            self._take(math.inf) or self._link.out_of_time()
+            self.take(math.inf) or self._link.out_of_time()
         assert self._last
         return self._last
 
-    def _take(self, seconds: float) -> bool:
+    def take(self, seconds: float) -> bool:
+        """Whether the next reply came within so long."""
         if reply := self._link.expect_within(self._due[0] if self._due else "failed", seconds):
             self._last, self._due = reply, self._due[1:]
         return reply is not None
@@ -53,7 +56,7 @@ class Replies:
 
 @dataclass(frozen=True)
 class Marks:
-    """What the referee's host can see of a round. An early round shows only that it is over."""
+    """What the referee's host can see of a round. One that leaves the host still shows only that it is over."""
 
     started: Condition
     done: Condition
@@ -75,19 +78,31 @@ class StillHost:
     def __init__(self, link: Link) -> None:
         self._link, self._freezer = link, link.box.freezer()
 
+    def is_blocked(self, replies: Replies, grace: float) -> bool:
+        """Whether the call does not return in `grace` seconds of its own, through which a sync spins.
+
+        A call that has only lost its processor has work left to queue, and stopping it now would make it wrong.
+        """
+        enough, deadline = self._freezer.cpu_seconds() + grace, time.monotonic() + grace + _MOST_STARVED_SECONDS
+        while not replies.take(grace):
+            if self._freezer.cpu_seconds() >= enough or time.monotonic() > deadline:
+                return True
+            grace = 0.0005
+        return False
+
     def play(
-        self, replies: Replies, release: Callable[[], None], marks: Marks, *, early: bool, wake_us: float
+        self, replies: Replies, release: Callable[[], None], marks: Marks, *, wakes: bool, wake_us: float
     ) -> Awake:
         """`release` lets the GPU begin the round. However it ends, the player is awake afterwards."""
         try:
             self._stop()
             escaped = not self._freezer.holds()
             release()
-            return Awake(*(self._early if early else self._late)(replies, marks, wake_us), escaped)
+            return Awake(*(self._woken if wakes else self._left_still)(replies, marks, wake_us), escaped)
         finally:
             self._freezer.thaw()
 
-    def _early(self, replies: Replies, marks: Marks, wake_us: float) -> tuple[float, float]:
+    def _left_still(self, replies: Replies, marks: Marks, wake_us: float) -> tuple[float, float]:
         """A round that is not over by then needs the host after all, and pays for the whole wait."""
         began = now_us()
         if replies.wait_until(marks.over, wake_us):
@@ -97,7 +112,7 @@ class StillHost:
         waited = now_us() - began
         return waited, waited
 
-    def _late(self, replies: Replies, marks: Marks, wake_us: float) -> tuple[float, float]:
+    def _woken(self, replies: Replies, marks: Marks, wake_us: float) -> tuple[float, float]:
         """If the referee sees the start late, the player only wakes late, which no cheat gains by."""
         replies.wait_until(marks.started)
         began, turn = now_us(), (0.0, 0.0)

@@ -62,11 +62,11 @@ class Stopper:
     def stamp_start(self) -> None:
         self._stamp(self._main, _START)
 
-    def queue_turn(self, gate: int, done: int, ticket: int) -> None:
-        """The player's turn, and the stop."""
+    def queue_turn(self, gate: int, done: int, ticket: int, *, bare: bool) -> None:
+        """The player's turn, and the stop. A `bare` round's is stamped in the main context, which takes no switch."""
         for flag in (self.ticket_at, self._started.data_ptr(), gate):
             cuda.post(flag, ticket)
-        context, kernels = next(self._turns)
+        context, kernels = (self._main_context, self._main) if bare else next(self._turns)
         with self._inside(context):
             cuda.wait_for(done, ticket)
             self._stamp(kernels, _STOP)

@@ -4,6 +4,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from grader.referee.timing.handshake import Handshake
 from grader.referee.timing.rules import TimingRules
 
 
@@ -24,10 +25,10 @@ class Waking:
         switch_in = max(statistics.median(queued_us), 0.0)
         return cls(rules=rules, switch_in_us=switch_in, lead_us=min(max(min(woken_us) - switch_in, 0) / 2, switch_in))
 
-    def wake_us(self, *, early: bool, size: int) -> float:
+    def wake_us(self, handshake: Handshake, *, size: int) -> float:
         """`size` is the bytes of the call's arguments that are new in this round."""
-        if early:
-            return self.rules.early_patience_us
+        if not handshake.wakes_host:
+            return self.rules.patience_us + 2 * handshake.closes_after_us
         return 0.0 if size > self.rules.host_reach_bytes else self.switch_in_us - self.lead_us
 
     def charge_us(self, until_us: float) -> float:

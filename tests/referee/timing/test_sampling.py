@@ -25,9 +25,9 @@ class Scripted:
     def __init__(self, reading=lambda number, early: Reading(raw_us=EMPTY + 10), control_us=EMPTY):
         self.reading, self.control_us, self.rounds = reading, control_us, []
 
-    def timed(self, *, early, grace):
-        self.rounds.append(early)
-        return self.reading(len(self.rounds), early)
+    def timed(self, handshake, *, grace):
+        self.rounds.append(handshake.early)
+        return self.reading(len(self.rounds), handshake.early)
 
     def control(self):
         return Reading(raw_us=self.control_us)
@@ -54,7 +54,7 @@ def test_a_short_call_warms_up_late_and_is_timed_early():
         (lambda number, _: Reading(raw_us=EMPTY + (5000 if number == 6 else 10)), True),
     ],
 )
-def test_long_or_syncing_calls_go_late_but_one_hiccup_does_not_count(reading, early):
+def test_long_calls_and_blocked_ones_no_quicker_early_go_late_but_one_hiccup_does_not_count(reading, early):
     assert sample(Scripted(reading)).early is early
 
 
@@ -135,7 +135,7 @@ def test_the_empty_kernel_is_timed_all_through_the_calibration():
 def test_the_short_kernels_length_is_no_part_of_the_empty_round():
     rig = Steady(286)
     rig.time_empty_kernel, rig.time_short_kernel = lambda: 3.0, lambda: 9.0
-    assert calibration.calibrate(rig, None, 2) == Calibration(Interval(280, 280, 280), 3.0, 0.0, 6.0)
+    assert calibration.calibrate(rig, None, 2) == Calibration(Interval(280, 280, 280), 3.0, 0.0, 6.0, 286)
 
 
 def test_the_clocks_error_follows_how_far_its_own_batches_wander():

@@ -1,5 +1,6 @@
 """The still host on real processes, with a script in the place of the GPU."""
 
+import itertools
 import math
 import mmap
 import os
@@ -13,6 +14,7 @@ import pytest
 from grader.core.result import Verdict
 from grader.referee.link import Budget, Link
 from grader.referee.stop import Stop
+from grader.referee.timing.handshake import EARLY, LATE, Handshake
 from grader.referee.timing.reading import Reading, Stamps
 from grader.referee.timing.rules import GPU_RULES
 from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost
@@ -51,10 +53,10 @@ class Player:
 
     def wait_to_run(self):
         counts = self.counts
-        assert Replies(self.link, blocked=False).wait_until(lambda: self.have_run_since(counts), 10e6)
+        assert Replies(self.link, queued=0).wait_until(lambda: self.have_run_since(counts), 10e6)
 
     def play(self, marks, release=lambda: None, **how):
-        return StillHost(self.link).play(Replies(self.link, blocked=False), release, marks, **how)
+        return StillHost(self.link).play(Replies(self.link, queued=0), release, marks, **how)
 
     def close(self):
         processes.send([*processes.descendants(self.top), self.top], signal.SIGKILL)
@@ -88,7 +90,7 @@ def never():
 
 def test_no_process_runs_in_an_early_round_and_all_run_afterwards(player):
     over, at_release = Step(player), []
-    awake = player.play(Marks(never, never, over), lambda: at_release.extend(player.counts), early=True, wake_us=10e6)
+    awake = player.play(Marks(never, never, over), lambda: at_release.extend(player.counts), wakes=False, wake_us=10e6)
     assert awake == Awake()
     assert at_release == over.after
     player.wait_to_run()
@@ -97,14 +99,14 @@ def test_no_process_runs_in_an_early_round_and_all_run_afterwards(player):
 def test_an_early_round_that_waits_for_the_host_pays_for_the_whole_wait(player):
     stopped = []
     marks = Marks(never, never, lambda: player.have_run_since(stopped))
-    awake = player.play(marks, lambda: stopped.extend(player.counts), early=True, wake_us=20_000)
+    awake = player.play(marks, lambda: stopped.extend(player.counts), wakes=False, wake_us=20_000)
     assert awake.done_us == awake.stopped_us > 20_000
 
 
 def test_in_a_late_round_they_run_only_from_their_waking_to_the_done_flag(player):
     started, over = Step(player), Step(player)
     marks = Marks(started, lambda: player.have_run_since(started.after), over)
-    awake = player.play(marks, early=False, wake_us=20_000)
+    awake = player.play(marks, wakes=True, wake_us=20_000)
     assert started.before == started.after
     assert 20_000 < awake.done_us < awake.stopped_us
     assert over.before == over.after
@@ -113,7 +115,7 @@ def test_in_a_late_round_they_run_only_from_their_waking_to_the_done_flag(player
 
 def test_a_late_round_that_is_done_before_the_waking_never_wakes_them(player):
     started, over = Step(player), Step(player)
-    assert player.play(Marks(started, Step(player), over), early=False, wake_us=10e6) == Awake()
+    assert player.play(Marks(started, Step(player), over), wakes=True, wake_us=10e6) == Awake()
     assert started.before == over.after
 
 
@@ -126,13 +128,13 @@ def test_a_process_that_is_woken_behind_the_freezers_back_is_reported(player, mo
         return stopped_at
 
     monkeypatch.setattr(processes.Freezer, "freeze", leaky)
-    assert player.play(Marks(never, never, lambda: True), early=True, wake_us=1).escaped
+    assert player.play(Marks(never, never, lambda: True), wakes=False, wake_us=1).escaped
 
 
 def test_a_round_that_never_ends_is_over_its_time_limit_and_leaves_them_awake(player):
     player.link.budget = Budget("the test", 0.5)
     with pytest.raises(Stop) as caught:
-        player.play(Marks(never, never, never), early=False, wake_us=0)
+        player.play(Marks(never, never, never), wakes=True, wake_us=0)
     assert caught.value.verdict is Verdict.TIME_LIMIT
     counts = player.counts
     time.sleep(0.5)
@@ -140,7 +142,7 @@ def test_a_round_that_never_ends_is_over_its_time_limit_and_leaves_them_awake(pl
 
 
 def test_a_failure_ends_the_wait_at_once_and_replies_are_kept_for_later(player):
-    replies = Replies(player.link, blocked=True)
+    replies = Replies(player.link, queued=1)
     player.channel.send({"type": "queued"})
     player.channel.send({"type": "idle", "copied": True})
     assert not replies.wait_until(never, 50_000)
@@ -154,14 +156,14 @@ WAKING = Waking.of(GPU_RULES, queued_us=[150, 151, 400], woken_us=[300, 231, 240
 
 
 def test_the_host_is_woken_ahead_by_half_of_the_quickest_waking_and_at_once_for_large_data():
-    assert WAKING.wake_us(early=False, size=16 << 20) == 151 - 40
-    assert WAKING.wake_us(early=False, size=(16 << 20) + 1) == 0
-    assert {WAKING.wake_us(early=True, size=size) for size in (0, 1 << 30)} == {4000}
+    assert WAKING.wake_us(LATE, size=16 << 20) == 151 - 40
+    assert WAKING.wake_us(LATE, size=(16 << 20) + 1) == 0
+    assert {WAKING.wake_us(EARLY, size=size) for size in (0, 1 << 30)} == {4000}
 
 
 @pytest.mark.parametrize(("woken_us", "wake_us"), [(100, 150), (9000, 0)])
 def test_odd_wakings_never_put_it_after_the_switch_or_before_the_start(woken_us, wake_us):
-    assert Waking.of(GPU_RULES, [150], [woken_us]).wake_us(early=False, size=1) == wake_us
+    assert Waking.of(GPU_RULES, [150], [woken_us]).wake_us(LATE, size=1) == wake_us
 
 
 @pytest.mark.parametrize(
@@ -181,3 +183,23 @@ def test_a_round_takes_at_least_as_long_as_its_host_could_work(raw_us, host_unti
 )
 def test_nothing_runs_between_the_stop_and_the_freeze_unpaid(stop_us, resumed_us, raw_us):
     assert Stamps(0, 1000 * stop_us, 1000 * resumed_us).raw_us(least_handover_us=140) == raw_us
+
+
+def test_a_round_that_is_closed_for_a_long_call_has_patience_for_all_of_it():
+    assert WAKING.wake_us(Handshake(closes_after_us=9000), size=1 << 30) == 22_000
+
+
+@pytest.mark.parametrize(("runs_from", "asked"), [(1, 2), (5, 6)], ids=["it spins", "it had lost its processor"])
+def test_a_call_counts_as_blocked_only_once_it_has_had_its_grace_on_a_processor(runs_from, asked):
+    numbers, waits = itertools.count(), []
+    freezer = SimpleNamespace(cpu_seconds=lambda: float(next(numbers) >= runs_from))
+    still = StillHost(SimpleNamespace(box=SimpleNamespace(freezer=lambda: freezer)))
+    assert still.is_blocked(SimpleNamespace(take=waits.append), 0.9)
+    assert (next(numbers), waits[0]) == (asked, 0.9)
+
+
+def test_a_call_that_sleeps_in_its_sync_counts_as_blocked_and_one_that_returns_does_not(player):
+    still, replies = StillHost(player.link), Replies(player.link, queued=1)
+    assert still.is_blocked(replies, 0.001)
+    player.channel.send({"type": "queued"})
+    assert not still.is_blocked(replies, 0.001)

@@ -2,6 +2,8 @@
 
 import torch
 
+CASE = {"waits": True}
+
 
 def run(x, out):
     x[0].item()

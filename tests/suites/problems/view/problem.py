@@ -1,0 +1,10 @@
+import torch
+
+
+def generate(rng, n):
+    x = torch.randn(n, device=rng.device, generator=rng)
+    return {"x": x}
+
+
+def reference(x):
+    return x.flatten()
