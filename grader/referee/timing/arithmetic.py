@@ -14,9 +14,7 @@ from grader.referee.timing.sampling import Samples
 from grader.version import CLOCK_VERSION
 
 _RESTARTED = "A call was not done when the GPU first idled, so the case was timed again with the late hand-shake."
-WAITED = (
-    "The call waited for the host, as it must when more work follows a sync or an .item(). That wait is in its time."
-)
+WAITED = "The call waited for the host, as for an .item(), or a sync that more work follows. That wait is in its time."
 
 
 @dataclass(frozen=True)
@@ -85,6 +83,8 @@ def with_times(rules: TimingRules, case: CaseResult, timed: Timed, clock: Clock)
 
 def _launch_doubt(rules: TimingRules, samples: Samples, time_us: float) -> float:
     """How far another process might move the time of a call with many launches, as a share."""
+    if samples.launching_us < rules.few_launches_us:
+        return 0.0
     return min(rules.launch_doubt_share * samples.launching_us / max(time_us, 1.0), rules.most_launch_doubt)
 
 

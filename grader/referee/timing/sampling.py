@@ -5,7 +5,6 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import Protocol, TypeVar
 
 from grader.core.statistics import median_interval, samples_needed, spread
@@ -87,14 +86,12 @@ class Sampler:
         rules, late_us = self._rules, late.median - self._terms.empty_round_us
         if self._returns_behind_gate:
             return EARLY if rules.on_gpu and late_us < rules.early_under_us else LATE, late
-        closing = Handshake(closes_after_us=max(late_us, rules.host_wait_us))
-        limits = {EARLY: rules.early_under_us + rules.host_wait_us, closing: rules.closing_under_us}
-        for handshake in (each for each, limit in limits.items() if late_us < limit):
-            if not (tried := self._forgiving(partial(self._warm_up, handshake))):
-                break
-            if tried.median < late.median:
-                return handshake, tried
-        return LATE, late
+        if late_us >= rules.closing_under_us:
+            return LATE, late
+        is_short = late_us < rules.early_under_us + rules.host_wait_us
+        handshake = EARLY if is_short else Handshake(closes_after_us=late_us)
+        tried = self._forgiving(lambda: self._warm_up(handshake))
+        return (handshake, tried) if tried and tried.median < late.median else (LATE, late)
 
     def _count(self, warm: _WarmUp) -> int:
         rules, middle = self._rules, warm.median - self._terms.empty_round_us

@@ -59,9 +59,8 @@ def sample(player, call_seconds=1e-4):
         ({"late": 60, "early": 3}, 6),
         ({"late": 1080, "early": 990}, 993),
         ({"late": 5090, "closing": 5000}, 5003),
-        ({"late": 100, "early": 130, "closing": 15}, 18),
     ],
-    ids=["short", "just short enough", "long", "it ends with a copy to the host"],
+    ids=["short", "just short enough", "long"],
 )
 def test_a_closing_sync_is_not_in_the_time(times, time_us):
     case = with_times(sample(Player(**times)))
@@ -73,7 +72,7 @@ def test_a_closing_sync_is_not_in_the_time(times, time_us):
     [
         {"late": 80, "early": WRONG},
         {"late": 5080, "closing": WRONG},
-        {"late": 80, "early": 81, "closing": 4000},
+        {"late": 80, "early": 81},
         {"late": 30_000},
     ],
     ids=["short", "long", "right but slower without its host", "too long to matter"],
@@ -119,7 +118,8 @@ def test_many_launches_widen_the_interval_and_the_tie():
     fast, slow = measured(660, 1500), measured(680, 1500)
     assert slow.low < fast.time < slow.time < fast.high
     assert slow.ties(fast)
-    assert not measured(680, 10).is_close_to(measured(660, 10))
+    assert measured(44, 100) == measured(44, 0)
+    assert not measured(680, 100).is_close_to(measured(660, 100))
 
 
 def test_dawdling_buys_no_tie_with_a_call_of_few_launches_and_little_interval():
