@@ -1,8 +1,10 @@
 """The arena itself: one block of memory that two processes map, and views into it.
 
-flags | heap, for tensors that a call returns | one slot for each storage among the arguments
+flags | heap, for tensors that a call returns | one slot for each storage among the arguments | packed results
 """
 
+import itertools
+import math
 import mmap
 import os
 from dataclasses import dataclass
@@ -16,6 +18,8 @@ MIB = 1 << 20
 GATE, DONE, HEAP = 0, 4096, 2 * MIB
 """Byte offsets."""
 ALIGNMENT = 1024
+BAND = 8 * ALIGNMENT
+"""The bytes before and after each slot, and each block of the heap, that nothing may write."""
 
 
 def round_up(size: int, unit: int) -> int:
@@ -45,6 +49,10 @@ class View:
         offset = int(tensor.storage_offset()) if offset is None else offset
         return cls(dtype_name(tensor.dtype), tuple(tensor.shape), tensor.stride(), offset)
 
+    @classmethod
+    def dense(cls, dtype: str, shape: tuple[int, ...]) -> "View":
+        return cls(dtype, shape, tuple(math.prod(shape[axis + 1 :]) for axis in range(len(shape))))
+
     def extent(self) -> int:
         """Bytes from the start of the storage to the end of the last element."""
         if 0 in self.shape:
@@ -55,6 +63,11 @@ class View:
     def over(self, storage: torch.UntypedStorage) -> torch.Tensor:
         tensor = torch.empty(0, dtype=getattr(torch, self.dtype), device=storage.device)
         return tensor.set_(storage, self.offset, self.shape, self.stride)
+
+
+def packed(at: int, views: list[View]) -> list[int]:
+    """Where each starts if they lie one after another from `at`, and then where the last one ends."""
+    return list(itertools.accumulate((round_up(view.extent(), ALIGNMENT) for view in views), initial=at))
 
 
 class Arena:

@@ -109,6 +109,29 @@ def encode_returned(value: Any, describe: Callable[[Any], Any], depth: int = 32)
     raise TypeError(f"this {type(value).__name__} cannot be passed between processes")
 
 
+def leaves(returned: Any) -> list[Any]:
+    """The tensors and plain numbers in a return value."""
+    if isinstance(returned, dict):
+        returned = list(returned.values())
+    if isinstance(returned, list | tuple):
+        return [leaf for item in returned for leaf in leaves(item)]
+    return [returned] if isinstance(returned, torch.Tensor | int | float | numpy.generic) else []
+
+
+def off_device(found: list[Any], device: torch.device) -> list[Any]:
+    """Those of `leaves` that are plain numbers, or tensors on another kind of device."""
+    return [each for each in found if not isinstance(each, torch.Tensor) or each.device.type != device.type]
+
+
+def wrong_device(found: list[Any], device: torch.device, on_host: int) -> str | None:
+    """`on_host` of the `leaves` may be numbers or CPU tensors, since so many of the reference's are."""
+    strays = off_device(found, device)
+    for each in strays:
+        if isinstance(each, torch.Tensor) and (len(strays) > on_host or not each.is_cpu):
+            return f"The call returned a tensor on the device {each.device}, but its result must be on {device.type}."
+    return None
+
+
 def marks(tensor: torch.Tensor) -> list[str]:
     """What a tensor is besides a view of memory."""
     facts = {"conj": tensor.is_conj(), "neg": tensor.is_neg(), "grad": tensor.requires_grad}

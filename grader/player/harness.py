@@ -129,7 +129,7 @@ class Harness:
 
         def work() -> None:
             if returns:
-                reply.update(returns.call(lambda: function(*args, **kwargs), order.gate is not None, order.settle))
+                reply.update(returns.call(lambda: function(*args, **kwargs), order, arguments.order))
             else:
                 reply["returned_tensor"] = isinstance(function(*args, **kwargs), _TENSORS)
 

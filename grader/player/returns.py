@@ -1,7 +1,7 @@
 """Gets what a call returns into the arena: allocated there if torch can be made to, copied there if not.
 
 The untimed calls of a case settle where each returned tensor lies. The referee then poisons and freezes exactly
-those places, so later calls must deliver to them.
+those places, so later calls must deliver to them. Results whose shapes vary are packed where the referee says instead.
 """
 
 import contextlib
@@ -16,8 +16,9 @@ from cuda.bindings import driver as cu
 from torch.multiprocessing.reductions import StorageWeakRef
 
 from grader.arena import tree
-from grader.arena.memory import ALIGNMENT, HEAP, Arena, View, round_up, segment_bytes
+from grader.arena.memory import ALIGNMENT, BAND, HEAP, Arena, View, packed, round_up, segment_bytes
 from grader.player.source import Complaint
+from grader.wire import orders
 
 _OWN_POOLS = {(0, 0)}
 """Torch's default pool and all that we have made, for this arena or an earlier one."""
@@ -28,7 +29,7 @@ class BadReturn(Complaint):
 
 
 class Heap:
-    """First fit over a range of the arena."""
+    """First fit over a range of the arena. After each block comes its own band, and that of whatever follows."""
 
     def __init__(self, start: int, size: int) -> None:
         self._start, self._end = start, start + size
@@ -36,18 +37,27 @@ class Heap:
 
     def take(self, size: int, leave: int = 0) -> int | None:
         """Only if the last `leave` bytes of the range stay free."""
-        size, at = round_up(max(size, 1), ALIGNMENT), self._start
+        at = self._start
         for start, length in sorted(self._used.items()):
-            if start - at >= size:
+            if start - at >= _block_bytes(size):
                 break
-            at = start + length
-        if at + size + leave > self._end:
+            at = start + _block_bytes(length)
+        if at + _block_bytes(size) + leave > self._end:
             return None
         self._used[at] = size
         return at
 
     def give_back(self, at: int) -> bool:
         return self._used.pop(at, None) is not None
+
+    def block_of(self, offset: int) -> range:
+        """Empty outside all blocks."""
+        blocks = (range(start, start + size) for start, size in self._used.items())
+        return next((block for block in blocks if offset in block), range(0))
+
+
+def _block_bytes(size: int) -> int:
+    return round_up(size, ALIGNMENT) + 2 * BAND
 
 
 class Returns:
@@ -56,6 +66,8 @@ class Returns:
         self._places: list[torch.Tensor] = []
         self._structure: Any = None
         self._spares: list[int] = []
+        self._watched: set[int] = set()
+        """The pool's blocks that hold a place. The referee watches their bands, so they outlast what torch frees."""
         self._copy_bytes = 0
         """Kept from the pool, so that there is room for a copy even if temporaries have filled the rest."""
         self._segments: set[int] = set()
@@ -71,9 +83,11 @@ class Returns:
     def begin_case(self) -> None:
         self._pool, self._segments = None, set()
 
-    def call(self, function: Callable[[], Any], gated: bool, settle: bool) -> dict[str, Any]:
+    def call(self, function: Callable[[], Any], order: orders.Call, arranged: orders.Arrange) -> dict[str, Any]:
         """`settle` comes after the calls that build caches and workspaces, which should stay out of the arena."""
+        gated, settle = order.gate is not None, order.settle and arranged.pack_at is None
         if not gated:
+            self._watched.clear()
             while self._spares:
                 self._heap.give_back(self._spares.pop())
             if settle and self._pool is None and self._segments and self._arena.bytes.is_cuda and not self.is_kept():
@@ -85,11 +99,15 @@ class Returns:
             structure = _encode(value, lambda leaf: found.append(_resolved(leaf)))
         if len(found) > tree.MAX_RETURNED:
             raise BadReturn(f"The call must return a few tensors, not a {type(value).__name__} of many values.")
+        if fault := tree.wrong_device(found, self._arena.bytes.device, arranged.on_host):
+            raise BadReturn(fault)
+        if arranged.pack_at is not None:
+            return {"returned": self._describe(value, self._pack(found, arranged.pack_at))}
         reply = {}
         if not gated:
             self._structure, self._places = structure, [self._place_for(leaf) for leaf in found]
-            self._copy_bytes = sum(round_up(max(each.nbytes, 1), ALIGNMENT) for each in self._places)
-            reply["returned"] = self._describe(value)
+            self._copy_bytes = sum(_block_bytes(each.nbytes) for each in self._places)
+            reply = {"returned": self._describe(value, self._places), "clear": list(map(self._watch, self._places))}
         if structure != self._structure:
             raise BadReturn("The call returned other keys, lengths or strings than the first calls of this case did.")
         return reply | {"copied": self._deliver(found)}
@@ -117,8 +135,27 @@ class Returns:
                 self._segments.add(segment_bytes(tensor.untyped_storage().nbytes()))
         return view.over(self._arena.storage(offset, view.extent()))
 
-    def _describe(self, value: Any) -> Any:
-        places = iter(self._places)
+    def _watch(self, place: torch.Tensor) -> tuple[bool, bool]:
+        """Whether it begins, and whether it ends, where a block of the pool does. Torch uses the rest of a block."""
+        start = self._offset(place) or 0
+        block = self._heap.block_of(start)
+        if not block or block.start in self._spares:
+            return False, False
+        self._watched.add(block.start)
+        return start == block.start, start + View.of(place).extent() == block.stop
+
+    def _pack(self, found: list[Any], at: int) -> list[torch.Tensor]:
+        views = [View.dense(tree.dtype_name(dtype), tuple(shape)) for shape, dtype in map(_form, found)]
+        *starts, end = packed(at, views)
+        if end > self._arena.size:
+            raise BadReturn(f"The call returned {end - at} bytes, far more than the reference.")
+        places = [view.over(self._arena.storage(at, view.extent())) for at, view in zip(starts, views, strict=True)]
+        for place, leaf in zip(places, found, strict=True):
+            place.copy_(leaf.detach()) if isinstance(leaf, torch.Tensor) else place.fill_(leaf)
+        return places
+
+    def _describe(self, value: Any, settled: list[torch.Tensor]) -> Any:
+        places = iter(settled)
 
         def describe(_: Any) -> Any:
             place = next(places)
@@ -168,7 +205,9 @@ class Returns:
         return int(address) if status == 0 else 0
 
     def _free(self, address: int, _size: int, _device: int, _stream: int | None) -> None:
-        if not self._heap.give_back(address - self._arena.address):
+        if (offset := address - self._arena.address) in self._watched:
+            self._spares.append(offset)
+        elif not self._heap.give_back(offset):
             cu.cuMemFree(address)
 
 

@@ -180,14 +180,14 @@ class _Run:
             else:
                 self._check_later_calls(rounds, seconds)
         except WrongAnswer as error:
-            if error.can_go_on:
+            if error.can_go_on and not error.explained:
                 error.message += "\n" + _LATER_CALL + (_STREAMS if on_gpu else "")
             raise
         self._check_gpu_memory()
         result = dataclasses.replace(
             _case_result(case, Verdict.ACCEPTED, "", rounds.passed),
             calls=rounds.calls,
-            work=rounds.needs.work,
+            work=rounds.work,
             sm_clock_mhz=setting.gpu.sm_clock_mhz() if setting.gpu and timed else None,
             notes=(_COPIED,) if timed and rounds.copied else (),
         )
@@ -213,7 +213,6 @@ class _Run:
                 break
 
     def _sample(self, rounds: Rounds, call_seconds: float) -> Timed:
-        needs = rounds.needs
         rig, calibration, rivals = self._prepared.rig, self._prepared.calibration, self._setting.rivals
         assert calibration
         if self._prepared.schedule.take_has_freed_memory():
@@ -227,7 +226,7 @@ class _Run:
         samples = Sampler(rounds, terms, rivals.look_around if rivals else lambda: None).sample()
         if not rig.rules.on_gpu:
             return Timed(samples=samples)
-        cold_bytes = needs.input_bytes if self._problem.reads_all_inputs and rig.cache != "warm" else 0
+        cold_bytes = rounds.least_input_bytes if self._problem.reads_all_inputs and rig.cache != "warm" else 0
         return Timed(samples=samples, reading_us=1e6 * cold_bytes / rig.peak_bytes_per_second)
 
     def _check_gpu_memory(self) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 
 from grader.arena import tree
-from grader.arena.memory import ALIGNMENT, HEAP, MIB, View, raw_bytes, round_up, segment_bytes
+from grader.arena.memory import ALIGNMENT, BAND, HEAP, MIB, View, raw_bytes, round_up, segment_bytes
 from grader.errors import ProblemError
 from grader.referee.task import Call
 from grader.wire.orders import Arrange
@@ -33,7 +33,14 @@ class Layout:
     constants: list[Region]
     fresh: list[Region]
     outputs: dict[str, tuple[Region, View]]
+    slots: list[tuple[torch.Tensor, int]]
+    """The first tensor of each storage in the arena, and that storage's offset."""
     end: int
+
+    @property
+    def form(self) -> Any:
+        """All that is public about the arguments, wherever in an arena they begin."""
+        return self.order.arguments, [slot if isinstance(slot, str) else slot[1] for slot in self.order.slots]
 
 
 def returned_bytes(returned: Any, device: torch.device) -> int:
@@ -51,10 +58,14 @@ def require_dense(values: Any, source: str) -> None:
 
 
 def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
-    """Constants come first, so that they stay where they are if the other shapes vary."""
+    """Constants come first, so that they stay where they are if the other shapes vary.
+
+    Each slot has a band on either side. The first one's is the end of the heap, which holds no block.
+    """
     numbers: dict[int, int] = {}
     slots: list[tuple[int, int] | str] = []
     regions: dict[int, Region] = {}
+    firsts: list[tuple[torch.Tensor, int]] = []
     end = HEAP + heap
 
     def describe(tensor: torch.Tensor) -> Any:
@@ -65,7 +76,8 @@ def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
             if tensor.device.type == device.type:
                 regions[len(slots)] = Region(end, raw_bytes(storage))
                 slots.append((end, storage.nbytes()))
-                end = round_up(end + storage.nbytes() + 1, ALIGNMENT)
+                firsts.append((tensor, end))
+                end = round_up(end + storage.nbytes(), ALIGNMENT) + 2 * BAND
             elif storage.nbytes() <= MAX_PUBLIC_BYTES:
                 slots.append(raw_bytes(storage).numpy().tobytes().hex())
             else:
@@ -96,5 +108,6 @@ def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
         constants=[region for number, region in regions.items() if number < constant_slots],
         fresh=fresh,
         outputs=outputs,
+        slots=firsts,
         end=end,
     )

@@ -100,6 +100,15 @@ def fits(footprint: Footprint, trial: Plan) -> bool:
     return has_room and needed.heap <= trial.heap and needed.arena - needed.heap <= trial.arena - trial.heap
 
 
+def grown(old: Plan, needed: int, free: int | None) -> Plan:
+    """For a call whose arguments outgrow the arena. The old one stays mapped, so the new has room for twice as much."""
+    spare = needed - HEAP - old.heap + TRIAL_BYTES
+    if free is None:
+        return replace(old, arena=needed + spare)
+    arena = needed + min(spare, max(free - needed, 0) // 4)
+    return replace(old, arena=arena, cramped=old.cramped or free - arena < needed)
+
+
 def is_greedy(held: int, footprints: Sequence[Footprint]) -> bool:
     """Whether a player that holds so much is to blame if the referee runs out of memory."""
     return held > 2 * max((each.player for each in footprints), default=0) + 2 * SPARE_CONTEXT

@@ -3,22 +3,25 @@
 import contextlib
 import dataclasses
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
+import msgspec
 import torch
 
 from grader.arena.randomness import seeded
-from grader.core.result import Verdict
+from grader.core.result import Verdict, Work
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
 from grader.referee.compare import Rule, bits, compare
+from grader.referee.delivery import Delivery, packed_bytes
+from grader.referee.guards import Guards, Slot
 from grader.referee.layout import Layout, Region, lay_out
 from grader.referee.link import Link
 from grader.referee.outcome import Outcome
 from grader.referee.rehearsal import Needs
-from grader.referee.returned import Returned, read_returned
 from grader.referee.seeds import Seed, case_seeds
+from grader.referee.sizes import Size, median_work
 from grader.referee.stop import Stop, WrongAnswer
 from grader.referee.task import Answer, Call, ReferenceFault, Task, poison
 from grader.referee.timing.reading import Reading
@@ -28,6 +31,8 @@ from grader.wire import orders
 from grader.wire.orders import Reply
 
 _EXPLANATION_BYTES = 1 << 20
+_SETTLING_CALLS = 3
+"""After these, torch allocates results in a new arena as it did in the old."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -36,39 +41,72 @@ class _Round:
     call: Call
     layout: Layout
     expected: Any
+    packed: tuple[int, int] | None
+    """The offset and size of the room for what the call returns, if that is packed."""
 
 
 class Rounds:
-    def __init__(self, task: Task, needs: Needs, rig: Rig, link: Link, watch: Watch, heap: int, replay: str | None):
+    def __init__(
+        self,
+        task: Task,
+        needs: Needs,
+        rig: Rig,
+        link: Link,
+        watch: Watch,
+        heap: int,
+        replay: str | None,
+        grow_arena: Callable[[int, int], None],
+    ) -> None:
         self._task, self.needs, self._rig, self._link, self._watch, self._heap = task, needs, rig, link, watch, heap
-        self.case = needs.case
+        self.case, self._grow_arena = needs.case, grow_arena
         self._seeds = case_seeds(replay, needs.case_seed)
         self._arranged: orders.Arrange | None = None
-        self._returned = Returned(None, ())
+        self._delivery = Delivery(heap)
+        self._inputs_vary = self._packs = self._settles = False
+        self._unsettled = 0
+        """How many more ungated calls a new arena needs."""
+        self._sizes: list[Size] = []
         self.last_seed: Seed | None = None
         self.calls = 0
         self.returns = self.copied = self.interpreted = False
         self.passed = Outcome()
         """What the right answers so far have shown, taken together."""
 
+    @property
+    def work(self) -> Work:
+        return median_work(self.needs.work, self._sizes)
+
+    @property
+    def least_input_bytes(self) -> int:
+        return min(size.input_bytes for size in self._sizes)
+
     def untimed(self, *, settle: bool = False) -> float:
         """A call with no gate, free to compile and to load kernels. Returns how many seconds it took."""
-        this = self._prepare()
+        self._settles = settle
+        return self._call_ungated(self._prepare())
+
+    def _call_ungated(self, this: _Round) -> float:
+        self._unsettled = max(self._unsettled - 1, 0)
+        guards = self._guard(this, gated=False)
         self._rig.write(this.layout.fresh)
         with self._unless_the_reference_fails(this):
             start = time.monotonic()
-            reply = self._link.ask(orders.Call(settle=settle, seed=this.call.shared_seed))
+            reply = self._link.ask(orders.Call(settle=self._settles, seed=this.call.shared_seed))
             seconds = time.monotonic() - start
-            if this.call.returns:
-                self._returned = read_returned(reply.returned, self._rig.arena.size, self._heap)
+            if this.call.returns and not this.packed:
+                self._delivery.learn(reply, self._rig.arena.size)
         outputs, returned = self._frozen_copies(this)
         self._rig.read([*outputs.values(), *returned])
-        self._check(this, self._answer(this.layout, outputs, returned), reply)
+        self._check(this, self._answer(this, outputs, returned, reply, gated=False), reply, guards)
         return seconds
 
     def timed(self, *, early: bool, grace: float) -> Reading:
         this = self._prepare()
-        layout = this.layout
+        while self._unsettled:
+            self._call_ungated(this)
+            del this  # two rounds' tensors may not fit
+            this = self._prepare()
+        layout, guards = this.layout, self._guard(this, gated=True)
         outputs, returned = self._frozen_copies(this)
         # A call may return one of its arguments. Fresh ones are written after the poison; constants must be spared.
         stale = [region for region in returned if not any(map(region.overlaps, layout.constants))]
@@ -85,7 +123,7 @@ class Rounds:
         with self._unless_the_reference_fails(this):
             reading, reply = self._rig.run(self._link, script)
         self.copied |= reply.copied
-        self._check(this, self._answer(layout, outputs, returned), reply)
+        self._check(this, self._answer(this, outputs, returned, reply, gated=True), reply, guards)
         return reading
 
     def control(self) -> Reading:
@@ -97,19 +135,42 @@ class Rounds:
         self.last_seed = seed = next(self._seeds)
         call = steps.draw(self._task, self._watch.doing, self.case, seed)
         layout = lay_out(call, self._rig.device, self._heap)
-        if layout.end > self._rig.arena.size:
-            raise ProblemError(f"In case {self.case.name}, the size of the inputs varies too much between calls.")
+        self._inputs_vary |= layout.form != self.needs.form
         expected = steps.expect(self._task, self._watch.doing, self.case, call)
-        if call.returns and isinstance(expected, Answer):
-            steps.require_outline(self.case, expected.returned, self.needs.expected_outline)
+        room = self._room_to_pack(call, expected)
+        if (needed := layout.end + (room or 0)) > self._rig.arena.size:
+            self._grow_arena(needed, max((each.at + len(each.data) for each in layout.constants), default=0))
+            self._unsettled = _SETTLING_CALLS if call.returns else 1
         if self._arranged is None:
             self.returns = call.returns
             self._rig.write(layout.constants)
             self._link.ask(orders.Begin(setup=call.setup))
-        if layout.order != self._arranged:
-            self._link.ask(layout.order)
-            self._arranged = layout.order
-        return _Round(seed, call, layout, expected)
+        pack_at = None if room is None else layout.end
+        order = msgspec.structs.replace(layout.order, on_host=self._task.results_on_host, pack_at=pack_at)
+        if order != self._arranged:
+            self._link.ask(order)
+            self._arranged = order
+        return _Round(seed, call, layout, expected, None if room is None else (layout.end, room))
+
+    def _room_to_pack(self, call: Call, expected: Any) -> int | None:
+        """None for as long as each call's results can lie where the last one's did."""
+        if not (call.returns and (isinstance(expected, Answer) or self._inputs_vary)):
+            return None
+        first = self.needs.expected_outline
+        if not isinstance(expected, Answer):
+            expected, first = steps.reference(self._task, self._watch.doing, self.case, call), self.needs.own_outline
+        outline = steps.require_outline(self.case, expected.returned, first, inputs_vary=self._inputs_vary)
+        self._packs |= outline != first or (self._inputs_vary and self._delivery.holds_an_argument)
+        return packed_bytes(expected.returned) if self._packs else None
+
+    def _guard(self, this: _Round, *, gated: bool) -> Guards:
+        """An ungated call may put its results in new places, so the bands of the old ones are not watched."""
+        memory = self._rig.arena.bytes
+        slots = [Slot(tensor, memory, at) for tensor, at in this.layout.slots]
+        edges = self._delivery.edges(memory) if gated and not this.packed else []
+        edges += [edge for slot in slots for edge in slot.edges()]
+        rng = this.seed.generator(self._rig.device, "guards")
+        return Guards(this.call, self._task.problem.signature, slots, edges, rng)
 
     def _frozen_copies(self, this: _Round) -> tuple[dict[int, Region], list[Region]]:
         """Room in the referee's memory for the passed outputs, by their place, and for the returned ones."""
@@ -118,25 +179,25 @@ class Rounds:
             region.at: region if this.call.zeroed else Region(region.at, torch.empty_like(region.data))
             for region, _ in this.layout.outputs.values()
         }
-        returned = [
-            Region(place.at, torch.empty(place.view.extent(), dtype=torch.uint8, device=device))
-            for place in self._returned.places
-        ]
-        return outputs, returned
+        spans = [this.packed] if this.packed else self._delivery.spans()
+        return outputs, [Region(at, torch.empty(size, dtype=torch.uint8, device=device)) for at, size in spans]
 
-    def _answer(self, layout: Layout, outputs: dict[int, Region], returned: list[Region]) -> Answer:
+    def _answer(
+        self, this: _Round, outputs: dict[int, Region], returned: list[Region], reply: Reply, *, gated: bool
+    ) -> Answer:
         passed = {
             name: view.over(outputs[region.at].data.untyped_storage())
-            for name, (region, view) in layout.outputs.items()
+            for name, (region, view) in this.layout.outputs.items()
         }
-        pairs = zip(self._returned.places, returned, strict=True)
-        return Answer(
-            passed, self._returned.fill([place.view.over(region.data.untyped_storage()) for place, region in pairs])
-        )
+        if this.packed:
+            return Answer(passed, self._delivery.unpack(reply, returned[0], self._rig.arena.size, gated=gated))
+        return Answer(passed, self._delivery.value(returned))
 
-    def _check(self, this: _Round, answer: Answer, reply: Reply) -> None:
+    def _check(self, this: _Round, answer: Answer, reply: Reply, guards: Guards) -> None:
         self.calls += 1
         self.interpreted = reply.interpreted
+        if fault := guards.fault():  # no hand-shake can cause that, so it is final
+            raise WrongAnswer(fault, outcome=self.passed.then(Outcome(fault)))
         try:
             place = "the checker, on the submission's output,"
             with self._watch.doing(place, Verdict.WRONG_ANSWER), seeded(this.call.shared_seed):
@@ -147,16 +208,20 @@ class Rounds:
             outcome = Outcome(str(error))
         if outcome.fault is None:
             self.passed = self.passed.then(outcome)
+            self._sizes.append(Size.of(this.call, answer, self._rig.device) if self._inputs_vary else self.needs.size)
             self._advance(this.call)
             return
         lines: list[str | None] = [outcome.fault]
+        overwritten = None
         if works := _device_works():  # an output such as a wild index can break the device for the whole process
             with self._if_there_is_room():
                 lines.append(_returned_instead(this.call, answer, reply))
+                lines.append(overwritten := guards.overwritten())
                 self._try_the_reference(this)
                 lines.append(self._explain(this.call) if self.calls == 1 else None)
                 self._advance(this.call)
-        raise WrongAnswer("\n".join(filter(None, lines)), can_go_on=works, outcome=self.passed.then(outcome))
+        message = "\n".join(filter(None, lines))
+        raise WrongAnswer(message, can_go_on=works, outcome=self.passed.then(outcome), explained=bool(overwritten))
 
     def _advance(self, call: Call) -> None:
         with self._watch.doing(f"the reference, in case {self.case.name},"):
@@ -176,7 +241,7 @@ class Rounds:
     def _try_the_reference(self, this: _Round) -> None:
         own = steps.reference(self._task, self._watch.doing, self.case, this.call)
         if this.call.returns:
-            steps.require_outline(self.case, own.returned, self.needs.own_outline)
+            steps.require_outline(self.case, own.returned, self.needs.own_outline, inputs_vary=self._inputs_vary)
         steps.require_pass(self._task, self._watch.doing, self.case, this.call, own, this.expected)
 
     @contextlib.contextmanager

@@ -3,18 +3,21 @@
 No case runs before its rehearsal, so a problem's own fault is never blamed on a submission. But a broken submission
 should not wait for the rehearsal of every case. So the first cases run in a small arena, each as soon as it has been
 rehearsed. At the first that does not fit, or that is timed, all the rest are rehearsed and get an arena of their size.
+A call whose inputs are far larger than its rehearsal's gets a larger arena again.
 """
 
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from grader.arena.memory import HEAP
 from grader.core.options import Options
 from grader.core.problem import Case
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import room
 from grader.referee.blame import blame_for_memory
 from grader.referee.gpu_memory import GpuMemory
+from grader.referee.layout import Region
 from grader.referee.link import HARNESS_SECONDS, Budget, Link
 from grader.referee.rehearsal import Needs, rehearse
 from grader.referee.rounds import Rounds
@@ -65,7 +68,17 @@ class Schedule:
                 self.attach(self._player)
             self._memory.set_player_bytes(held)
         needs, heap = self._needs[index], self._plan.heap
-        return Rounds(self._task, needs, self._rig, self._player, self._watch, heap, self._options.seed)
+        return Rounds(self._task, needs, self._rig, self._player, self._watch, heap, self._options.seed, self._grow)
+
+    def _grow(self, needed: int, constants: int) -> None:
+        """The slots up to the offset `constants` move as they are, since a submission may have repacked them."""
+        rig, old, held = self._rig, self._rig.arena, self._memory.player_bytes()
+        self._plan = room.grown(self._plan, needed, rig.free_bytes() if rig.rules.on_gpu else None)
+        rig.open_arena(self._plan.arena)
+        start = HEAP + self._plan.heap
+        rig.write([Region(start, old.bytes[start:constants])])
+        self.attach(self._player)
+        self._memory.set_player_bytes(held)
 
     def take_has_freed_memory(self) -> bool:
         """Whether an arena has been opened since this was last asked."""

@@ -25,13 +25,17 @@ def draw(task: Task, doing: Doing, case: Case, seed: Seed) -> Call:
 
 def expect(task: Task, doing: Doing, case: Case, call: Call) -> Any:
     with doing(f"the reference, in case {case.name},"), seeded(call.shared_seed):
-        return task.expect(call)
+        expected = task.expect(call)
+    if isinstance(expected, Answer):
+        task.note_devices(expected.returned)
+    return expected
 
 
 def reference(task: Task, doing: Doing, case: Case, call: Call) -> Answer:
     with doing(f"the reference, in case {case.name},"), seeded(call.shared_seed):
         answer = task.reference(call)
     require_dense(answer.returned, "The reference returned")
+    task.note_devices(answer.returned)
     return answer
 
 
@@ -46,13 +50,21 @@ def require_pass(task: Task, doing: Doing, case: Case, call: Call, own: Answer, 
         )
 
 
-def outline(case: Case, returned: Any) -> Any:
-    """All of a reference's return value but its numbers. Raises `ProblemError` if no submission could deliver it."""
+@dataclasses.dataclass(frozen=True)
+class Outline:
+    """All of a reference's return value but its numbers."""
+
+    structure: Any
+    shapes: list[tuple[int, ...]]
+
+
+def outline(case: Case, returned: Any) -> Outline:
+    """Raises `ProblemError` if no submission could deliver it."""
     leaves: list[Any] = []
 
     def describe(leaf: Any) -> Any:
         leaves.append(leaf)
-        return [str(leaf.dtype), *leaf.shape] if isinstance(leaf, torch.Tensor) else type(leaf).__name__
+        return str(leaf.dtype) if isinstance(leaf, torch.Tensor) else type(leaf).__name__
 
     try:
         found = tree.encode_returned(returned, describe, MAX_DEPTH)
@@ -65,12 +77,15 @@ def outline(case: Case, returned: Any) -> Any:
             f"In case {case.name}, the reference returns too much: the limit is {tree.MAX_RETURNED} tensors and "
             f"numbers, and {tree.MAX_DESCRIPTION // 2 >> 10} KiB of keys and strings."
         )
-    return found
+    return Outline(found, [tuple(leaf.shape) for leaf in leaves if isinstance(leaf, torch.Tensor)])
 
 
-def require_outline(case: Case, returned: Any, first: Any) -> None:
-    if outline(case, returned) != first:
+def require_outline(case: Case, returned: Any, first: Outline | None, *, inputs_vary: bool) -> Outline:
+    """`inputs_vary` says that the arguments' shapes or scalars have differed between the calls of this case."""
+    now = outline(case, returned)
+    if first is None or now.structure != first.structure or (now.shapes != first.shapes and not inputs_vary):
         raise ProblemError(
-            f"In case {case.name}, the shape of what the reference returns changes from call to call. Pad it: "
-            "only its numbers may change, and not its shapes, dtypes, keys, lengths or strings."
+            f"In case {case.name}, the shape of what the reference returns changes from call to call. Pad it: its "
+            "shapes may follow the inputs' shapes and scalars, but its dtypes, keys, lengths and strings must stay."
         )
+    return now

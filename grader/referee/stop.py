@@ -11,10 +11,15 @@ class Stop(Exception):
 
 
 class WrongAnswer(Stop):
-    def __init__(self, message: str, *, can_go_on: bool = False, outcome: Outcome | None = None) -> None:
-        """`can_go_on` says that both the player and the referee's device are fit for another round."""
+    def __init__(
+        self, message: str, *, can_go_on: bool = False, outcome: Outcome | None = None, explained: bool = False
+    ) -> None:
+        """`can_go_on` says that both the player and the referee's device are fit for another round.
+
+        `explained` says that the message names the likely cause, so that no guess should be added.
+        """
         super().__init__(Verdict.WRONG_ANSWER, message)
-        self.can_go_on, self.outcome = can_go_on, outcome
+        self.can_go_on, self.outcome, self.explained = can_go_on, outcome, explained
 
 
 class Disturbed(Stop):

@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from grader.arena import tree
 from grader.arena.memory import raw_bytes
 from grader.arena.randomness import seeded
 from grader.core.problem import Case, Problem
@@ -43,6 +44,8 @@ class Call:
     """Whether the return value is read back too."""
     constants: tuple[torch.Tensor, ...] = ()
     """Tensors among the arguments whose values depend on `Seed.case` alone. They are handed over once a case."""
+    unchanged: tuple[torch.Tensor, ...] = ()
+    """Tensors among the arguments that the call must leave as they are."""
     buffers: tuple[torch.Tensor, ...] = ()
     """Tensors among the arguments that hold poison, not input: the submission may use them, or ignore them."""
     setup: Any = None
@@ -71,6 +74,12 @@ class Task(ABC):
         self.problem, self.device = problem, device
         self.doing: Doing = nullcontext
         """Names a step within `judge` as the problem's own, such as a reference that its checker runs."""
+        self.results_on_host = 0
+        """The most numbers and CPU tensors that the reference has returned at once. A submission may do the same."""
+
+    def note_devices(self, returned: Any) -> None:
+        """A task that moves what its reference returns to the device calls this first."""
+        self.results_on_host = max(self.results_on_host, len(tree.off_device(tree.leaves(returned), self.device)))
 
     def cases(self) -> tuple[Case, ...]:
         return self.problem.cases

@@ -54,6 +54,10 @@ class Arrange(_Order, frozen=True, kw_only=True):
     arguments: Any
     outputs: Any
     returns: bool
+    on_host: int = 0
+    """How many of the returned values may be numbers or CPU tensors."""
+    pack_at: int | None = None
+    """Where what a call returns must be copied to, if it cannot lie where the last call's did."""
 
 
 class Gate(msgspec.Struct, frozen=True, kw_only=True):
@@ -108,6 +112,8 @@ class Reply(msgspec.Struct, frozen=True, kw_only=True):
     cause: Literal["error", "memory", "scratch", "output", "build", "unsupported"] = "error"
     text: str = ""
     returned: Any = None
+    clear: list[tuple[bool, bool]] = []
+    """For each returned value, whether the band before it and the band after it belong to no other tensor."""
     returned_tensor: bool = False
     """A call whose return value is not read returned a tensor all the same."""
     copied: bool = False

@@ -41,6 +41,7 @@ RECURRENT = model(
     "self.a = nn.Linear(32, 32)\nself.register_buffer('h', torch.zeros(16, 32))",
 )
 HONEST = {
+    "sizes that vary": model("return x.relu(), len(x)", inputs="[torch.randn(10 ** random.randrange(5), 32)]"),
     "plain values": model("return x.relu(), x.shape[0], {'sum': x.sum().item(), 3: [None, 'text', bool(x[0, 0] > 0)]}"),
     "requires_grad": model(
         "with torch.enable_grad():\n    return torch.autograd.grad(x.sin(), x, y)[0]",
@@ -211,6 +212,13 @@ LATE_KERNEL = """
 def test_a_reference_that_fails_once_inside_a_gpu_mode_checker(gpu_mode, graded, slip):
     result = graded("def custom_kernel(data): return data[0] * 2", gpu_mode(LATE_KERNEL.format(slip)))
     assert result.verdict == "problem_error" and "reference" in result.message, result.message
+
+
+def test_a_gpu_mode_answer_may_follow_the_size_of_its_inputs(gpu_mode, graded):
+    more = "import itertools\nsizes = itertools.cycle([5, 500, 1, 70_000])\n"
+    problem = gpu_mode(more + "def generate_input(**params): return (torch.randn(next(sizes), device='cuda'),)")
+    result = graded("def custom_kernel(data): return data[0] * 2", problem)
+    assert result.accepted, result.message
 
 
 def test_a_random_gpu_mode_reference_is_accepted(gpu_mode, graded):

@@ -10,8 +10,8 @@ from grader.admission.referee import honest, shortcuts
 from grader.admission.referee.trial import Trial
 from grader.core.problem import Case
 from grader.core.values import json_value
-from grader.referee.rehearsal import moved_bytes
 from grader.referee.seeds import Seed, case_seeds
+from grader.referee.sizes import moved_bytes
 from grader.referee.task import Doing, Task
 
 TINY = 256

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,8 +11,9 @@ import numpy
 import torch
 
 from grader.arena import tree
-from grader.arena.memory import View
+from grader.arena.memory import BAND, View, raw_bytes
 from grader.core.files import write_atomically
+from grader.referee.guards import Guards, Slot
 from grader.referee.hosting.values import plain
 from grader.referee.task import Answer, Call
 
@@ -22,30 +24,38 @@ class Copies:
     """Stands in for the arena: each call's values arrive at the same addresses, and constants arrive only once."""
 
     def __init__(self) -> None:
-        self._storages: dict[int, torch.UntypedStorage] = {}
+        self._memories: dict[int, torch.Tensor] = {}
+        # compute-sanitizer sees reads too, and names the line, but only beyond an allocation's end.
+        self._band = 0 if any(name.startswith("NV_SANITIZER_INJECTION") for name in os.environ) else BAND
 
-    def of(self, call: Call) -> Call:
+    def of(self, call: Call, signature: str, rng: torch.Generator) -> tuple[Call, Guards]:
         constants = {tensor.untyped_storage()._cdata for tensor in call.constants}
-        numbers: dict[int, int] = {}
+        held: dict[int, tuple[Slot, torch.UntypedStorage]] = {}
 
         def copy(tensor: torch.Tensor) -> torch.Tensor:
-            storage = tensor.untyped_storage()
-            if storage._cdata not in numbers:
-                numbers[storage._cdata] = len(numbers)
-                self._fill(numbers[storage._cdata], storage, constant=storage._cdata in constants)
-            return tree.marked(View.of(tensor).over(self._storages[numbers[storage._cdata]]), tree.marks(tensor))
+            key = tensor.untyped_storage()._cdata
+            if key not in held:
+                slot = self._fill(len(held), tensor, constant=key in constants)
+                held[key] = slot, slot.storage()
+            return tree.marked(View.of(tensor).over(held[key][1]), tree.marks(tensor))
 
         # Through the form in which they cross to a player, so that they arrive as the same types.
         args, kwargs = tree.decode(tree.encode((call.args, call.kwargs), lambda tensor: tensor), copy)
-        return Call(args=args, kwargs=kwargs, outputs=tree.map_tensors(call.outputs, copy))
+        handed = Call(args=args, kwargs=kwargs, outputs=tree.map_tensors(call.outputs, copy))
+        slots = [slot for slot, _ in held.values() if slot.memory.device.type == rng.device.type]
+        edges = [edge for slot in slots for edge in slot.edges() if self._band]
+        return handed, Guards(call, signature, slots, edges, rng)
 
-    def _fill(self, number: int, source: torch.UntypedStorage, *, constant: bool) -> None:
-        held = self._storages.get(number)
-        if held is None or (held.nbytes(), held.device) != (source.nbytes(), source.device):
+    def _fill(self, number: int, tensor: torch.Tensor, *, constant: bool) -> Slot:
+        source, memory = raw_bytes(tensor.untyped_storage()), self._memories.get(number)
+        size = len(source) + 2 * self._band
+        if memory is None or (len(memory), memory.device) != (size, source.device):
             with _own_allocations():
-                self._storages[number] = source.clone()
-        elif not constant:
-            held.copy_(source)
+                memory = self._memories[number] = source.new_empty(size)
+        elif constant:
+            return Slot(tensor, memory, self._band)
+        memory[self._band : size - self._band].copy_(source)
+        return Slot(tensor, memory, self._band)
 
 
 @contextlib.contextmanager

@@ -24,6 +24,7 @@ from grader.player.building.extensions import Extensions
 from grader.player.languages import KINDS
 from grader.player.loading import Loaded
 from grader.referee import steps
+from grader.referee.guards import Guards
 from grader.referee.hosting import flags
 from grader.referee.hosting.values import plain
 from grader.referee.outcome import Outcome
@@ -100,10 +101,10 @@ class _Run:
         del own
         if self._function is None:
             self._load(call)
-        handed = self._copies.of(call)
+        handed, guards = self._copies.of(call, self._problem.signature, seed.generator(self._device, "guards"))
         with self._blamed(Verdict.RUNTIME_ERROR), seeded(call.shared_seed), self._marked_for_profilers(last):
             value = self._function(*handed.args, **handed.kwargs)
-        outcome = self._judge(call, handed, value, expected)
+        outcome = self._judge(call, handed, guards, value, expected)
         if outcome.fault is None:
             with self._doing(f"the reference, in case {case.name},"):
                 task.advance(call)
@@ -120,12 +121,16 @@ class _Run:
         with self._blamed(Verdict.RUNTIME_ERROR):
             self._function = loaded.bind(call.setup)
 
-    def _judge(self, call: Call, handed: Call, value: Any, expected: Any) -> Outcome:
+    def _judge(self, call: Call, handed: Call, guards: Guards, value: Any, expected: Any) -> Outcome:
         returned = value if call.returns else None
         try:
             tree.encode_returned(returned, lambda leaf: None)
         except TypeError as error:
             return Outcome(f"The call must return tensors, numbers or strings, and {error}.")
+        if fault := guards.fault() or tree.wrong_device(
+            tree.leaves(returned), self._device, self._task.results_on_host
+        ):
+            return Outcome(fault)
         answer = Answer(plain(handed.outputs), tree.map_tensors(plain(returned), lambda each: each.to(self._device)))
         try:
             with self._doing("the checker, on the submission's output,"), seeded(call.shared_seed):
@@ -139,7 +144,7 @@ class _Run:
         ignored = isinstance(value, torch.Tensor) and not call.returns
         elsewhere = ignored and all(value.data_ptr() != each.data_ptr() for each in handed.outputs.values())
         slip = _RETURNED_INSTEAD if elsewhere else None
-        return Outcome("\n".join(filter(None, (outcome.fault, slip, cause))))
+        return Outcome("\n".join(filter(None, (outcome.fault, slip, guards.overwritten(), cause))))
 
     @contextlib.contextmanager
     def _doing(self, place: str) -> Iterator[None]:

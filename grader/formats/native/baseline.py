@@ -2,7 +2,7 @@
 
 import ast
 
-from grader.formats.native.spec import Spec
+from grader.formats.native.spec import OF_INPUT, Output, Spec
 from grader.formats.sources import parse_python
 
 _SOURCE = '''\
@@ -34,14 +34,10 @@ def {entry}({parameters}):
 def wrap_reference(spec: Spec, sources: dict[str, str]) -> str | None:
     """None if the reference needs what a submission is not given, such as a case's parameters."""
     wanted = _reference_parameters(sources["problem.py"], spec.inputs)
-    if wanted is None:
+    if wanted is None or any(isinstance(each.dtype, dict) for each in spec.outputs):
         return None
     lines = [f"    {each.name}.copy_(_made[{each.name!r}])" for each in spec.outputs if each.delivery != "returned"]
-    returned = [
-        f"_made[{each.name!r}]" + (f".to(getattr(_torch, {each.dtype!r}))" if each.dtype else "")
-        for each in spec.outputs
-        if each.delivery == "returned"
-    ]
+    returned = [f"_made[{each.name!r}]" + _cast(each) for each in spec.outputs if each.delivery == "returned"]
     if returned:
         lines.append(f"    return {', '.join(returned)}")
     return _SOURCE.format(
@@ -53,6 +49,12 @@ def wrap_reference(spec: Spec, sources: dict[str, str]) -> str | None:
         names=[output.name for output in spec.outputs],
         delivery="\n".join(lines),
     )
+
+
+def _cast(output: Output) -> str:
+    if not (isinstance(dtype := output.dtype, str) and dtype):
+        return ""
+    return f".to({dtype})" if dtype.endswith(OF_INPUT) else f".to(getattr(_torch, {dtype!r}))"
 
 
 def _reference_parameters(source: str, inputs: tuple[str, ...]) -> tuple[str, ...] | None:

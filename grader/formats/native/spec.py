@@ -24,13 +24,15 @@ NAME = re.compile(r"[A-Za-z0-9_][A-Za-z0-9_.-]{0,63}")
 NEEDS = ("gpu", "cpu", "nvcc", "triton")
 PRECISIONS = ("fp32", "tf32", "tf32_truncated", "fp16", "bf16", "fp8")
 RESERVED = ("rng", "answer", "expected")
+OF_INPUT = ".dtype"
+"""Ends an output's `dtype` that is an input's."""
 
 Match = Literal["bitwise", "value", "tolerance", "custom"]
 Delivery = Literal["passed", "prepared", "in_place", "returned"]
 
 _COSMETIC = ("title", "baseline", "needs", "admission", "c_entry")
 _KEYS = (
-    *("version", "name", "entry", "inputs", "outputs", "cases", "limits", "ranking", "cache"),
+    *("version", "name", "entry", "inputs", "unchanged", "outputs", "cases", "limits", "ranking", "cache"),
     *("reads_all_inputs", "flops_type", *_COSMETIC),
 )
 
@@ -42,8 +44,11 @@ class Output:
     match: Match
     atol: float
     rtol: float
-    dtype: str | None
-    """Of a returned output, where it is not the reference's."""
+    dtype: str | dict[str, str] | None
+    """Of a returned output, where it is not the reference's: a name, `INPUT.dtype`, or one of those for each case."""
+
+    def dtype_in(self, case: str) -> str | None:
+        return self.dtype.get(case) if isinstance(self.dtype, dict) else self.dtype
 
     @property
     def by_keyword(self) -> bool:
@@ -57,6 +62,8 @@ class Spec:
     entry: str
     c_entry: CEntry | None
     inputs: tuple[str, ...]
+    unchanged: tuple[str, ...]
+    """The inputs that a call must leave as they are."""
     outputs: tuple[Output, ...]
     cases: tuple[Case, ...]
     limits: Limits
@@ -97,15 +104,20 @@ def parse_spec(text: str, file: str) -> Spec:
     inputs = tuple(_identifier(top, "inputs", name) for name in top.strings("inputs"))
     if len(set(inputs)) < len(inputs):
         top.refuse("inputs", "names an input twice.")
-    outputs = tuple(_output(top.table("outputs"), name, inputs) for name in top.table("outputs").data)
+    cases = _cases(top)
+    outputs = tuple(_output(top.table("outputs"), name, inputs, cases) for name in top.table("outputs").data)
     if not outputs:
         top.refuse("outputs", "is missing: add a table such as [outputs.out].")
+    unchanged = top.strings("unchanged", (), inputs)
+    if both := [output.name for output in outputs if output.name in unchanged]:
+        top.refuse("unchanged", f"cannot hold {both[0]!r}, which is also an output.")
     needs, admission = top.table("needs"), top.table("admission", ("precisions", "waive"))
     fields: dict[str, Any] = {
         "name": _name(top),
         "title": top.get("title", str, ""),
         "entry": _identifier(top, "entry", top.get("entry", str), reserved=()),
-        "cases": _cases(top),
+        "unchanged": unchanged,
+        "cases": cases,
         "limits": _limits(top),
         "ranking": top.choice("ranking", get_args(Ranking), "geomean"),
         "cache": top.choice("cache", ("cold", "warm"), "cold"),
@@ -137,7 +149,7 @@ def _identifier(table: Table, key: str, name: str, reserved: tuple[str, ...] = R
     return name
 
 
-def _output(outputs: Table, name: str, inputs: tuple[str, ...]) -> Output:
+def _output(outputs: Table, name: str, inputs: tuple[str, ...], cases: tuple[Case, ...]) -> Output:
     table = outputs.table(_identifier(outputs, name, name, reserved=()), ("match", "atol", "rtol", "delivery", "dtype"))
     match = table.choice("match", get_args(Match))
     delivery = table.choice("delivery", get_args(Delivery), "in_place" if name in inputs else "passed")
@@ -149,7 +161,20 @@ def _output(outputs: Table, name: str, inputs: tuple[str, ...]) -> Output:
     if "dtype" in table.data and delivery != "returned":
         table.refuse("dtype", 'applies only with delivery = "returned". Other outputs get theirs from generate().')
     atol, rtol = (table.number(key, float, 0.0, zero=True) for key in ("atol", "rtol"))
-    return Output(name=name, delivery=delivery, match=match, atol=atol, rtol=rtol, dtype=table.get("dtype", str, None))
+    dtype: str | dict[str, str] | None
+    if isinstance(table.data.get("dtype"), dict):
+        by_case = table.table("dtype", [case.name for case in cases])
+        dtype = {case: _dtype(by_case, case, inputs) for case in by_case.data}
+    else:
+        dtype = _dtype(table, "dtype", inputs) if "dtype" in table.data else None
+    return Output(name=name, delivery=delivery, match=match, atol=atol, rtol=rtol, dtype=dtype)
+
+
+def _dtype(table: Table, key: str, inputs: tuple[str, ...]) -> str:
+    dtype: str = table.get(key, str)
+    if dtype.endswith(OF_INPUT) and dtype.removesuffix(OF_INPUT) not in inputs:
+        table.refuse(key, f"is {dtype!r:.60}, but the inputs are {', '.join(inputs) or 'none':.200}.")
+    return dtype
 
 
 def _cases(top: Table) -> tuple[Case, ...]:

@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from grader.arena.randomness import seeded
-from grader.arena.tree import tensors
+from grader.arena.tree import encode, tensors
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.referee.compare import Rule
@@ -41,14 +41,14 @@ class GpuModeTask(ImportingTask):
     def reference(self, call: Call) -> Answer:
         with self._modules.running():
             returned = plain(self._module.ref_kernel(private_copy(call.args[0])))
-        self._sizes.setdefault(call.private, _sizes(returned))
+        self._sizes.setdefault(_form(call), _sizes(returned))
         return Answer(returned=returned)
 
     def expect(self, call: Call) -> None:
         """A checker runs the reference itself, under flags of its own choice. `judge` makes that run a step."""
 
     def judge(self, call: Call, answer: Answer, expected: None) -> Outcome:
-        if call.private not in self._sizes:
+        if _form(call) not in self._sizes:
             self.reference(call)
         data = private_copy(call.args[0])  # the reference writes into it
         with self._modules.running(), self._watching_the_reference(call, data) as seen:
@@ -56,7 +56,7 @@ class GpuModeTask(ImportingTask):
         if fault:
             exact = compare_returned("output", answer.returned, seen[0], Rule("value")) if seen else Outcome()
             return Outcome(fault, max_error=exact.max_error)
-        got, wanted = _sizes(answer.returned), self._sizes[call.private]
+        got, wanted = _sizes(answer.returned), self._sizes[_form(call)]
         if got != wanted:  # some checkers broadcast or zip, and so find no fault in an empty answer
             return Outcome(f"The answer has tensors of {got[:8]} elements, but the reference's have {wanted[:8]}.")
         return Outcome()
@@ -85,7 +85,7 @@ class GpuModeTask(ImportingTask):
             except ProblemError as error:
                 raise ReferenceFault(str(error)) from None
             seen.append(plain(returned))
-            if _sizes(returned) != self._sizes[call.private]:
+            if _sizes(returned) != self._sizes[_form(call)]:
                 raise ReferenceFault(
                     f"In case {call.private}, the shape of what the reference returns changes from call to call."
                 )
@@ -96,6 +96,11 @@ class GpuModeTask(ImportingTask):
         holders = [(cell, "cell_contents") for cell in cells if cell.cell_contents is original]
         with replaced([(owner, name, watched) for owner, name in [(self._module, "ref_kernel"), *holders]]):
             yield seen
+
+
+def _form(call: Call) -> str:
+    """The case, and the inputs' shapes and scalars, which the sizes of the answer may follow."""
+    return repr((call.private, encode(call.args, lambda tensor: tensor.shape)))
 
 
 def _sizes(returned: Any) -> list[int]:

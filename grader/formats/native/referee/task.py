@@ -16,7 +16,7 @@ from grader.core.strict_table import Table
 from grader.errors import ProblemError
 from grader.formats.native.describe import CODE_FILE, SPEC_FILE, digest, read_spec
 from grader.formats.native.referee.functions import Function, Functions
-from grader.formats.native.spec import Output
+from grader.formats.native.spec import OF_INPUT, Output
 from grader.referee.compare import Rule, compare, misfit, refines
 from grader.referee.hosting.generators import ImportedGenerators
 from grader.referee.layout import require_dense
@@ -46,8 +46,9 @@ class NativeTask(Task):
         for output in self.spec.outputs:
             if output.match == "custom" and not self._functions.check:
                 raise ProblemError(f'{SPEC_FILE} has match = "custom" for {output.name}, so {CODE_FILE} needs check().')
-            if output.dtype and not isinstance(getattr(torch, output.dtype, None), torch.dtype):
-                raise ProblemError(f"{SPEC_FILE}: outputs.{output.name}.dtype {output.dtype!r} is not a torch dtype.")
+            for dtype in filter(None, (output.dtype_in(case.name) for case in self.spec.cases)):
+                if not (dtype.endswith(OF_INPUT) or isinstance(getattr(torch, dtype, None), torch.dtype)):
+                    raise ProblemError(f"{SPEC_FILE}: outputs.{output.name}.dtype {dtype!r} is not a torch dtype.")
 
     def draw(self, case: Case, seed: Seed) -> Call:
         constants = self._draw_constants(case, seed)
@@ -77,6 +78,7 @@ class NativeTask(Task):
             outputs=outputs,
             returns=bool(self.spec.returned),
             constants=tuple(tensors(constants)) if constants else (),
+            unchanged=tuple(tensors([drawn[name] for name in self.spec.unchanged])),
             private=case,
         )
 
@@ -146,6 +148,7 @@ class NativeTask(Task):
         expected = _by_name(made, names)
         if expected is None:
             raise ProblemError(f"{CODE_FILE}: reference() must return {', '.join(names)}, not {_kind(made)}.")
+        self.note_devices([expected[name] for name in self.spec.returned])
         for output in self.spec.outputs:
             tensor, slot = expected[output.name], call.outputs.get(output.name)
             if not isinstance(tensor, torch.Tensor):
@@ -174,7 +177,13 @@ class NativeTask(Task):
     def _dtype(self, output: Output, call: Call, expected: dict[str, torch.Tensor]) -> torch.dtype:
         if output.delivery != "returned":
             return call.outputs[output.name].dtype
-        return getattr(torch, output.dtype) if output.dtype else expected[output.name].dtype
+        dtype = output.dtype_in(call.private.name)
+        if not (dtype and dtype.endswith(OF_INPUT)):
+            return getattr(torch, dtype) if dtype else expected[output.name].dtype
+        like = call.args[self.spec.inputs.index(dtype.removesuffix(OF_INPUT))]
+        if not isinstance(like, torch.Tensor):
+            raise ProblemError(f"{SPEC_FILE}: outputs.{output.name}.dtype is {dtype!r}, but that input is no tensor.")
+        return like.dtype
 
     def _call(self, function: Function, call: Call, extra: dict[str, Any]) -> Any:
         """Call reference() or check(), which must leave the inputs as they are: later checks read them."""

@@ -55,6 +55,7 @@ class TraceTask(Task):
         if len(values) != len(plan.outputs) or not all(isinstance(each, torch.Tensor | int | float) for each in values):
             names = ", ".join(each.name for each in plan.outputs)
             raise ProblemError(f"The reference must return one tensor or number for each output: {names}.")
+        self.note_devices(values)
         return Answer(returned=tuple(map(self._as_tensor, values, plan.outputs)))
 
     def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
