@@ -31,6 +31,9 @@ from grader.wire import orders
 from grader.wire.orders import Reply
 
 _EXPLANATION_BYTES = 1 << 20
+_VARYING = (
+    "The first call of this case was right. The sizes of its inputs vary between calls, and so do their addresses."
+)
 _SETTLING_CALLS = 3
 """After these, torch allocates results in a new arena as it did in the old."""
 
@@ -212,16 +215,16 @@ class Rounds:
             self._advance(this.call)
             return
         lines: list[str | None] = [outcome.fault]
-        overwritten = None
+        hint = _VARYING if self._inputs_vary and self.calls > 1 else None
         if works := _device_works():  # an output such as a wild index can break the device for the whole process
             with self._if_there_is_room():
                 lines.append(_returned_instead(this.call, answer, reply))
-                lines.append(overwritten := guards.overwritten())
+                hint = guards.overwritten() or hint
                 self._try_the_reference(this)
                 lines.append(self._explain(this.call) if self.calls == 1 else None)
                 self._advance(this.call)
-        message = "\n".join(filter(None, lines))
-        raise WrongAnswer(message, can_go_on=works, outcome=self.passed.then(outcome), explained=bool(overwritten))
+        message = "\n".join(filter(None, [*lines, hint]))
+        raise WrongAnswer(message, can_go_on=works, outcome=self.passed.then(outcome), explained=bool(hint))
 
     def _advance(self, call: Call) -> None:
         with self._watch.doing(f"the reference, in case {self.case.name},"):

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from grader.arena import tree
-from grader.arena.memory import Arena
+from grader.arena.memory import BAND, Arena
 from grader.player.returns import Heap
 
 Pair = collections.namedtuple("Pair", "left right")
@@ -51,6 +51,6 @@ def test_each_storage_is_a_window_of_its_own_on_the_arena():
 
 
 def test_the_heap_reuses_what_is_given_back_and_never_overflows():
-    heap = Heap(4096, 4096)
-    assert [heap.take(size) for size in (1, 2000, 1025, 1024)] == [4096, 5120, None, 7168]
-    assert (heap.give_back(5120), heap.give_back(5121), heap.take(2048)) == (True, False, 5120)
+    heap, second = Heap(4096, 4096 + 6 * BAND), 5120 + 2 * BAND
+    assert [heap.take(size) for size in (1, 2000, 1025, 1024)] == [4096, second, None, 7168 + 4 * BAND]
+    assert (heap.give_back(second), heap.give_back(second + 1), heap.take(2048)) == (True, False, second)

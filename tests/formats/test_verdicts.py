@@ -216,7 +216,9 @@ def test_a_reference_that_fails_once_inside_a_gpu_mode_checker(gpu_mode, graded,
 
 def test_a_gpu_mode_answer_may_follow_the_size_of_its_inputs(gpu_mode, graded):
     more = "import itertools\nsizes = itertools.cycle([5, 500, 1, 70_000])\n"
-    problem = gpu_mode(more + "def generate_input(**params): return (torch.randn(next(sizes), device='cuda'),)")
+    problem = gpu_mode(
+        more + "def generate_input(**params): return torch.randn(2, next(sizes), device='cuda').unbind()"
+    )
     result = graded("def custom_kernel(data): return data[0] * 2", problem)
     assert result.accepted, result.message
 

@@ -66,7 +66,10 @@ def test_a_returned_argument_of_one_shape_may_move(warm, tmp_path):
 
 @pytest.mark.parametrize(
     ("value", "words"),
-    [("x[:9] * w", "y has shape (9,), not (20,)"), ("x.repeat(1 if len(x) == 9 else 99) * w", "more than the ref")],
+    [
+        ("x[:9] * w", "y has shape (9,), not (20,).\nThe first call of this case was right. The sizes"),
+        ("x.repeat(1 if len(x) == 9 else 99) * w", "more than the ref"),
+    ],
 )
 def test_a_result_must_follow_the_size_of_each_call(warm, tmp_path, value, words):
     problem = write(tmp_path / "p", drawing([9, 9, 20], "x * w"), ("x", "w"), RETURNED, CASES)
