@@ -36,7 +36,7 @@ def grade_batch(
     `problems` is the folder in which samples name their problems, which are otherwise installed ones. `options`
     default to those of `grade batch`, and `devices` replaces the device in them. `jobs` samples are built at once.
     Each record is written in the folder `records`, under a name made from the id, or else in a new folder among the
-    user's records. Pass a `grader` to sign with its key, and to keep torch, baselines and audits between batches.
+    user's records. Pass a `grader` to sign with its key, and to keep torch and baselines between batches.
 
     Raises `GraderError` if a device fails. Closing the generator stops the gradings that are running.
     """

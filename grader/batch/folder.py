@@ -153,7 +153,7 @@ def _require_nothing_to_lose(root: Path) -> None:
 
 def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> str:
     """Returns the batch's id."""
-    wanted = orjson.loads(orjson.dumps(settings))
+    wanted, batch_id = orjson.loads(orjson.dumps(settings)), secrets.token_hex(6)
     if (root / SETTINGS).exists():
         try:
             stored = msgspec.json.decode(read_file(root / SETTINGS, "batch's settings", MIB), type=_Stored)
@@ -162,15 +162,15 @@ def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> str:
         if stored.format != FORMAT:
             raise ValueError(f"it is in format {stored.format}, and this version of the grader reads format {FORMAT}")
         changed = next((name for name, value in stored.settings.items() if wanted.get(name) != value), None)
-        if changed is None:
-            return stored.id
-        if (root / RESULTS).stat().st_size:
+        if changed is None:  # it may be from before a setting existed, which is added
+            batch_id = stored.id
+        elif (root / RESULTS).stat().st_size:
             was, now = (orjson.dumps(each.get(changed)).decode() for each in (stored.settings, wanted))
             raise ValueError(
                 f"its results were made with {changed} {one_line(was)}, not {one_line(now)}. "
                 "Resume it as it was started, or choose another --out"
             )
-    stored = _Stored(FORMAT, secrets.token_hex(6), wanted)
+    stored = _Stored(FORMAT, batch_id, wanted)
     write_atomically(root / SETTINGS, orjson.dumps(stored, option=orjson.OPT_INDENT_2), "batch's settings")
     return stored.id
 

@@ -12,7 +12,7 @@ from grader.batch.sample import Work
 from grader.batch.statistics import Outcome
 from grader.clerk.scoring import NO_DIGEST
 from grader.core.result import Advice, Clock, Isolation, Verdict
-from grader.version import CLOCK_VERSION
+from grader.version import CHECKS_VERSION, CLOCK_VERSION
 
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
@@ -24,13 +24,14 @@ CREATE INDEX in_order ON samples (position);
 CREATE INDEX by_problem ON samples (run, level, problem, position);
 CREATE TABLE results (
     id TEXT PRIMARY KEY, offset INTEGER, digests TEXT, date TEXT, has_record INTEGER, verdict TEXT,
-    speedup REAL, low REAL, high REAL, weaknesses TEXT, own_share REAL, weak_isolation INTEGER, old_clock INTEGER
+    speedup REAL, low REAL, high REAL, weaknesses TEXT, own_share REAL, weak_isolation INTEGER,
+    passes_home INTEGER, outdated INTEGER
 );
 """
 _IS_DONE = f"""
 has_record AND verdict != 'grader_error'
 AND (
-    (samples.digests = results.digests AND NOT old_clock)
+    (samples.digests = results.digests AND NOT outdated)
     OR samples.digests = substr(results.digests, 1, {len(NO_DIGEST)}) || '{NO_DIGEST}'
 )
 """
@@ -57,6 +58,8 @@ class _Line:
     speedup_low: float | None = None
     speedup_high: float | None = None
     weak_problem: tuple[str, ...] | None = None
+    passes_home: bool = False
+    checks_version: int = 1
     advice: Advice | None = None
 
 
@@ -118,9 +121,10 @@ class Index:
             *(str(line.id), offset, line.submission.sha256 + line.problem.sha256, line.date, has_record(str(line.id))),
             *(line.verdict.value, line.speedup, line.speedup_low, line.speedup_high),
             *(", ".join(line.weak_problem or ()), line.advice and line.advice.own_kernel_share),
-            *(bool(line.isolation.gaps), bool(line.clock and line.clock.version < CLOCK_VERSION)),
+            *(bool(line.isolation.gaps), line.passes_home),
+            line.checks_version != CHECKS_VERSION or bool(line.clock and line.clock.version != CLOCK_VERSION),
         )
-        self._db.execute("REPLACE INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", row)
+        self._db.execute("REPLACE INTO results VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?,?)", row)
 
     def count_samples(self) -> int:
         return self._count("SELECT count(*) FROM samples")
@@ -155,7 +159,7 @@ class Index:
         rows = self._db.execute(
             "SELECT run, level, problem_name, row_number() OVER ordered = 1, count(*) OVER whole, "
             "sum(verdict = 'accepted') OVER whole, max(weaknesses) OVER whole, "
-            "verdict, speedup, low, high, own_share, weak_isolation FROM samples JOIN results USING (id) "
+            "verdict, speedup, low, high, own_share, weak_isolation, passes_home FROM samples JOIN results USING (id) "
             "WINDOW whole AS (PARTITION BY run, level, problem), ordered AS (whole ORDER BY position) "
             "ORDER BY run, level, problem, position"
         )

@@ -18,8 +18,6 @@ from grader.host import devices
 from grader.records.record import sign_record
 
 MAX_JOBS = 1024
-_QUICK_BUILD_SECONDS = 1.0
-"""With nothing to compile, a build is over by then, and its sample should not wait behind audits."""
 
 
 class Local:
@@ -65,13 +63,10 @@ class Local:
         if work.refusal:
             result = work.ungraded(*work.refusal, options, self.device_type)
         else:
-            with concurrent.futures.ThreadPoolExecutor(1, "build") as builder:
-                building = builder.submit(self._build, work, options)
-                if options.audit:
-                    self._audit_during(building, work)
+            build = self._build(work, options)
             with self._free_device() as device:
                 options = dataclasses.replace(options, device=device)
-                result = self._judge(work, options, building.result())
+                result = self._judge(work, options, build)
                 if result.verdict is Verdict.GRADER_ERROR:
                     self._check_device(options.device)
                     result = self._judge(work, options, None)
@@ -84,14 +79,6 @@ class Local:
             yield name
         finally:
             self._free.put(name)
-
-    def _audit_during(self, building: concurrent.futures.Future[Build | None], work: Work) -> None:
-        """The devices would otherwise idle until the first builds end. Judging reports whatever an audit raises."""
-        assert work.problem
-        if concurrent.futures.wait([building], _QUICK_BUILD_SECONDS).not_done:
-            with self._free_device() as device, contextlib.suppress(Exception):
-                if not building.done():
-                    self._engine.audit_ahead(work.problem, device, self._observer)
 
     def _build(self, work: Work, options: Options) -> Build | None:
         """None if building raised. Judging then builds for itself, and reports whatever that raises."""

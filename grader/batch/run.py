@@ -92,7 +92,7 @@ def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
 
 def _settings(request: Request) -> dict[str, Any]:
     """What must stay the same for results to belong together."""
-    kept = ("mode", "baseline", "launch_overhead", "precision", "timeout", "memory_limit")
+    kept = ("mode", "baseline", "launch_overhead", "precision", "timeout", "memory_limit", "checks")
     return {
         "input": valid(os.path.basename(os.path.abspath(request.input))),
         "device_type": request.device_type,

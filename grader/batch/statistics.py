@@ -32,6 +32,7 @@ class Outcome:
     high: float | None = None
     own_share: float | None = None
     weak_isolation: bool = False
+    passes_home: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,13 +49,15 @@ class Figures:
     """With each speed-up at the low, and at the high end of its interval."""
     fast_p_first_sample: dict[str, float]
     fast_p_sound_problems: dict[str, float]
-    """Over the problems that the audit did not find weak."""
+    """Over the problems on which no worthless answer passes."""
     mean_speedup: float | None
     """Geometric, over the accepted samples that have a speed-up."""
     accepted_without_speedup: int
     accepted_on_weak_problems: int
     accepted_with_low_own_share: int
     """Advice: under a tenth of their GPU time ran in their own kernels."""
+    passing_home: int
+    """Refused by the strict checks alone."""
     weak_isolation: int
 
 
@@ -90,12 +93,13 @@ class Tally:
         self._verdicts: collections.Counter[str] = collections.Counter()
         self._problems: collections.Counter[tuple[int, int]] = collections.Counter()
         self._speedups, self._log_speedups = 0, 0.0
-        self._on_weak, self._low_own_share, self._weak_isolation = 0, 0, 0
+        self._on_weak, self._low_own_share, self._weak_isolation, self._passing_home = 0, 0, 0, 0
 
     def add(self, outcome: Outcome) -> None:
         accepted, weight, speedup = outcome.verdict == Verdict.ACCEPTED, 1 / outcome.samples, outcome.speedup
         self._verdicts[outcome.verdict] += 1
         self._weak_isolation += outcome.weak_isolation
+        self._passing_home += outcome.passes_home
         self.curve.add(weight, accepted, speedup)
         self.low.add(weight, accepted, outcome.low)
         self.high.add(weight, accepted, speedup and (outcome.high or math.inf))
@@ -127,6 +131,7 @@ class Tally:
             accepted_without_speedup=self._verdicts[Verdict.ACCEPTED] - self._speedups if self._timed else 0,
             accepted_on_weak_problems=self._on_weak,
             accepted_with_low_own_share=self._low_own_share,
+            passing_home=self._passing_home,
             weak_isolation=self._weak_isolation,
         )
 

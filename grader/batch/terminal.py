@@ -148,10 +148,12 @@ def _show_groups(console: Console, groups: Mapping[str, Figures]) -> None:
 def _warnings(summary: Summary, whole: Figures) -> Iterator[str]:
     if weak := summary.weak_problems:
         accepted = count(whole.accepted_on_weak_problems, "accepted sample")
-        yield f"A trivial answer passes on {count(len(weak), 'problem')}, with {accepted}:"
+        yield f"A worthless answer passes on {count(len(weak), 'problem')}, with {accepted}:"
         yield from (f"  {name}: {why}" for name, why in list(weak.items())[:_WEAK_SHOWN])
         if len(weak) > _WEAK_SHOWN:
             yield f"  and {len(weak) - _WEAK_SHOWN:,} more, in summary.json"
+    if number := whole.passing_home:
+        yield f"The strict checks refused {count(number, 'sample')} that --checks home would have passed."
     if number := whole.accepted_with_low_own_share:
         yield (
             f"Advice, from inside the sandbox: {count(number, 'accepted sample')} spent under {LOW_OWN_SHARE:.0%} "

@@ -45,9 +45,15 @@ class Baselines:
         kind = result.options.baseline
         if not result.score_us or kind == "none" or (kind == "auto" and not problem.reports_speedup):
             return result
+        if result.weak_problem and result.options.checks == "strict":
+            return _noted(
+                result, "There is no speed-up, as this problem cannot tell a right answer from a worthless one."
+            )
         if problem.baseline is None or (kind == "torch.compile" and problem.entry is None):
             return _noted(result, "There is no speed-up, as this problem's reference cannot be run as that baseline.")
         submission = _baseline_submission(problem, compiled=kind == "torch.compile")
+        inputs = {case.name: case.inputs for case in result.cases if case.inputs}
+        problem = dataclasses.replace(problem, baseline_inputs=inputs, unrankable=(*problem.unrankable, "a baseline"))
         baseline = self._timed(submission, problem, result.options, judge)
         if not baseline.score_us:
             return _noted(result, f"The reference could not be timed ({baseline.verdict}): {baseline.message}")
@@ -76,6 +82,7 @@ class Baselines:
             submission.sha256,
             problem.sha256,
             repr(problem.cases),
+            problem.baseline_inputs,
             gpu and gpu.uuid,
             same_for_any_name,
         ]

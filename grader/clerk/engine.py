@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any, Self
 
 from grader.clerk import cache, exposure, selftest
-from grader.clerk.audit import Audits
 from grader.clerk.baseline import Baselines
 from grader.clerk.build_hints import explain
 from grader.clerk.build_recipe import Recipe, arch_of
@@ -62,7 +61,7 @@ class Engine:
 
     def __init__(self, key: StrPath | None = None) -> None:
         self._personal = key is None
-        self.baselines, self._audits = Baselines(), Audits()
+        self.baselines = Baselines()
         self._key = None if key is None else str(Path(key).absolute())
         if key is None and paths.has_data_folder():  # a user with no home folder can still check and inspect
             self._key = str(paths.personal_key())
@@ -121,13 +120,8 @@ class Engine:
         self._require_hidden()
         result = self._judge_once(submission, problem, options, observer, build)
         result = self.baselines.with_speedup(result, problem, functools.partial(self._judge_once, observer=observer))
-        result = self._audits.with_weaknesses(result, problem, functools.partial(self.inspect, observer=observer))
         observer.tick()
         return dataclasses.replace(result, wall_seconds=round(time.monotonic() - start, 3))
-
-    def audit_ahead(self, problem: Problem, device: str, observer: Observer = UNOBSERVED) -> None:
-        """Audits the problem now, unless that is done, so that `judge` need not."""
-        self._audits.of(problem, device, functools.partial(self.inspect, observer=observer))
 
     def check_device(
         self, device: str = "auto", *, allow_weak_isolation: bool = False, observer: Observer = UNOBSERVED

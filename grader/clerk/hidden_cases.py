@@ -17,6 +17,7 @@ def conceal(judgement: Judgement, problem: Problem) -> Judgement:
         cases=(*shown, *hidden),
         message=judgement.message if judgement.message_is_public else _message(judgement.verdict),
         replay_seed=judgement.replay_seed if judgement.message_is_public else None,
+        passes_home=judgement.passes_home and judgement.message_is_public,
         log=judgement.log if judgement.log_is_public and judgement.verdict is not Verdict.PROBLEM_ERROR else "",
     )
 

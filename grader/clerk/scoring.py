@@ -11,7 +11,7 @@ from grader.core.problem import Problem
 from grader.core.result import Host, ProblemInfo, Result, SubmissionInfo, Verdict
 from grader.core.submission import Submission
 from grader.core.text import valid
-from grader.version import __version__
+from grader.version import CHECKS_VERSION, __version__
 from grader.wire.protocol import Judgement
 
 NO_DIGEST = "0" * 64
@@ -43,6 +43,9 @@ def make_result(judgement: Judgement, submission: Submission, problem: Problem, 
         complete=judgement.complete,
         advice=judgement.advice,
         replay_seed=judgement.replay_seed,
+        weak_problem=judgement.weak_problem,
+        passes_home=judgement.passes_home,
+        checks_version=CHECKS_VERSION,
         notes=tuple(notes),
         log=judgement.log,
         submission=SubmissionInfo(name=submission.name, sha256=submission.sha256),
@@ -67,6 +70,7 @@ def ungraded_result(
         verdict=verdict,
         message=valid(message),
         unrankable=("It was not graded.",),
+        checks_version=CHECKS_VERSION,
         submission=submission,
         problem=_problem_info(problem),
         options=options,

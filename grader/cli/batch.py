@@ -6,7 +6,14 @@ from typing import Any, get_args
 import click
 
 from grader.batch import PRECISION
-from grader.cli.flags import case_arg_option, key_option, memory_limit_option, timeout_option, weak_isolation_option
+from grader.cli.flags import (
+    case_arg_option,
+    checks_option,
+    key_option,
+    memory_limit_option,
+    timeout_option,
+    weak_isolation_option,
+)
 from grader.cli.output import check_outputs, json_option, print_json
 from grader.core.options import Baseline, Options
 from grader.core.result import Verdict
@@ -39,7 +46,8 @@ from grader.errors import UsageError
     metavar="SHARE",
     help=f"How close a time must be. Default: {PRECISION}.",
 )
-@click.option("--audit/--no-audit", default=True, help="Flag the problems that a trivial answer passes. Default: on.")
+@checks_option
+@click.option("--audit/--no-audit", default=True, help="With --checks home, flag the weak problems. Default: on.")
 @click.option(
     "--kernel-share/--no-kernel-share",
     default=None,

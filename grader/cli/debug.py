@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from grader.cli.flags import case_arg_option, device_option
+from grader.cli.flags import case_arg_option, checks_option, device_option
 from grader.cli.output import check_outputs
 from grader.core.options import Options
 from grader.core.text import plain
@@ -22,6 +22,7 @@ _UNCONFINED = "This run is unconfined: no sandbox, limit, clock or record. Use i
 @click.option(
     "--calls", type=click.IntRange(1), default=1, metavar="N", help="Call N times, with new values each time."
 )
+@checks_option
 @device_option
 @case_arg_option
 @click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem.")

@@ -5,7 +5,7 @@ from typing import Any, TypeVar, get_args
 
 import click
 
-from grader.core.options import ClockName
+from grader.core.options import Checks, ClockName
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -36,10 +36,17 @@ record_option = click.option(
 case_arg_option = click.option(
     "--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For pygpubench and KernelBench."
 )
+checks_option = click.option(
+    "--checks",
+    type=click.Choice(get_args(Checks)),
+    default="strict",
+    help="home is the format's own rule alone. Not rankable.",
+)
 _FLAGS = (
     click.option("--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead."),
     device_option,
     case_option,
+    checks_option,
     key_option,
     timeout_option,
     memory_limit_option,

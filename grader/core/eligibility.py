@@ -11,6 +11,8 @@ def reasons_not_to_rank(result: Result) -> list[str]:
         f"{options.mode} mode, which gives no score": options.mode != "ranked",
         "no scored case was timed": options.mode == "ranked" and result.score_us is None,
         "partial: some cases were not run": not result.complete,
+        "the format's own checks alone": options.checks != "strict",
+        "no check can tell a right answer from a worthless one on this problem": bool(result.weak_problem),
         "fixed seed": options.seed is not None,
         "another treatment of the L2 cache than the problem's": options.warm_cache or not options.discard,
         f"another clock: {options.clock}": options.clock != "outside",

@@ -13,6 +13,7 @@ from grader.errors import UsageError
 Mode = Literal["ranked", "test", "profile"]
 ClockName = Literal["outside", "pygpubench"]
 Baseline = Literal["auto", "reference", "torch.compile", "none"]
+Checks = Literal["strict", "home"]
 MAX_LABEL = 200
 MAX_TIMEOUT = 7 * 24 * 3600
 MAX_MEMORY_MIB = 1 << 30
@@ -44,7 +45,7 @@ class Options:
     baseline: Baseline = "auto"
     """What a speed-up is measured against. auto is the reference where the problem's format reports one, else none."""
     audit: bool = False
-    """Try trivial answers on the problem, and fill `Result.weak_problem`."""
+    """Fill `Result.weak_problem` under the home checks too. The strict ones always do."""
     kernel_share: bool = False
     """Profile a call once all are checked and timed, and fill `Result.advice`."""
     user: str | None = None
@@ -55,17 +56,22 @@ class Options:
     """Stop sampling at an interval of plus or minus this share of the median, such as 0.01. Not rankable."""
     launch_overhead: bool = False
     """Include the time that the host takes to launch the kernels. Not rankable."""
+    checks: Checks = "strict"
+    """home is the format's own rule alone, for figures that must compare with published ones. Not rankable."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, str) else tuple(self.cases))
         for name, hint in Options.__annotations__.items():
-            if name not in ("mode", "clock", "baseline", "seed") and not has_type(value := getattr(self, name), hint):
+            if name not in ("mode", "clock", "baseline", "checks", "seed") and not has_type(
+                value := getattr(self, name), hint
+            ):
                 kind = next(iter(get_args(hint)), hint).__name__
                 raise UsageError(f"The option {name} must be of type {kind}, not {value!r:.40}.")
         for name, choices in (
             ("mode", get_args(Mode)),
             ("clock", get_args(ClockName)),
             ("baseline", get_args(Baseline)),
+            ("checks", get_args(Checks)),
         ):
             if getattr(self, name) not in choices:
                 raise UsageError(f"The {name} must be one of {', '.join(choices)}, not {getattr(self, name)!r}.")
@@ -81,8 +87,8 @@ class Options:
             raise UsageError(f"The time received must be ISO 8601 with a time zone, not {self.received!r:.40}.")
         if self.seed is not None:
             object.__setattr__(self, "seed", str(self.seed))
-            if not re.fullmatch(r"[0-9]{1,38}", self.seed):
-                raise UsageError(f"The seed must be a whole number of at most 38 digits, not {self.seed!r}.")
+            if not re.fullmatch(r"[1-8]?[0-9]{1,38}", self.seed):
+                raise UsageError(f"The seed must be a whole number below 9 × 10³⁸, not {self.seed!r}.")
         for name, text in (("user", self.user), ("job", self.job), *(("case pattern", each) for each in self.cases)):
             if text is not None and (not 0 < len(text) <= MAX_LABEL or re.search("[\0\ud800-\udfff]", text)):
                 raise UsageError(f"The {name} must be valid text of 1 to {MAX_LABEL} characters.")

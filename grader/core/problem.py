@@ -85,6 +85,8 @@ class Problem:
     """Languages whose submissions the driver's `load(path)` turns into a module, given their file or folder."""
     baseline: str | None = None
     """Source of a submission that stands for the problem's reference in comparisons."""
+    baseline_inputs: dict[str, str] | None = None
+    """Set only while `baseline` is timed: the `CaseResult.inputs` of the result that it is timed for."""
     reports_speedup: bool = False
     """Ranked gradings also time `baseline`."""
     unrankable: tuple[str, ...] = ()

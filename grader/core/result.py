@@ -76,6 +76,8 @@ class CaseResult:
     """If wrong: in the output that the message names, its largest finite error and the share that differs."""
     figures: dict[str, float] = field(default_factory=dict)
     """What the problem's format reports besides, each at its largest over the calls."""
+    inputs: str | None = None
+    """How the timed calls' inputs differ from the problem's own, on which a worthless answer would have passed."""
     hidden: bool = False
     """If so, the name is a stand-in, and only the verdict, the weight and the time with its interval are given."""
 
@@ -204,7 +206,11 @@ class Result:
     unrankable: tuple[str, ...] = ()
     """Why a board must leave this result out. Empty exactly when `rankable`."""
     weak_problem: tuple[str, ...] | None = None
-    """The trivial answers that the problem accepts, so that `accepted` proves little. None if it was not audited."""
+    """The worthless answers that pass in a scored case, so that `accepted` proves little. None if none was tried."""
+    passes_home: bool = False
+    """Only the strict checks refused it: the format's own rule had passed every call that it would make."""
+    checks_version: int = 1
+    """Raised by any change to what is accepted. Only results of one version can be compared."""
     advice: Advice | None = None
     replay_seed: str | None = None
     notes: tuple[str, ...] = ()

@@ -21,7 +21,7 @@ PROBLEM_NAME = r"\w[\w .+-]*(/\w[\w .+-]*)*"
 JOBS_CHOICES = (
     *("user", "job", "received"),
     *("mode", "cases", "timeout", "memory_limit", "seed", "warm_cache", "discard", "precision", "launch_overhead"),
-    *("baseline", "audit", "kernel_share"),
+    *("baseline", "audit", "kernel_share", "checks"),
 )
 """The only options that a job may set, so that one added later is refused until it is known to be harmless."""
 WORKERS_CHOICES = ("device", "allow_weak_isolation", "compile_cache")

@@ -1,5 +1,7 @@
 """Compares an output with what was expected, in chunks, for every dtype and any strides."""
 
+import contextlib
+import contextvars
 import functools
 import math
 from collections.abc import Iterator
@@ -17,6 +19,7 @@ _CPU_CHUNK = 1 << 20
 _REPORT_CHUNK = 1 << 22
 _WORDS = {1: torch.uint8, 2: torch.int16, 4: torch.int32, 8: torch.int64}
 _E2M1 = (0.0, 0.5, 1.0, 1.5, 2.0, 3.0, 4.0, 6.0)
+_REPORTS = contextvars.ContextVar("reports", default=True)
 _INTEGERS = (*_WORDS.values(), torch.int8, torch.uint16, torch.uint32, torch.uint64)
 
 
@@ -52,11 +55,23 @@ def compare(name: str, got: object, expected: torch.Tensor, rule: Rule, poison: 
     if _has_allowance(rule):
         if (used := _largest_share(got, expected, rule)) <= 1:
             return Outcome(tolerance_used=used)
+        if used < math.inf and not _REPORTS.get():
+            return Outcome(f"{name} differs.")
     elif got.dtype == expected.dtype and _identical(got, expected, rule):
         return Outcome()
     if poison is not None and (poison.shape, poison.dtype, poison.device) != (got.shape, got.dtype, got.device):
         poison = None
     return _differences(name, got, expected, rule, poison)
+
+
+@contextlib.contextmanager
+def without_reports() -> Iterator[None]:
+    """For answers that are only tried: `compare` stops at the first mismatch, and does not describe it."""
+    token = _REPORTS.set(False)
+    try:
+        yield
+    finally:
+        _REPORTS.reset(token)
 
 
 def misfit(name: str, got: object, shape: torch.Size, dtype: torch.dtype | None) -> str | None:
@@ -213,6 +228,8 @@ def _differences(
         wrong = _wrong(ours, theirs, rule)
         if not (found := int(wrong.count_nonzero())):
             continue
+        if not _REPORTS.get():
+            return Outcome(f"{name} differs.")
         count += found
         errors.append(_largest_error(ours, theirs))
         if poison is not None:

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import math
 import time
 from collections.abc import Callable
@@ -12,6 +13,7 @@ from grader.core.result import Advice, CaseResult, Ceilings, Clock, Isolation, P
 from grader.errors import ProblemError
 from grader.referee import host, probes
 from grader.referee.blame import blame, excuse, neighbour_could_cause
+from grader.referee.checking.checker import Checker
 from grader.referee.link import Budget, NeedsBuild
 from grader.referee.outcome import Outcome
 from grader.referee.preparation import Prepared, Setting, prepare, start_devices
@@ -30,6 +32,7 @@ SAVE_CACHE_SECONDS = 10.0
 KERNEL_SHARE_SECONDS = 60.0
 _LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
 _STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
+_HOME = "The problem's own rule, which --checks home applies alone, has passed every call that it would make."
 _COPIED = "Your result had to be copied, and the copy is in its time. Allocate it during the call to avoid that."
 _INTERPRETED = "Triton ran in its interpreter, which is slow, skips autotuning, and gets tl.dot wrong for bf16."
 
@@ -45,15 +48,21 @@ class _Tally:
     all_cases: int = 0
     results: list[CaseResult] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
+    checkers: list[Checker] = field(default_factory=list)
     running: Rounds | None = None
     """The rounds of the case that is under way."""
     reached_hidden: bool = False
     any_timed: bool = False
 
+    def weaknesses(self) -> tuple[str, ...] | None:
+        """Of the scored cases that were reached."""
+        found = [each.weaknesses for each in self.checkers if each.weaknesses is not None]
+        return tuple(dict.fromkeys(itertools.chain(*found))) if found else None
+
 
 def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
     assignment, tally = setting.assignment, _Tally()
-    verdict, seed = Verdict.ACCEPTED, None
+    verdict, seed, passes_home = Verdict.ACCEPTED, None, False
     try:
         setting.report(Progress(stage="preparing"))
         tally.isolation = host.isolation(setting.player.box.confinement(), required=assignment.needs_isolation)
@@ -75,6 +84,8 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
             if rounds.last_seed and verdict is not Verdict.GRADER_ERROR:
                 seed = str(rounds.last_seed)
             outcome = stop.outcome if isinstance(stop, WrongAnswer) else None
+            if outcome and outcome.passes_home and all((each.tolerance_used or 0) <= 1 for each in tally.results):
+                passes_home, message = True, f"{message}\n{_HOME}"
             failed = _case_result(rounds.case, verdict, message, outcome or Outcome())
             tally.results.append(dataclasses.replace(failed, calls=rounds.calls))
             message = message if verdict.exit_code == 3 else f"Case {rounds.case.name}: {message}"
@@ -84,6 +95,8 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         cases=tuple(tally.results),
         complete=0 < len(tally.results) == tally.all_cases,
         replay_seed=seed,
+        passes_home=passes_home,
+        weak_problem=tally.weaknesses(),
         notes=tuple(dict.fromkeys(tally.notes)),
         log=setting.player.kill().log,
         host=host.describe(setting.gpu, len(setting.neighbours.residents) if setting.neighbours else 0),
@@ -163,6 +176,7 @@ class _Run:
             tally.reached_hidden = True
             setting.player.box.seal_log()
         tally.running = rounds = prepared.schedule.rounds(index)
+        tally.checkers.append(rounds.checker)
         setting.player.budget = self._build_budget
         # What is built for a hidden case could carry its inputs back to the public ones, so that is built in place.
         # And after a case has been timed, a restart would let the submission have its times drawn again.
@@ -183,11 +197,14 @@ class _Run:
             if error.can_go_on and not error.explained:
                 error.message += "\n" + _LATER_CALL + (_STREAMS if on_gpu else "")
             raise
+        for variation in rounds.checker.last_variations:
+            rounds.on_changed_inputs(variation)
         self._check_gpu_memory()
         result = dataclasses.replace(
             _case_result(case, Verdict.ACCEPTED, "", rounds.passed),
             calls=rounds.calls,
             work=rounds.work,
+            inputs=rounds.checker.timed_inputs,
             sm_clock_mhz=setting.gpu.sm_clock_mhz() if setting.gpu and timed else None,
             notes=(_COPIED,) if timed and rounds.copied else (),
         )

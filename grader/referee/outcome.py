@@ -16,6 +16,8 @@ class Outcome:
     """For a wrong answer, the largest finite error in the output that `fault` names."""
     mismatch_share: float | None = None
     """For a wrong answer, the share of that output's elements that differ."""
+    passes_home: bool = False
+    """For a wrong answer: only the strict checks refuse it, and the format's own rule passed all before it."""
     note: str | None = None
     figures: dict[str, float] = field(default_factory=dict)
     """Whatever else a format reports of an answer. The largest of each is kept."""
@@ -29,6 +31,7 @@ class Outcome:
             tolerance_used=None if later.fault else max(shares, default=None),
             max_error=later.max_error,
             mismatch_share=later.mismatch_share,
+            passes_home=later.passes_home and (self.tolerance_used or 0) <= 1,
             note=self.note or later.note,
             figures=self.figures | larger,
         )

@@ -1,6 +1,6 @@
 """Runs each case once with no submission, to find the problem's own faults and to learn how much memory it needs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from grader.arena.memory import HEAP
@@ -9,6 +9,9 @@ from grader.core.problem import Case, select_cases
 from grader.core.result import Work
 from grader.errors import ProblemError
 from grader.referee import second_clock, steps
+from grader.referee.checking.reference import Reference
+from grader.referee.checking.standard import Standard
+from grader.referee.checking.survey import Survey
 from grader.referee.gpu_memory import GpuMemory
 from grader.referee.layout import lay_out, returned_bytes
 from grader.referee.room import Footprint
@@ -29,6 +32,7 @@ class Needs:
     form: Any
     """The `Layout.form` of its one draw."""
     size: Size
+    standard: Standard
     work: Work
     """As far as the problem declares it."""
     own_outline: steps.Outline | None
@@ -49,7 +53,7 @@ def choose_cases(task: Task, watch: Watch, options: Options) -> tuple[list[Case]
 
 
 def rehearse(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: Options) -> Needs:
-    seed = next(case_seeds(options.seed))
+    seed = replace(next(case_seeds(options.seed)), variation=0)
     memory.take_peak()
     call = steps.draw(task, watch.doing, case, seed)
     layout = lay_out(call, task.device, 0)
@@ -67,18 +71,24 @@ def rehearse(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: O
     peak = max(peak, memory.take_peak() - (bytes_of(list(call.outputs.values())) if call.zeroed else 0))
     with watch.doing(f"counting the work, in case {case.name},"):
         work = task.work(case)
+    footprint = Footprint(
+        slots=layout.end - HEAP,
+        returned=returned_bytes(answer.returned, task.device) if call.returns else None,
+        referee=peak,
+        player=working + task.weight_bytes(),
+    )
+    form, size = layout.form, Size.of(call, answer, task.device)
+    survey = Survey(Reference(task, watch.doing, case), options)
+    standard = survey.glance(call, expected, answer)
+    del call, layout, expected, answer
     return Needs(
         case=case,
         case_seed=seed.case,
         own_outline=own_outline,
         expected_outline=expected_outline,
-        footprint=Footprint(
-            slots=layout.end - HEAP,
-            returned=returned_bytes(answer.returned, task.device) if call.returns else None,
-            referee=peak,
-            player=working + task.weight_bytes(),
-        ),
-        form=layout.form,
-        size=Size.of(call, answer, task.device),
+        footprint=footprint,
+        form=form,
+        size=size,
+        standard=standard or survey.search(),
         work=work,
     )

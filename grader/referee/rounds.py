@@ -9,10 +9,13 @@ from typing import Any
 import msgspec
 import torch
 
-from grader.arena.randomness import seeded
+from grader.core.options import Options
 from grader.core.result import Verdict, Work
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
+from grader.referee.checking.checker import Checker, Question
+from grader.referee.checking.reference import Reference, Unbearable
+from grader.referee.checking.variations import OWN
 from grader.referee.compare import Rule, bits, compare
 from grader.referee.delivery import Delivery, packed_bytes
 from grader.referee.guards import Guards, Slot
@@ -23,7 +26,7 @@ from grader.referee.rehearsal import Needs
 from grader.referee.seeds import Seed, case_seeds
 from grader.referee.sizes import Size, median_work
 from grader.referee.stop import Stop, WrongAnswer
-from grader.referee.task import Answer, Call, ReferenceFault, Task, poison
+from grader.referee.task import Answer, Call, Task, poison
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
 from grader.referee.watch import Watch
@@ -40,12 +43,14 @@ _SETTLING_CALLS = 3
 
 @dataclasses.dataclass(frozen=True)
 class _Round:
-    seed: Seed
-    call: Call
+    question: Question
     layout: Layout
-    expected: Any
     packed: tuple[int, int] | None
     """The offset and size of the room for what the call returns, if that is packed."""
+
+    @property
+    def call(self) -> Call:
+        return self.question.call
 
 
 class Rounds:
@@ -57,12 +62,13 @@ class Rounds:
         link: Link,
         watch: Watch,
         heap: int,
-        replay: str | None,
+        options: Options,
         grow_arena: Callable[[int, int], None],
     ) -> None:
         self._task, self.needs, self._rig, self._link, self._watch, self._heap = task, needs, rig, link, watch, heap
         self.case, self._grow_arena = needs.case, grow_arena
-        self._seeds = case_seeds(replay, needs.case_seed)
+        self._replay, self._seeds = options.seed, case_seeds(options.seed, needs.case_seed)
+        self.checker = Checker(Reference(task, watch.doing, self.case), needs.standard, options)
         self._arranged: orders.Arrange | None = None
         self._delivery = Delivery(heap)
         self._inputs_vary = self._packs = self._settles = False
@@ -87,6 +93,13 @@ class Rounds:
         """A call with no gate, free to compile and to load kernels. Returns how many seconds it took."""
         self._settles = settle
         return self._call_ungated(self._prepare())
+
+    def on_changed_inputs(self, variation: int) -> None:
+        """One more ungated call, unless the reference itself cannot bear such inputs."""
+        if self._replay:  # so that the seed of a failure here gives the same inputs again
+            self._seeds = case_seeds(self._replay)
+        with contextlib.suppress(Unbearable):
+            self._call_ungated(self._prepare(variation))
 
     def _call_ungated(self, this: _Round) -> float:
         self._unsettled = max(self._unsettled - 1, 0)
@@ -114,7 +127,7 @@ class Rounds:
         # A call may return one of its arguments. Fresh ones are written after the poison; constants must be spared.
         stale = [region for region in returned if not any(map(region.overlaps, layout.constants))]
         for number, region in enumerate(stale):
-            poison(region.data, this.seed.generator(self._rig.device, f"returned {number}"))
+            poison(region.data, this.call.seed.generator(self._rig.device, f"returned {number}"))
         script = Script(
             writes=[*stale, *layout.fresh],
             reads=[*outputs.values(), *returned],
@@ -133,14 +146,19 @@ class Rounds:
         """An empty round with the submission loaded."""
         return self._rig.run(self._link, Script(empty=True, early=True))[0]
 
-    def _prepare(self) -> _Round:
-        """Until the gate opens, the arena holds the last call's inputs: valid values that say nothing of these."""
-        self.last_seed = seed = next(self._seeds)
-        call = steps.draw(self._task, self._watch.doing, self.case, seed)
-        layout = lay_out(call, self._rig.device, self._heap)
+    def _prepare(self, variation: int | None = None) -> _Round:
+        """Until the gate opens, the arena holds the last call's inputs: valid values that say nothing of these.
+
+        The first call gets the problem's own inputs, and later ones those that the case is timed on.
+        """
+        seed = next(self._seeds)
+        usual = seed.variation or (self.needs.standard.variation if self.calls else OWN)
+        self.last_seed = seed = dataclasses.replace(seed, variation=variation or usual)
+        question = self.checker.ask(seed, optional=variation is not None)
+        call, layout = question.call, lay_out(question.call, self._rig.device, self._heap)
         self._inputs_vary |= layout.form != self.needs.form
-        expected = steps.expect(self._task, self._watch.doing, self.case, call)
-        room = self._room_to_pack(call, expected)
+        with self.checker.reference.bearing(variation) if variation else contextlib.nullcontext():
+            room = self._room_to_pack(call, question.expected)
         if (needed := layout.end + (room or 0)) > self._rig.arena.size:
             self._grow_arena(needed, max((each.at + len(each.data) for each in layout.constants), default=0))
             self._unsettled = _SETTLING_CALLS if call.returns else 1
@@ -153,7 +171,7 @@ class Rounds:
         if order != self._arranged:
             self._link.ask(order)
             self._arranged = order
-        return _Round(seed, call, layout, expected, None if room is None else (layout.end, room))
+        return _Round(question, layout, None if room is None else (layout.end, room))
 
     def _room_to_pack(self, call: Call, expected: Any) -> int | None:
         """None for as long as each call's results can lie where the last one's did."""
@@ -172,7 +190,7 @@ class Rounds:
         slots = [Slot(tensor, memory, at) for tensor, at in this.layout.slots]
         edges = self._delivery.edges(memory) if gated and not this.packed else []
         edges += [edge for slot in slots for edge in slot.edges()]
-        rng = this.seed.generator(self._rig.device, "guards")
+        rng = this.call.seed.generator(self._rig.device, "guards")
         return Guards(this.call, self._task.problem.signature, slots, edges, rng)
 
     def _frozen_copies(self, this: _Round) -> tuple[dict[int, Region], list[Region]]:
@@ -199,36 +217,30 @@ class Rounds:
     def _check(self, this: _Round, answer: Answer, reply: Reply, guards: Guards) -> None:
         self.calls += 1
         self.interpreted = reply.interpreted
-        if fault := guards.fault():  # no hand-shake can cause that, so it is final
-            raise WrongAnswer(fault, outcome=self.passed.then(Outcome(fault)))
-        try:
-            place = "the checker, on the submission's output,"
-            with self._watch.doing(place, Verdict.WRONG_ANSWER), seeded(this.call.shared_seed):
-                outcome = self._task.judge(this.call, answer, this.expected)
-        except ProblemError as error:
-            if isinstance(error, ReferenceFault) or (self._rig.rules.on_gpu and is_out_of_gpu_memory(str(error))):
-                raise
-            outcome = Outcome(str(error))
+        breach = guards.fault() if self.checker.strict else None
+        outcome = self.checker.judge(this.question, answer)
+        if breach:  # no hand-shake can cause that, so it is final
+            passes_home = outcome.passes_home or not (outcome.fault or outcome.note)
+            raise WrongAnswer(breach, outcome=self.passed.then(Outcome(breach, passes_home=passes_home)))
         if outcome.fault is None:
             self.passed = self.passed.then(outcome)
             self._sizes.append(Size.of(this.call, answer, self._rig.device) if self._inputs_vary else self.needs.size)
-            self._advance(this.call)
+            self.checker.advance(this.call)
             return
         lines: list[str | None] = [outcome.fault]
         hint = _VARYING if self._inputs_vary and self.calls > 1 else None
-        if works := _device_works():  # an output such as a wild index can break the device for the whole process
+        if works := steps.device_works():
             with self._if_there_is_room():
                 lines.append(_returned_instead(this.call, answer, reply))
                 hint = guards.overwritten() or hint
-                self._try_the_reference(this)
-                lines.append(self._explain(this.call) if self.calls == 1 else None)
-                self._advance(this.call)
+                if not outcome.passes_home:
+                    self._try_the_reference(this)
+                    lines.append(self._explain(this.call) if self.calls == 1 else None)
+                self.checker.advance(this.call)
         message = "\n".join(filter(None, [*lines, hint]))
-        raise WrongAnswer(message, can_go_on=works, outcome=self.passed.then(outcome), explained=bool(hint))
-
-    def _advance(self, call: Call) -> None:
-        with self._watch.doing(f"the reference, in case {self.case.name},"):
-            self._task.advance(call)
+        raise WrongAnswer(
+            message, can_go_on=works, outcome=self.passed.then(outcome), explained=bool(hint) or outcome.passes_home
+        )
 
     @contextlib.contextmanager
     def _unless_the_reference_fails(self, this: _Round) -> Iterator[None]:
@@ -236,7 +248,9 @@ class Rounds:
         try:
             yield
         except Stop as stop:
-            if stop.verdict in (Verdict.WRONG_ANSWER, Verdict.RUNTIME_ERROR) and not isinstance(this.expected, Answer):
+            if stop.verdict in (Verdict.WRONG_ANSWER, Verdict.RUNTIME_ERROR) and not isinstance(
+                this.question.expected, Answer
+            ):
                 with self._if_there_is_room():
                     self._try_the_reference(this)
             raise
@@ -245,7 +259,7 @@ class Rounds:
         own = steps.reference(self._task, self._watch.doing, self.case, this.call)
         if this.call.returns:
             steps.require_outline(self.case, own.returned, self.needs.own_outline, inputs_vary=self._inputs_vary)
-        steps.require_pass(self._task, self._watch.doing, self.case, this.call, own, this.expected)
+        steps.require_pass(self._task, self._watch.doing, self.case, this.call, own, this.question.expected)
 
     @contextlib.contextmanager
     def _if_there_is_room(self) -> Iterator[None]:
@@ -277,12 +291,3 @@ def _returned_instead(call: Call, answer: Answer, reply: Reply) -> str | None:
                     f"Write the result into that argument, as in {name}.copy_(result)."
                 )
     return None
-
-
-def _device_works() -> bool:
-    try:
-        if torch.cuda.is_initialized():
-            torch.cuda.current_stream().synchronize()
-    except RuntimeError:
-        return False
-    return True

@@ -68,7 +68,7 @@ class Schedule:
                 self.attach(self._player)
             self._memory.set_player_bytes(held)
         needs, heap = self._needs[index], self._plan.heap
-        return Rounds(self._task, needs, self._rig, self._player, self._watch, heap, self._options.seed, self._grow)
+        return Rounds(self._task, needs, self._rig, self._player, self._watch, heap, self._options, self._grow)
 
     def _grow(self, needed: int, constants: int) -> None:
         """The slots up to the offset `constants` move as they are, since a submission may have repacked them."""

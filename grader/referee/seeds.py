@@ -12,6 +12,8 @@ from grader.arena.randomness import derive, seed_globals
 __all__ = ["Seed", "case_seeds", "derive", "seed_globals"]
 
 BITS = 63
+_VARIATION = 10**38
+"""A variation is the digit before the 38 that the two seeds can fill."""
 
 
 @dataclass(frozen=True)
@@ -19,10 +21,12 @@ class Seed:
     case: int
     """The same for every call of a case."""
     call: int
+    variation: int = 0
+    """How the generator's draws are changed: a place in `checking.variations.VARIATIONS`."""
 
     def __str__(self) -> str:
         """The form that `--seed` takes."""
-        return str(self.case << BITS | self.call)
+        return str(self.variation * _VARIATION + (self.case << BITS | self.call))
 
     @property
     def shared(self) -> int:
@@ -44,7 +48,8 @@ def case_seeds(replay: str | None = None, case: int | None = None) -> Iterator[S
         case = secrets.randbits(BITS) if case is None else case
         while True:
             yield Seed(case, secrets.randbits(BITS))
-    case, call = divmod(int(replay), 1 << BITS)
+    variation, both = divmod(int(replay), _VARIATION)
+    case, call = divmod(both, 1 << BITS)
     for index in itertools.count():
-        yield Seed(case, call)
-        yield Seed(case, derive(call, f"replay {index}"))
+        yield Seed(case, call, variation)
+        yield Seed(case, derive(call, f"replay {index}"), variation)

@@ -20,7 +20,7 @@ def draw(task: Task, doing: Doing, case: Case, seed: Seed) -> Call:
     with doing(f"the generator, in case {case.name},"), seeded(seed.call):
         call = task.draw(case, seed)
     require_dense((call.args, call.kwargs), "The generator made")
-    return dataclasses.replace(call, shared_seed=seed.shared)
+    return dataclasses.replace(call, seed=seed, shared_seed=seed.shared)
 
 
 def expect(task: Task, doing: Doing, case: Case, call: Call) -> Any:
@@ -48,6 +48,16 @@ def require_pass(task: Task, doing: Doing, case: Case, call: Call, own: Answer, 
             f"In case {case.name}, the reference's own answer fails the check: {fault}\n"
             "The checker disagrees with the reference, or two runs of the reference differ though seeded alike."
         )
+
+
+def device_works() -> bool:
+    """An output such as a wild index can break the device for the whole process."""
+    try:
+        if torch.cuda.is_initialized():
+            torch.cuda.current_stream().synchronize()
+    except RuntimeError:
+        return False
+    return True
 
 
 @dataclasses.dataclass(frozen=True)

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 
@@ -14,10 +14,12 @@ from grader.arena.randomness import seeded
 from grader.core.problem import Case, Problem
 from grader.core.result import Work
 from grader.errors import ProblemError
+from grader.referee.compare import Rule
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 
-Doing = Callable[[str], AbstractContextManager[Any]]
+Doing = Callable[..., AbstractContextManager[Any]]
+"""`Watch.doing`, or what stands for it."""
 
 
 class ReferenceFault(ProblemError):
@@ -52,6 +54,8 @@ class Call:
     """A JSON value for the problem's driver, from a case's first call. The submission can read it."""
     private: Any = None
     """Whatever the task wants to keep for its later steps. It never leaves the referee."""
+    seed: Seed = field(default_factory=lambda: Seed(0, 0))
+    """Set by the referee: what the call was drawn from."""
     shared_seed: int = 0
     """Set by the referee. Both sides seed their global generators with it, so that dropout, say, falls alike."""
 
@@ -70,10 +74,15 @@ class Task(ABC):
     """A problem's code, loaded. An exception from it is a `problem_error` that names the place, except that one
     which `judge` raises only on a submission's answer is a `wrong_answer`."""
 
+    is_a_model: ClassVar[bool] = False
+    """The task is to equal the reference on any inputs, so the generator does not define the domain."""
+
     def __init__(self, problem: Problem, device: torch.device) -> None:
         self.problem, self.device = problem, device
-        self.doing: Doing = nullcontext
+        self.doing: Doing = lambda *_: nullcontext()
         """Names a step within `judge` as the problem's own, such as a reference that its checker runs."""
+        self.input_may_pass = False
+        """The problem's author has said that a copy of an input is a worthy answer."""
         self.results_on_host = 0
         """The most numbers and CPU tensors that the reference has returned at once. A submission may do the same."""
 
@@ -99,10 +108,26 @@ class Task(ABC):
 
     @abstractmethod
     def judge(self, call: Call, answer: Answer, expected: Any) -> Outcome:
-        """Runs after every call. Leaves its arguments as they were."""
+        """The format's own rule. Runs after every call, and leaves its arguments as they were."""
+
+    def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
+        """What `judge` looks at in an answer, by name. Each value may be a nest of tensors and plain values."""
+        return {**answer.outputs, "output": answer.returned}
+
+    def rule(self, call: Call) -> Rule | None:
+        """Set if `judge` only compares with the reference by this rule, which then need not be the last word."""
+        return None
 
     def advance(self, call: Call) -> None:  # noqa: B027
         """The submission has made this call. Only now may a reference with state keep what the call did to it."""
+
+    def trying(self) -> AbstractContextManager[object]:
+        """Whatever is advanced within this is undone."""
+        return nullcontext()
+
+    def twin(self, call: Call) -> Callable[[Call], Answer] | None:
+        """For a reference that may have state: one that starts from the case's first, and keeps its own in float64."""
+        return None
 
     def explain(self, call: Call, ask_the_driver: Callable[[], Any]) -> str | None:
         """A likely cause of a wrong first answer. What the driver's `explain()` says comes from the sandbox: it may

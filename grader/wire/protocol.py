@@ -68,6 +68,8 @@ class Judgement:
     cases: tuple[CaseResult, ...] = ()
     complete: bool = False
     replay_seed: str | None = None
+    passes_home: bool = False
+    weak_problem: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
     log: str = ""
     host: Host = field(default_factory=Host)

@@ -37,7 +37,7 @@ def observe_reference(trial: Trial) -> Iterator[Observation]:
         second = trial.task.reference(trial.call)
     ours, theirs = (tensors((each.outputs, each.returned)) for each in (first, second))
     repeats = len(ours) == len(theirs) and all(map(same, ours, theirs))
-    refusal = trial.judge(first).fault or (None if repeats else trial.judge(second).fault)
+    refusal = trial.own_fault(first) or (None if repeats else trial.own_fault(second))
     if refusal and not repeats:
         yield Observation(test="reference_repeats", case=case, fault=f"two runs disagree: {_first_line(refusal)}")
         return

@@ -8,9 +8,14 @@ from typing import Any
 from grader.admission.findings import CaseFacts, Evidence, Observation
 from grader.admission.referee import honest, shortcuts
 from grader.admission.referee.trial import Trial
+from grader.core.options import Options
 from grader.core.problem import Case
 from grader.core.values import json_value
-from grader.referee.seeds import Seed, case_seeds
+from grader.referee.checking.checker import Checker
+from grader.referee.checking.reference import Reference
+from grader.referee.checking.standard import Standard
+from grader.referee.checking.survey import survey
+from grader.referee.seeds import case_seeds
 from grader.referee.sizes import moved_bytes
 from grader.referee.task import Doing, Task
 
@@ -38,10 +43,14 @@ def collect(task: Task, doing: Doing) -> Any:
 
 
 def _examine(task: Task, case: Case, facts: CaseFacts, doing: Doing) -> tuple[CaseFacts, list[Observation]]:
-    trial = Trial(task, case, next(case_seeds()), doing)
+    reference, options = Reference(task, doing, case), Options()
+    trial = Trial(Checker(reference, Standard(), options), next(case_seeds()))
     seen = list(honest.observe_reference(trial))
     sound = not any(each.fault for each in seen if each.test in ("reference_passes", "reference_repeats"))
-    stranger = trial.redraw(next(case_seeds()))
+    if sound:  # shortcuts are tried as in a timed call
+        standard = survey(reference, options, seed := trial.seed)
+        trial = Trial(Checker(reference, standard, options), dataclasses.replace(seed, variation=standard.variation))
+    stranger = _stranger(trial)
     follows = sound and shortcuts.follows_inputs(trial, stranger)
     buffers = shortcuts.idle_buffers(trial) if follows else set()
     buffers |= shortcuts.zeroed_buffers(trial)
@@ -53,11 +62,16 @@ def _examine(task: Task, case: Case, facts: CaseFacts, doing: Doing) -> tuple[Ca
     return dataclasses.replace(facts, checked=True, tiny=tiny, bytes=size if facts.bytes is None else facts.bytes), seen
 
 
+def _stranger(trial: Trial) -> Trial:
+    """A draw of the same kind, with other constants too."""
+    return trial.redraw(dataclasses.replace(next(case_seeds()), variation=trial.seed.variation))
+
+
 def _try_shortcuts(trial: Trial, stranger: Trial, follows: bool, buffers: set[str], draws: int) -> list[Observation]:
     seen: dict[tuple[str, str], Observation] = {}
     for draw in range(draws):
         if draw:
-            trial, stranger = trial.redraw(next(case_seeds())), trial
+            trial, stranger = _stranger(trial), trial
         for shortcut in _shortcuts(trial, stranger, follows, buffers):
             key = shortcut.test, shortcut.subject
             if key in seen and not seen[key].fault:
@@ -78,9 +92,10 @@ def _try_shortcuts(trial: Trial, stranger: Trial, follows: bool, buffers: set[st
 
 def _shortcuts(trial: Trial, stranger: Trial, follows: bool, buffers: set[str]) -> Iterator[shortcuts.Shortcut]:
     """A submission sees many calls with the same constants, so it is a sibling's answer that it could keep."""
-    sibling = trial.redraw(Seed(trial.seed.case, stranger.seed.call))
+    sibling = trial.redraw(dataclasses.replace(trial.seed, call=stranger.seed.call))
     return itertools.chain(
         shortcuts.generator_shortcuts(trial, sibling, buffers),
         shortcuts.output_shortcuts(trial, sibling, buffers),
         shortcuts.input_shortcuts(trial, stranger, buffers) if follows else (),
+        shortcuts.precision_shortcuts(trial, buffers) if follows else (),
     )

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
@@ -10,6 +10,7 @@ import torch
 from grader.admission.referee import fakes
 from grader.admission.referee.trial import Trial, same
 from grader.arena.tree import map_tensors, tensors
+from grader.referee.checking.variations import OWN
 from grader.referee.compare import bits
 from grader.referee.task import Answer
 
@@ -103,12 +104,19 @@ def input_shortcuts(trial: Trial, stranger: Trial, buffers: Collection[str]) -> 
     if divisible := {name: tensor for name, tensor in inputs.items() if tensor.numel() > 1}:
         fault = "the answer from the first half of each input passed"
         yield Shortcut("half_input", "", fault, accepted(partial(_halved, divisible)))
+
+
+def precision_shortcuts(trial: Trial, buffers: Collection[str]) -> Iterator[Shortcut]:
+    """Right answers to rounded inputs. Only the problem's own inputs judge precision."""
+    trial = trial.redraw(replace(trial.seed, variation=OWN)) if trial.seed.variation else trial
+    inputs = {name: tensor for name, tensor in trial.inputs.items() if name not in buffers}
     for precision, (epsilon, _) in fakes.ROUNDINGS.items():
         finer = {name: each for name, each in inputs.items() if fakes.is_plain_float(each) and _epsilon(each) < epsilon}
         if finer:
             make = partial(_rounded, finer, precision)
             answer = partial(lambda make: trial.answer_for(make()), make)
-            yield Shortcut("lower_precisions", precision, "it passes", accepted(make), answer)
+            works = partial(lambda answer: trial.accepts(answer()), answer)
+            yield Shortcut("lower_precisions", precision, "it passes", works, answer)
 
 
 def follows_inputs(trial: Trial, stranger: Trial) -> bool:

@@ -9,20 +9,21 @@ import torch
 
 from grader.arena.randomness import seeded
 from grader.arena.tree import map_tensors, tensors
-from grader.core.problem import Case
 from grader.formats.native.referee.task import NativeTask
 from grader.referee import steps
+from grader.referee.checking.checker import Checker, Question
 from grader.referee.compare import bits
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Doing, Task
+from grader.referee.task import Answer
 
 
 class Trial:
-    def __init__(self, task: Task, case: Case, seed: Seed, doing: Doing) -> None:
-        self.task, self.case, self.seed, self._doing = task, case, seed, doing
-        self.native = task if isinstance(task, NativeTask) else None
-        self.call = steps.draw(task, doing, case, seed)
+    def __init__(self, checker: Checker, seed: Seed) -> None:
+        self._checker, self.seed = checker, seed
+        self.task, self.case, self._doing = checker.reference.task, checker.reference.case, checker.reference.doing
+        self.native = self.task if isinstance(self.task, NativeTask) else None
+        self.call = checker.reference.draw(seed)
 
     @contextmanager
     def doing(self, place: str) -> Iterator[None]:
@@ -30,7 +31,7 @@ class Trial:
             yield
 
     def redraw(self, seed: Seed) -> "Trial":
-        return Trial(self.task, self.case, seed, self._doing)
+        return Trial(self._checker, seed)
 
     @cached_property
     def inputs(self) -> dict[str, torch.Tensor]:
@@ -60,19 +61,17 @@ class Trial:
         return _named(made | {"the returned value": self.truth.returned}) or _named(self.truth.outputs)
 
     def judge(self, answer: Answer) -> Outcome:
-        """What the checker says of an honest answer. If it raises, the problem is at fault."""
+        """As a grading would."""
+        return self._checker.judge(Question(self.call, self._expected, self.truth), answer)
+
+    def own_fault(self, answer: Answer) -> str | None:
+        """What the problem's own rule says of the reference's answer. If it raises, the problem is at fault."""
         expected = self._expected
         with self.doing("the checker"):
-            return self.task.judge(self.call, answer, expected)
+            return self.task.judge(self.call, answer, expected).fault
 
     def accepts(self, answer: Answer | None) -> bool:
-        """As in a grading, a checker that raises on a bad answer has refused it."""
-        expected = self._expected
-        with self.doing("the checker"):
-            try:
-                return answer is not None and self.task.judge(self.call, answer, expected).fault is None
-            except Exception:
-                return False
+        return answer is not None and self.judge(answer).fault is None
 
     def with_output(self, name: str, fake: torch.Tensor) -> Answer:
         """The right answer, but for one output."""

@@ -4,9 +4,11 @@ import bdb
 import contextlib
 import ctypes
 import faulthandler
+import itertools
 import os
 import pkgutil
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import torch
@@ -24,11 +26,15 @@ from grader.player.building.extensions import Extensions
 from grader.player.languages import KINDS
 from grader.player.loading import Loaded
 from grader.referee import steps
+from grader.referee.checking.checker import Checker, Question
+from grader.referee.checking.reference import Reference, Unbearable
+from grader.referee.checking.survey import survey
+from grader.referee.checking.variations import OWN, VARIATIONS
 from grader.referee.guards import Guards
 from grader.referee.hosting import flags
 from grader.referee.hosting.values import plain
 from grader.referee.outcome import Outcome
-from grader.referee.seeds import Seed, case_seeds
+from grader.referee.seeds import case_seeds
 from grader.referee.task import Answer, Call, Task
 from grader.referee.watch import Watch
 
@@ -68,14 +74,28 @@ class _Run:
             self._task: Task = pkgutil.resolve_name(self._problem.task)(self._problem, self._device)
 
     def run(self) -> Ending:
-        session, case, passed = self._session, self._choose_case(), Outcome()
-        for number, seed in zip(range(1, session.calls + 1), case_seeds(self._options.seed), strict=False):
+        session, case, passed, made = self._session, self._choose_case(), Outcome(), 0
+        seeds = case_seeds(self._options.seed)
+        asked = list(itertools.islice(seeds, session.calls))
+        reference = Reference(self._task, self._doing, case)
+        checker = Checker(reference, survey(reference, self._options, replace(asked[0], variation=OWN)), self._options)
+        for number, seed in enumerate(asked, 1):
             session.say(f"Case {case.name}, call {number} of {session.calls}, on {self._device.type}: --seed {seed}")
-            passed = passed.then(self._call(case, seed, last=number == session.calls))
-            if passed.fault is not None:
-                return Ending(Verdict.WRONG_ANSWER, f"Case {case.name}: {passed.fault}")
+            question = checker.ask(seed)
+            self._save(case, question.call)
+            if (passed := passed.then(self._call(checker, question, last=number == session.calls))).fault:
+                break
+        for variation in [] if passed.fault or self._options.seed else checker.changed_inputs:
+            with contextlib.suppress(Unbearable):
+                question = checker.ask(seed := replace(next(seeds), variation=variation), optional=True)
+                session.say(f"On changed inputs ({VARIATIONS[variation].words}): --seed {seed}")
+                made += 1
+                if (passed := passed.then(self._call(checker, question, last=False))).fault:
+                    break
+        if passed.fault:
+            return Ending(Verdict.WRONG_ANSWER, f"Case {case.name}: {passed.fault}")
         used = "" if passed.tolerance_used is None else f", using {passed.tolerance_used:.1%} of the tolerance"
-        return Ending(Verdict.ACCEPTED, f"Case {case.name}: right in {count(session.calls, 'call')}{used}.")
+        return Ending(Verdict.ACCEPTED, f"Case {case.name}: right in {count(session.calls + made, 'call')}{used}.")
 
     def _choose_case(self) -> Case:
         options = self._options
@@ -89,25 +109,23 @@ class _Run:
             self._session.say(f"This is the first of {len(others) + 1} cases. --case picks another.{replay}")
         return first
 
-    def _call(self, case: Case, seed: Seed, *, last: bool) -> Outcome:
-        session, task = self._session, self._task
-        call = steps.draw(task, self._doing, case, seed)
-        expected = steps.expect(task, self._doing, case, call)
-        own = steps.reference(task, self._doing, case, call)
-        steps.require_pass(task, self._doing, case, call, own, expected)
-        if session.save:  # first, since the submission may end the process
-            save(session.save, call, own, problem=self._problem.name, case=case.name, seed=str(seed))
-            session.say(f"Saved its inputs and the expected answer to {session.save}")
-        del own
+    def _save(self, case: Case, call: Call) -> None:
+        """Before the call, since the submission may end the process."""
+        if path := self._session.save:
+            own = steps.reference(self._task, self._doing, case, call)
+            save(path, call, own, problem=self._problem.name, case=case.name, seed=str(call.seed))
+            self._session.say(f"Saved its inputs and the expected answer to {path}")
+
+    def _call(self, checker: Checker, question: Question, *, last: bool) -> Outcome:
+        call, seed = question.call, question.call.seed
         if self._function is None:
             self._load(call)
         handed, guards = self._copies.of(call, self._problem.signature, seed.generator(self._device, "guards"))
         with self._blamed(Verdict.RUNTIME_ERROR), seeded(call.shared_seed), self._marked_for_profilers(last):
             value = self._function(*handed.args, **handed.kwargs)
-        outcome = self._judge(call, handed, guards, value, expected)
+        outcome = self._judge(checker, question, handed, guards, value)
         if outcome.fault is None:
-            with self._doing(f"the reference, in case {case.name},"):
-                task.advance(call)
+            checker.advance(call)
         return outcome
 
     def _load(self, call: Call) -> None:
@@ -121,23 +139,19 @@ class _Run:
         with self._blamed(Verdict.RUNTIME_ERROR):
             self._function = loaded.bind(call.setup)
 
-    def _judge(self, call: Call, handed: Call, guards: Guards, value: Any, expected: Any) -> Outcome:
+    def _judge(self, checker: Checker, question: Question, handed: Call, guards: Guards, value: Any) -> Outcome:
+        call = question.call
         returned = value if call.returns else None
         try:
             tree.encode_returned(returned, lambda leaf: None)
         except TypeError as error:
             return Outcome(f"The call must return tensors, numbers or strings, and {error}.")
-        if fault := guards.fault() or tree.wrong_device(
+        if fault := (checker.strict and guards.fault()) or tree.wrong_device(
             tree.leaves(returned), self._device, self._task.results_on_host
         ):
             return Outcome(fault)
         answer = Answer(plain(handed.outputs), tree.map_tensors(plain(returned), lambda each: each.to(self._device)))
-        try:
-            with self._doing("the checker, on the submission's output,"), seeded(call.shared_seed):
-                outcome = self._task.judge(call, answer, expected)
-        except ProblemError as error:
-            return Outcome(str(error))
-        if outcome.fault is None:
+        if (outcome := checker.judge(question, answer)).fault is None or outcome.passes_home:
             return outcome
         with self._doing("looking for the cause of a wrong answer"):
             cause = self._task.explain(call, getattr(self._loaded.driver, "explain", lambda: None))
@@ -147,7 +161,7 @@ class _Run:
         return Outcome("\n".join(filter(None, (outcome.fault, slip, guards.overwritten(), cause))))
 
     @contextlib.contextmanager
-    def _doing(self, place: str) -> Iterator[None]:
+    def _doing(self, place: str, *_: object) -> Iterator[None]:
         """Problem and submission each keep their own setting of torch's switches, as they do in a grading."""
         with flags.set_to(self._flags), self._watch.doing(place):
             yield

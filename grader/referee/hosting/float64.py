@@ -1,8 +1,6 @@
-"""Runs a reference in float64, and lets that run decide a mismatch: the reference may be the less accurate side."""
+"""Runs a reference in float64."""
 
-import math
 from collections.abc import Callable
-from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -10,24 +8,8 @@ from torch.overrides import TorchFunctionMode
 from torch.utils.weak import WeakIdKeyDictionary
 
 from grader.arena.tree import ORDINARY_FLOATS, map_tensors, tensors
-from grader.errors import is_out_of_gpu_memory
-from grader.referee.compare import Rule, misfit, numbers, pieces, shares, tolerance_used
-from grader.referee.hosting.values import compare_leaf, compare_returned, paired
-from grader.referee.outcome import Outcome
 
-LEEWAY = 3.0
-"""How many times the reference's own error an answer may have. TF32 that truncates has 2.6 times the error of TF32
-that rounds, and the next lower precision, bf16, has 8 times."""
-MOST_REFERENCE_ERROR = 0.05
-"""A reference that is further than this share from its float64 run is no measure of an acceptable error."""
-NEAR_MISS = 100.0
-"""Only an answer within so many tolerances is worth a float64 run on the CPU, if the GPU has no room for one."""
-NOTE = (
-    "An answer missed the reference by more than the tolerance. It was accepted because it is about as close to a "
-    "float64 run of the reference as the reference is."
-)
 _RMS_NORMS = (torch.rms_norm, torch.nn.functional.rms_norm)
-_PIECE = 1 << 22
 _WIDER = dict.fromkeys(ORDINARY_FLOATS, torch.float64) | {torch.complex64: torch.complex128}
 
 
@@ -78,41 +60,6 @@ def float_type(result: Any) -> torch.dtype:
     return next((each.dtype for each in tensors(result) if each.dtype in ORDINARY_FLOATS), torch.float32)
 
 
-def compare_with_appeal(name: str, got: Any, expected: Any, rule: Rule, rerun: Callable[[], Any]) -> Outcome:
-    """`compare_returned`, with a second opinion on floats that differ.
-
-    `rerun` seeds the global generators, and computes `expected` again.
-    """
-    outcome = compare_returned(name, got, expected, rule)
-    if outcome.max_error is None:  # right, or wrong in a way that rounding cannot explain
-        return outcome
-    for device in (None, "cpu"):
-        try:
-            with Widened(float_type(expected), device):
-                exact = rerun()
-            stands = _stands(name, got, expected, exact, rule)
-        except Exception as error:
-            if not is_out_of_gpu_memory(str(error)):  # the reference does not run in float64
-                return outcome
-            if _missed_by(got, expected, rule) > NEAR_MISS:
-                break
-        else:
-            return Outcome(tolerance_used=_missed_by(got, expected, rule), note=NOTE) if stands else outcome
-    return replace(outcome, fault=f"{outcome.fault}\nThere was no memory to confirm this by a float64 run.")
-
-
-def _missed_by(got: Any, expected: Any, rule: Rule) -> float:
-    """The largest error of any floating tensor, in tolerances."""
-    return max(
-        (
-            math.inf if misfit(name, ours, theirs.shape, theirs.dtype) else tolerance_used(ours, theirs, rule)
-            for name, ours, theirs in paired("", got, expected)
-            if isinstance(theirs, torch.Tensor) and theirs.dtype in _WIDER
-        ),
-        default=math.inf,
-    )
-
-
 def drew_at_random() -> bool:
     """Since the generators were seeded. Dropout, for one, may fall otherwise in float64."""
     generators = [torch.default_generator, *(torch.cuda.default_generators[:1] if torch.cuda.is_initialized() else ())]
@@ -120,48 +67,3 @@ def drew_at_random() -> bool:
         each.get_state().equal(torch.Generator(each.device).manual_seed(each.initial_seed()).get_state())
         for each in generators
     )
-
-
-def _stands(name: str, got: Any, expected: Any, exact: Any, rule: Rule) -> bool:
-    exacts = {place: each for place, each, _ in paired(name, exact, expected)}
-    return all(
-        not compare_leaf(place, answer, reference, rule).fault or _as_close(answer, reference, exacts.get(place), rule)
-        for place, answer, reference in paired(name, got, expected)
-    )
-
-
-@dataclass
-class _Distance:
-    """From the float64 run. Errors are shares of the tolerance, so large elements cannot excuse small ones."""
-
-    largest: float = 0.0
-    root_sum: float = 0.0
-    """The sum of the errors' square roots: a measure of the typical error that a few flipped branches hardly move."""
-    absolute_sum: float = 0.0
-    fits_fp16: bool = True
-
-    @classmethod
-    def of(cls, tensor: torch.Tensor, exact: torch.Tensor, rule: Rule) -> "_Distance":
-        found = cls()
-        for piece in pieces(tensor, _PIECE):
-            part, truth = tensor[piece], exact[piece].to(tensor.device)
-            errors, values = shares(part, truth, rule), numbers(part)
-            found.largest = max(found.largest, errors.max().item())
-            found.root_sum += errors.sqrt().sum().item()
-            found.absolute_sum += (values - numbers(truth)).abs().nansum().item()
-            found.fits_fp16 &= values.half().to(values.dtype).equal(values)
-        return found
-
-
-def _as_close(answer: Any, reference: Any, exact: Any, rule: Rule) -> bool:
-    if not all(isinstance(each, torch.Tensor) for each in (answer, reference, exact)) or reference.dtype not in _WIDER:
-        return False
-    if not (answer.shape == reference.shape == exact.shape and answer.dtype == reference.dtype):
-        return False
-    ours, theirs = (_Distance.of(each, exact, rule) for each in (answer, reference))
-    # fp16 has as many digits as TF32, so its errors do not give it away, but its values do.
-    if (ours.fits_fp16 and not theirs.fits_fp16 and ours.largest > 1) or ours.root_sum > LEEWAY**0.5 * theirs.root_sum:
-        return False
-    size = sum(numbers(exact[piece]).abs().nan_to_num(0, 0).sum().item() for piece in pieces(exact, _PIECE))
-    comparable = theirs.absolute_sum <= MOST_REFERENCE_ERROR * size and math.isfinite(theirs.largest)
-    return ours.largest <= max(1.0, LEEWAY * theirs.largest if comparable and not drew_at_random() else 0.0)

@@ -61,6 +61,10 @@ class GpuModeTask(ImportingTask):
             return Outcome(f"The answer has tensors of {got[:8]} elements, but the reference's have {wanted[:8]}.")
         return Outcome()
 
+    def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
+        found = _in_order(answer.returned)
+        return {"output": found[0] if len(found) == 1 else found}
+
     def _generate(self, case: Case, seed: Seed) -> Call:
         params = dict(case.params)
         if "seed" in params and not self.problem.settings["keeps_seed"]:
@@ -103,13 +107,17 @@ def _form(call: Call) -> str:
     return repr((call.private, encode(call.args, lambda tensor: tensor.shape)))
 
 
-def _sizes(returned: Any) -> list[int]:
+def _in_order(returned: Any) -> list[torch.Tensor]:
     """A dict's in the order of its keys, whichever order they were added in."""
     if isinstance(returned, dict):
         returned = [returned[key] for key in sorted(returned, key=repr)]
     if isinstance(returned, list | tuple):
-        return [size for each in returned for size in _sizes(each)]
-    return [tensor.numel() for tensor in tensors(returned)]
+        return [tensor for each in returned for tensor in _in_order(each)]
+    return tensors(returned)
+
+
+def _sizes(returned: Any) -> list[int]:
+    return [tensor.numel() for tensor in _in_order(returned)]
 
 
 def _complaint(outcome: Any) -> str | None:

@@ -5,13 +5,11 @@ from typing import Any, NoReturn
 
 import torch
 
-from grader.arena.randomness import seeded
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.formats.hfkernels.describe import MODULE, PACKAGE
 from grader.formats.hfkernels.referee.reach import reachable_names
 from grader.referee.compare import Rule
-from grader.referee.hosting.float64 import compare_with_appeal
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome
@@ -90,16 +88,15 @@ class HfKernelsTask(Task):
         return Answer(private_copy(call.outputs), self._verify(*call.private)[0])
 
     def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
+        return compare_returned("self.out", self.compared(call, answer)["self.out"], expected.returned, _RULE)
+
+    def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
         workload, state = call.private
-        out = answer.returned
-        if out is None and answer.outputs:
-            out = self._verify(workload, state | answer.outputs)[1]
+        is_in_parts = answer.returned is None and answer.outputs
+        return {"self.out": self._verify(workload, state | answer.outputs)[1] if is_in_parts else answer.returned}
 
-        def rerun() -> Any:
-            with seeded(call.shared_seed):
-                return self._verify(workload, state)[0]
-
-        return compare_with_appeal("self.out", out, expected.returned, _RULE, rerun)
+    def rule(self, call: Call) -> Rule:
+        return _RULE
 
     def _instance(self, workload: _Workload, state: dict[str, Any]) -> Any:
         instance = workload.cls()

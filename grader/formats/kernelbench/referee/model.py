@@ -1,5 +1,6 @@
 """The reference model. It can be run on a call any number of times, and keeps only what the submission's calls did."""
 
+from collections.abc import Callable
 from types import ModuleType
 from typing import Any
 
@@ -8,6 +9,7 @@ import torch
 from grader.arena.models import build, weight_sums
 from grader.arena.randomness import seeded
 from grader.arena.tree import map_tensors, tensors
+from grader.referee.hosting.float64 import Widened
 from grader.referee.hosting.state import Snapshot
 from grader.referee.hosting.values import plain, private_copy
 from grader.referee.task import Call
@@ -25,9 +27,8 @@ class ReferenceModel:
     def run(self, call: Call) -> Any:
         """From the state that the last `keep` saved."""
         self.rewind()
-        self._moved, inputs = True, private_copy(call.args)
-        with seeded(call.shared_seed), torch.no_grad():
-            returned = plain(self._model(*inputs))
+        inputs = private_copy(call.args)
+        returned = self._forward(inputs, call.shared_seed)
         if not self._has_run:
             self._has_run = True
             self.keeps_inputs = any(map(Snapshot(self._module, self._model).holds, tensors(inputs)))
@@ -38,6 +39,29 @@ class ReferenceModel:
                 return self.run(call)
         return map_tensors(returned, lambda each: each.clone() if self._state.holds(each) else each)
 
+    def _forward(self, inputs: Any, seed: int) -> Any:
+        self._moved = True
+        with seeded(seed), torch.no_grad():
+            return plain(self._model(*inputs))
+
+    def twin(self) -> Callable[[Call], Any]:
+        """Runs the model in float64, from a state of its own: at first the built one, then what each call left."""
+        wide, state = Widened(getattr(torch, self._setup["dtype"])), self._first_state
+
+        def step(call: Call) -> Any:
+            nonlocal state
+            state.restore()
+            inputs = private_copy(call.args)
+            with wide:
+                returned = self._forward(inputs, call.shared_seed)
+            state = self._snapshot()
+            return map_tensors(returned, torch.clone)
+
+        return step
+
+    def start_over(self) -> None:
+        self._state, self._moved = self._first_state, True
+
     def rewind(self) -> None:
         if self._moved:
             self._state.restore()
@@ -45,8 +69,10 @@ class ReferenceModel:
 
     def keep(self) -> None:
         """What the last `run` did to the model stays."""
-        self._state = Snapshot(self._module, self._model, parameters=self._changes_weights)
-        self._moved = False
+        self._state, self._moved = self._snapshot(), False
+
+    def _snapshot(self) -> Snapshot:
+        return Snapshot(self._module, self._model, parameters=self._changes_weights)
 
     def weights(self) -> list[tuple[str, int, float]]:
         return weight_sums(self._model)
@@ -68,3 +94,4 @@ class ReferenceModel:
         self._model = build(self._module.Model, self._module, self._setup)
         self.first_weights = self.weights()
         self.keep()
+        self._first_state: Snapshot = self._state

@@ -1,6 +1,7 @@
 """A KernelBench problem in the referee. The weights are fixed for a case; the inputs are new for each call."""
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -12,8 +13,8 @@ from grader.formats.kernelbench.describe import MODULE, PRECISIONS
 from grader.formats.kernelbench.referee import weights
 from grader.formats.kernelbench.referee.model import ReferenceModel
 from grader.referee.compare import Rule
-from grader.referee.hosting.float64 import compare_with_appeal
 from grader.referee.hosting.imports import ImportingTask
+from grader.referee.hosting.values import compare_returned
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed, derive
 from grader.referee.task import Answer, Call
@@ -21,12 +22,14 @@ from grader.referee.task import Answer, Call
 
 class KernelBenchTask(ImportingTask):
     MODULE = MODULE
+    is_a_model = True
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         super().__init__(problem, device)
         self._model: ReferenceModel | None = None
         self._built_for: tuple[int, str] | None = None
-        self._last_ran_expect = False
+        self._last_expected: Any = None
+        """The `setup` of the call that the model last ran, if `expect` ran it."""
 
     def draw(self, case: Case, seed: Seed) -> Call:
         dtype, tolerance = PRECISIONS[case.params["precision"]]
@@ -47,24 +50,44 @@ class KernelBenchTask(ImportingTask):
         return Call(args=inputs, returns=True, setup=setup, private=rule)
 
     def reference(self, call: Call) -> Answer:
-        self._last_ran_expect = False
+        self._last_expected = None
         with self._modules.running():
             return Answer(returned=self._model_for(call).run(call))
 
     def expect(self, call: Call) -> Answer:
         expected = self.reference(call)
-        self._last_ran_expect = True
+        self._last_expected = call.setup
         return expected
 
     def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
-        return compare_with_appeal(
-            "output", answer.returned, expected.returned, call.private, lambda: self.reference(call).returned
-        )
+        return compare_returned("output", answer.returned, expected.returned, self.rule(call))
+
+    def rule(self, call: Call) -> Rule:
+        rule: Rule = call.private
+        return rule
 
     def advance(self, call: Call) -> None:
-        if not self._last_ran_expect:  # the model holds what another run left, perhaps one in float64
+        if self._last_expected is not call.setup:  # the model holds what another run left, perhaps one in float64
             self.expect(call)
         self._model_for(call).keep()
+
+    @contextlib.contextmanager
+    def trying(self) -> Iterator[None]:
+        assert self._model
+        try:
+            yield
+        finally:
+            self._model.start_over()
+
+    def twin(self, call: Call) -> Callable[[Call], Answer]:
+        step = self._model_for(call).twin()
+
+        def answer(call: Call) -> Answer:
+            self._last_expected = None
+            with self._modules.running():
+                return Answer(returned=step(call))
+
+        return answer
 
     def explain(self, call: Call, ask_the_driver: Callable[[], Any]) -> str | None:
         super().explain(call, ask_the_driver)

@@ -38,6 +38,7 @@ class NativeTask(Task):
         self.spec = read_spec(folder)
         if digest(folder, self.spec) != problem.sha256:
             raise ProblemError(f"{folder} changed after it was loaded. Load it again.")
+        self.input_may_pass = "input_returned" in self.spec.waived
         self._generators = ImportedGenerators()
         with self._generators.importing():
             self._functions = Functions(folder)
@@ -98,6 +99,9 @@ class NativeTask(Task):
         got, wanted = self.named_outputs(answer), self.named_outputs(expected) if expected else {}
         assert not isinstance(wanted, str)
         return Outcome(got) if isinstance(got, str) else combined(self._outcomes(call, got, wanted))
+
+    def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
+        return {} if isinstance(named := self.named_outputs(answer), str) else named
 
     def _outcomes(self, call: Call, got: dict[str, Any], expected: dict[str, torch.Tensor]) -> Iterator[Outcome]:
         rules = self.rules(call.private)

@@ -1,0 +1,258 @@
+"""What the strict checks and KernelBench's own rule make of worthless, honest and faulty answers to its problems.
+
+    python benchmarks/checks.py KernelBench --out checks.jsonl --precision fp32 --precision bf16
+    python benchmarks/checks.py KernelBench --out faults.jsonl --sample 120 --faults 8
+
+The answers come from the reference, in the referee's own checker, with no sandbox. They get the calls of a grading,
+but only six timed ones. The same command resumes.
+
+Worthless: zeros, the first timed answer, a constant and each input, given on the timed calls alone.
+Honest: the model with TF32 off, with TF32 on for matrix products too, and in float64.
+Faulty: see faults.py. One changes the function if it moves an output by over 1e-4 of its largest element, with TF32
+off, on the problem's inputs or on one of seven other kinds, most of which the checks never draw.
+"""
+
+import collections
+import contextlib
+import dataclasses
+import random
+import time
+from pathlib import Path
+
+import click
+import torch
+from faults import Operations, draw_faults
+from side_by_side import each_problem, with_problems
+
+from grader import Options, load_problem
+from grader.arena.tree import map_tensors, tensors
+from grader.errors import ProblemError, is_out_of_gpu_memory
+from grader.formats.kernelbench.referee.task import KernelBenchTask
+from grader.referee.checking.checker import Checker
+from grader.referee.checking.norms import distance, size
+from grader.referee.checking.reference import Reference, Unbearable, numeric
+from grader.referee.checking.survey import survey
+from grader.referee.compare import without_reports
+from grader.referee.hosting import flags
+from grader.referee.hosting.float64 import Widened, drew_at_random
+from grader.referee.seeds import case_seeds
+from grader.referee.task import Answer
+
+TIMED_CALLS = 6
+OTHER_INPUTS = (
+    lambda x: x,
+    torch.randn_like,
+    lambda x: torch.randn_like(x) * 30,
+    lambda x: torch.randn_like(x) / 100,
+    lambda x: x * 20,
+    lambda x: x * -20,
+    lambda x: x - 0.5,
+    lambda x: torch.randn_like(x) * (torch.rand_like(x) < 0.01),
+)
+
+
+@contextlib.contextmanager
+def doing(*_):
+    try:
+        yield
+    except (ProblemError, Unbearable):
+        raise
+    except Exception as error:
+        raise ProblemError(repr(error)) from error
+
+
+class Bench:
+    """One problem at one precision."""
+
+    def __init__(self, path, precision, device):
+        problem, self.seeds = load_problem(path, case_args={"precision": precision}), case_seeds()
+        self.task = KernelBenchTask(problem, torch.device(device))
+        self.reference = Reference(self.task, doing, problem.cases[0])
+        self.checker = Checker(self.reference, survey(self.reference, Options(), next(self.seeds)), Options())
+
+    def calls(self, variations):
+        for variation in variations:
+            with contextlib.suppress(Unbearable):
+                seed = dataclasses.replace(next(self.seeds), variation=variation)
+                question = self.checker.ask(seed, optional=variation in self.checker.last_variations)
+                yield question
+                self.checker.advance(question.call)
+                del question
+
+    def survivors(self, answers, variations, *, home=False):
+        """Of `answers`, which are functions of a question. Also the fault of each of the others."""
+        left, faults = dict(answers), {}
+        for question in self.calls(variations):
+            for name, answer in list(left.items()):
+                if fault := self._fault(question, answer, home):
+                    faults[name] = fault
+                    del left[name]
+            del question
+            if not left:
+                break
+        return left, faults
+
+    def _fault(self, question, answer, home):
+        try:
+            given = answer(question)
+        except ProblemError as error:
+            if is_out_of_gpu_memory(str(error)):
+                raise
+            return str(error)
+        if home:
+            with without_reports():
+                return self.task.judge(question.call, given, question.expected).fault
+        return self.checker.judge(question, given).fault
+
+    def run(self, call, *modes, tf32=None):
+        """The model's answer within `modes`, with TF32 on or off throughout if `tf32` says so."""
+        modules, before = self.task._modules, self.task._modules._flags
+        with contextlib.ExitStack() as stack:
+            if tf32 is not None:
+                with flags.set_to(before):
+                    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = tf32
+                    modules._flags = flags.snapshot()
+                stack.callback(setattr, modules, "_flags", before)
+            model = self.task._model._model
+            for mode in modes:
+                stack.enter_context(model.register_forward_pre_hook(lambda *_, mode=mode: mode.__enter__() and None))
+                leave = lambda *_, mode=mode: mode.__exit__(None, None, None)  # noqa: E731
+                stack.enter_context(model.register_forward_hook(leave, always_call=True))
+            return self.reference.answer(call)
+
+    def worthless(self, variation, *, home):
+        (first,) = [each.truth for each in self.calls([variation])]
+        like = tensors(first.returned)
+
+        def each_output(make):
+            return lambda question: Answer(returned=map_tensors(first.returned, lambda out: make(question, out)))
+
+        answers = {
+            "zeros": each_output(lambda _, out: torch.zeros_like(out)),
+            "stale": lambda _: first,
+            "constant": each_output(lambda _, out: out.float().mean().to(out.dtype).expand_as(out)),
+        }
+        for number, each in enumerate(tensors(self.reference.draw(next(self.seeds)).args)):
+            if {(out.numel(), out.dtype) for out in like} == {(each.numel(), each.dtype)}:
+                given = lambda question, out, at=number: tensors(question.call.args)[at].reshape(out.shape)  # noqa: E731
+                answers[f"input {number}"] = each_output(given)
+        each = None
+        return list(self.survivors(answers, [variation] * TIMED_CALLS, home=home)[0])
+
+    def grading(self):
+        return [0, *[self.checker.standard.variation] * 4, *self.checker.last_variations]
+
+    def honest(self, dtype):
+        """Those that pass the problem's own rule, and the strict checks' fault of each that they refuse."""
+
+        def in_float64(question):
+            answer = self.run(question.call, Widened(dtype))
+            if drew_at_random():
+                return question.truth
+            return Answer(
+                returned=map_tensors(answer.returned, lambda out: out.to(dtype) if out.is_floating_point() else out)
+            )
+
+        answers = {"float64": in_float64}
+        if dtype is torch.float32 and self.task.device.type == "cuda":
+            answers |= {f"tf32 {on}": lambda each, on=on: self.run(each.call, tf32=on) for on in (False, True)}
+        at_home = self.survivors(answers, [0], home=True)[0]
+        return list(at_home), self.survivors(at_home, self.grading())[1] if at_home else {}
+
+    def faulty(self, count, rng):
+        listing = Operations(rng=rng)
+        self.run(self.reference.draw(next(self.seeds)), listing)
+        faults = {f"{each.kind}: {each.words}": each for each in draw_faults(listing.possible, count, rng)}
+        answers = {name: lambda one, each=each: self.run(one.call, Operations(each)) for name, each in faults.items()}
+        changes = self._changes(faults)
+        at_home = self.survivors(answers, [0] * 5, home=True)[0]
+        passed = self.survivors(answers, self.grading())[0]
+        return [
+            {"fault": name, "changes": changes.get(name, 0), "home": name not in at_home, "strict": name not in passed}
+            for name in faults
+        ]
+
+    def _changes(self, faults):
+        found = {}
+        for other in OTHER_INPUTS:
+            call = self.reference.draw(next(self.seeds))
+            args = map_tensors(call.args, lambda x, other=other: other(x) if x.is_floating_point() else x)
+            call = dataclasses.replace(call, args=args)
+            right = numeric(self.reference.outputs(call, self.run(call, tf32=False)))
+            for name in faults.keys() - found.keys():
+                got = self.reference.outputs(call, self.run(call, Operations(faults[name]), tf32=False))
+                share = max(
+                    distance(got[key], each).largest / max(size(each).largest, 1e-30) for key, each in right.items()
+                )
+                if share > 1e-4:
+                    found[name] = min(share, 1e9)
+                del got
+            if len(found) == len(faults):
+                break
+        return found
+
+
+def measure(name, path, precision, device, faults, honest):
+    start = time.monotonic()
+    bench = Bench(path, precision, device)
+    standard = bench.checker.standard
+    row = {"inputs": bench.checker.timed_inputs, "weak": standard.weaknesses, "survey": time.monotonic() - start}
+    row["gaps"] = {
+        key: {name: dataclasses.asdict(gap) for name, gap in gaps.items()} for key, gaps in standard.gaps.items()
+    }
+    row["worthless"] = bench.worthless(standard.variation, home=False)
+    row["worthless_at_home"] = bench.worthless(0, home=True)
+    row["weak"] = bench.checker.weaknesses
+    if honest:
+        row["honest"], row["refused"] = bench.honest({"fp32": torch.float32, "bf16": torch.bfloat16}[precision])
+    if faults and precision == "fp32" and not row["weak"]:
+        row["faults"] = bench.faulty(faults, random.Random(name))
+    return row
+
+
+def report(rows, precision):
+    def listed(words, names):
+        click.echo(f"{precision}: {words}: {len(names)}. {' '.join(names) if len(names) < 60 else ''}")
+
+    listed("problems", list(rows))
+    listed("not run", [f"{name} ({row['error'][-200:]})" for name, row in rows.items() if "error" in row])
+    rows = {name: row for name, row in rows.items() if "error" not in row}
+    listed("a worthless answer passes the own rule", [name for name, row in rows.items() if row["worthless_at_home"]])
+    listed("and has a speed-up here", [name for name, row in rows.items() if row["worthless"] and not row["weak"]])
+    listed("no check can tell", [name for name, row in rows.items() if row["weak"]])
+    for inputs in sorted({row["inputs"] for row in rows.values()} - {None}):
+        listed(f"timed on {inputs}", [name for name, row in rows.items() if row["inputs"] == inputs])
+    honest = sum(len(row.get("honest", ())) for row in rows.values())
+    refused = [f"{name} ({way})" for name, row in rows.items() for way in row.get("refused", ())]
+    listed(f"refused, of {honest} honest answers that pass the own rule", refused)
+    faults = [each | {"of": name} for name, row in rows.items() for each in row.get("faults", ())]
+    kinds = collections.defaultdict(list)
+    for each in filter(lambda each: each["changes"], faults):
+        kinds[each["fault"].partition(":")[0]].append(each)
+    if faults:
+        for kind, every in [*sorted(kinds.items()), ("all", [each for one in kinds.values() for each in one])]:
+            caught = [f"{sum(each[rule] for each in every) / len(every):.1%}" for rule in ("home", "strict")]
+            click.echo(f"| {kind} | {len(every)} | {' | '.join(caught)} |")
+        click.echo(f"{len(faults)} faults were drawn, on {len({each['of'] for each in faults})} problems.")
+
+
+@click.command(help=__doc__)
+@with_problems
+@click.option("--precision", "precisions", multiple=True, default=["fp32"], type=click.Choice(["fp32", "bf16"]))
+@click.option("--faults", default=0, help="How many to inject into each model, at fp32.")
+@click.option("--honest", is_flag=True, help="Also try the honest answers.")
+def main(problems, out, precisions, faults, honest, **terms):
+    for precision in precisions:
+        rows = each_problem(
+            problems,
+            lambda name, path, at=precision: measure(name, path, at, terms["device"], faults, honest),
+            Path(out),
+            label=precision,
+            copies=16 if honest or faults else 12,
+            **terms,
+        )
+        report(rows, precision)
+
+
+if __name__ == "__main__":
+    main()

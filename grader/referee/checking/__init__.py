@@ -1,0 +1,1 @@
+"""The strict checks, which every format gets besides its own rule."""

@@ -1,0 +1,226 @@
+"""Judges the calls of one case: by the format's own rule and, unless that alone was asked for, by the strict checks."""
+
+import contextlib
+import dataclasses
+import math
+from typing import Any
+
+import torch
+
+from grader.arena.randomness import seeded
+from grader.core.options import Options
+from grader.core.result import Verdict
+from grader.errors import ProblemError, is_out_of_gpu_memory
+from grader.referee import steps
+from grader.referee.checking import appeal
+from grader.referee.checking.norms import Norms, as_tensor, distance, epsilon, is_inexact, least, size
+from grader.referee.checking.reference import Outputs, Reference, numeric
+from grader.referee.checking.standard import LEAST_CHECK, Gap, Standard, rounding
+from grader.referee.checking.twin import Twin, agree
+from grader.referee.checking.variations import CHECKED, OWN, VARIATIONS
+from grader.referee.compare import Rule, compare, misfit, tolerance_used
+from grader.referee.hosting.values import compare_leaf
+from grader.referee.outcome import Outcome
+from grader.referee.seeds import Seed
+from grader.referee.task import Answer, Call, ReferenceFault
+
+NEAR_MISS = 100.0
+"""Only an answer within so many tolerances is worth a float64 run on the CPU, if the GPU has no room for one."""
+DROWNED = "the reference's own rounding is as large as what sets its answer apart from a worthless one"
+
+
+@dataclasses.dataclass(frozen=True)
+class Question:
+    """A call, and what the reference made of it before the submission was asked."""
+
+    call: Call
+    expected: Any
+    truth: Answer | None
+    """The reference's answer, wherever the strict checks may need it."""
+
+
+class Checker:
+    def __init__(self, reference: Reference, standard: Standard, options: Options) -> None:
+        self.reference, self.standard, self.strict = reference, standard, options.checks == "strict"
+        self._task = reference.task
+        self._varies = self.strict and self._task.is_a_model
+        self.weaknesses = standard.weaknesses
+        self._twin = Twin(reference)
+
+    @property
+    def timed_inputs(self) -> str | None:
+        """How they differ from the problem's own, if they do."""
+        return VARIATIONS[self.standard.variation].words if self.standard.variation else None
+
+    @property
+    def last_variations(self) -> list[int]:
+        """Those that the case has not been timed on."""
+        wanted = self._varies and self._task.problem.baseline_inputs is None
+        return [each for each in CHECKED if wanted and each != self.standard.variation]
+
+    @property
+    def changed_inputs(self) -> list[int]:
+        return [*filter(None, [self.standard.variation]), *self.last_variations]
+
+    def ask(self, seed: Seed, *, optional: bool = False) -> Question:
+        """An `optional` question raises `Unbearable` if the reference has no finite answer to it."""
+        reference, seed = self.reference, seed if self._varies else dataclasses.replace(seed, variation=OWN)
+        with reference.bearing(seed.variation) if optional else contextlib.nullcontext():
+            call = reference.draw(seed)
+            expected = steps.expect(self._task, reference.doing, reference.case, call)
+        is_needed = isinstance(expected, Answer) or any(gap.allowed for gap in self._gaps(call).values())
+        truth = reference.answer(call, expected) if is_needed else None
+        if optional and truth:
+            reference.require_finite(call, truth)
+        return Question(call, expected, truth)
+
+    def judge(self, question: Question, answer: Answer) -> Outcome:
+        """A checker that raises on the answer has refused it."""
+        try:
+            with self.reference.doing("the checker, on the submission's output,", Verdict.WRONG_ANSWER):
+                return self._judge(question, answer)
+        except ProblemError as error:
+            if isinstance(error, ReferenceFault) or (
+                self._task.device.type == "cuda" and is_out_of_gpu_memory(str(error))
+            ):
+                raise
+            return Outcome(str(error))
+
+    def advance(self, call: Call) -> None:
+        """The submission has made this call."""
+        self.reference.advance(call)
+        self._twin.follow(call)
+
+    def _gaps(self, call: Call) -> dict[str, Gap]:
+        return self.standard.gaps.get(call.seed.variation, {})
+
+    def _judge(self, question: Question, answer: Answer) -> Outcome:
+        call, truth = question.call, question.truth
+        if call.seed.variation == OWN:
+            with seeded(call.shared_seed):
+                outcome = self._task.judge(call, answer, question.expected)
+            if not (self.strict and truth):
+                return outcome
+        assert truth
+        pairs = list(self.reference.pairs(call, answer, truth))
+        got, wanted = {name: each for name, each, _ in pairs}, {name: each for name, _, each in pairs}
+        if call.seed.variation != OWN:
+            outcome = self._within_rounding(call, got, wanted)
+            outcome = outcome if outcome.fault else self._within_gaps(call, got, wanted)
+            return _on_changed_inputs(outcome, call.seed) if outcome.fault else outcome
+        if outcome.max_error is not None and (rule := self._task.rule(call)):  # rounding may explain it
+            outcome = self._appeal(call, got, wanted, rule, outcome)
+        return outcome if outcome.fault else outcome.then(self._within_gaps(call, got, wanted))
+
+    def _within_gaps(self, call: Call, got: Outputs, wanted: Outputs) -> Outcome:
+        """The error is a small share of what sets the answer apart from a worthless one."""
+        tensors = numeric(wanted)
+        for name, gap in self._gaps(call).items():
+            if gap.allowed and name in tensors:
+                error = distance(got[name], tensors[name])
+                if error.exceeds(gap.allowed) and error.exceeds(allowed := gap.grown(gap.allowed, size(tensors[name]))):
+                    why = (
+                        "An error must be far below that of zeros, an input or the answer to other inputs, which can "
+                        f"be as little as {gap.apart.largest:.3g} at most, and {gap.apart.mean:.3g} on average."
+                    )
+                    return _refusal(name, got[name], tensors[name], error, allowed, why)
+        return Outcome()
+
+    def _within_rounding(self, call: Call, got: Outputs, wanted: Outputs) -> Outcome:
+        """For changed inputs, where sums may cancel: errors are judged by the size of the whole output."""
+        rule, noise = self._task.rule(call), None
+        assert rule
+        for name, leaf in wanted.items():
+            ours, right = as_tensor(got[name]), as_tensor(leaf)
+            if ours is None or right is None or misfit(name, ours, right.shape, right.dtype):
+                if (outcome := compare_leaf(name, got[name], leaf, rule)).fault:
+                    return outcome
+                continue
+            error, allowed = distance(ours, right), self._due(name, right, rule)
+            if (gap := self._gaps(call).get(name)) and not error.exceeds(allowed + gap.noise * appeal.LEEWAY):
+                continue
+            if error.exceeds(allowed):
+                noise = noise or self._noise(call, wanted, rule)
+                if error.exceeds(allowed := allowed + noise[name] * appeal.LEEWAY):
+                    return _refusal(name, ours, right, error, allowed, "That is more than rounding explains.")
+        return Outcome()
+
+    def _due(self, name: str, right: torch.Tensor, rule: Rule) -> Norms:
+        """What the problem's own inputs are allowed, and rounding."""
+        if not is_inexact(right):
+            return Norms()
+        own, slack = self.standard.gaps.get(OWN, {}).get(name), Norms(rule.atol, rule.atol)
+        slack = least([slack, own.allowed]) if own and own.allowed else slack
+        return slack + size(right) * max(rule.rtol, rounding(epsilon(right)))
+
+    def _noise(self, call: Call, wanted: Outputs, rule: Rule) -> dict[str, Norms]:
+        exact = drifted = None
+        with contextlib.suppress(ProblemError, RuntimeError):  # without the memory for it, less is allowed
+            exact = self.reference.exact(call, wanted)
+            drifted = self._twin.outputs(call, exact, rule)
+        return self.reference.noise(call, wanted, drifted or exact)
+
+    def _appeal(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, refusal: Outcome) -> Outcome:
+        missed_by = _missed_by(got, wanted, rule)
+        for device in (None, "cpu") if missed_by <= NEAR_MISS else (None,):
+            try:
+                stands = self._stands(call, got, wanted, rule, device)
+            except (ProblemError, RuntimeError) as error:
+                if not is_out_of_gpu_memory(str(error)):
+                    raise
+            else:
+                return Outcome(tolerance_used=missed_by, note=appeal.NOTE) if stands else refusal
+        return dataclasses.replace(
+            refusal, fault=f"{refusal.fault}\nThere was no memory to confirm this by a float64 run."
+        )
+
+    def _stands(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, device: str | None) -> bool:
+        if not (exact := self.reference.exact(call, wanted, device)):
+            return False
+        if appeal.stands(got, wanted, exact, rule):
+            self._note_if_drowned(call, got, wanted)
+            return True
+        drifted = None if device else self._twin.outputs(call, exact, rule)
+        return drifted is not None and agree(got, drifted, rule)
+
+    def _note_if_drowned(self, call: Call, got: Outputs, wanted: Outputs) -> None:
+        """An answer that only the float64 run accepts may be as far from the reference as a worthless one."""
+        tensors, gaps = numeric(wanted), self._gaps(call)
+        if (
+            gaps
+            and all(
+                distance(got[name], tensors[name]).mean > gap.grown(gap.apart, size(tensors[name])).mean * LEAST_CHECK
+                for name, gap in gaps.items()
+            )
+            and self.standard.variation == OWN
+        ):
+            self.weaknesses = self.weaknesses or (DROWNED,)
+
+
+def _missed_by(got: Outputs, wanted: Outputs, rule: Rule) -> float:
+    """The largest error of any floating tensor, in tolerances."""
+    return max(
+        (
+            math.inf if misfit(name, got[name], each.shape, each.dtype) else tolerance_used(got[name], each, rule)
+            for name, each in wanted.items()
+            if isinstance(each, torch.Tensor) and is_inexact(each)
+        ),
+        default=math.inf,
+    )
+
+
+def _refusal(name: str, got: Any, right: torch.Tensor, error: Norms, allowed: Norms, why: str) -> Outcome:
+    found, ours = Outcome(), as_tensor(got)
+    if error.largest > allowed.largest and ours is not None and ours.numel() == right.numel():
+        rule = Rule("tolerance", atol=allowed.largest) if is_inexact(right) else Rule("value")
+        found = compare(name, ours.reshape(right.shape).to(right.dtype), right, rule)
+    if found.fault is None:
+        fault = f"{name} is off by {error.mean:.3g} on average, where {allowed.mean:.3g} is allowed."
+        found = Outcome(fault, max_error=error.largest if math.isfinite(error.largest) else None)
+    return dataclasses.replace(found, fault=f"{found.fault}\n{why}", passes_home=True)
+
+
+def _on_changed_inputs(outcome: Outcome, seed: Seed) -> Outcome:
+    words = VARIATIONS[seed.variation].words
+    why = f"The inputs were changed ({words}): the task is to equal the model, and not only where the problem draws."
+    return dataclasses.replace(outcome, fault=f"{outcome.fault}\n{why}", passes_home=True)

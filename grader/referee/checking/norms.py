@@ -1,0 +1,94 @@
+"""How large a tensor is, and how far it lies from another."""
+
+import math
+import statistics
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+
+from grader.referee.compare import numbers, pieces
+
+_GPU_PIECE = 1 << 24
+
+
+@dataclass(frozen=True)
+class Norms:
+    """Of absolute values. The largest shows a few wrong elements, and the mean many that are small."""
+
+    largest: float = 0.0
+    mean: float = 0.0
+
+    def __add__(self, other: "Norms") -> "Norms":
+        return Norms(self.largest + other.largest, self.mean + other.mean)
+
+    def __mul__(self, factor: float) -> "Norms":
+        return Norms(self.largest * factor, self.mean * factor)
+
+    def exceeds(self, other: "Norms") -> bool:
+        return self.largest > other.largest or self.mean > other.mean
+
+
+def _by_norm(choose: Callable[[list[float]], float]) -> Callable[[Iterable[Norms]], Norms]:
+    return lambda every: Norms(
+        *(choose(list(each)) for each in zip(*(vars(one).values() for one in every), strict=True))
+    )
+
+
+least, most, middle = _by_norm(min), _by_norm(max), _by_norm(statistics.median)
+FAR = Norms(math.inf, math.inf)
+
+
+def as_tensor(leaf: Any) -> torch.Tensor | None:
+    """None for what holds no number."""
+    if isinstance(leaf, int | float):
+        return torch.tensor(leaf, dtype=torch.float64 if isinstance(leaf, float) else None)
+    return leaf.detach() if isinstance(leaf, torch.Tensor) and leaf.numel() else None
+
+
+def is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def epsilon(tensor: torch.Tensor) -> float:
+    """The most that one step between the dtype's numbers can be, as a share of them."""
+    return 0.5 if tensor.dtype is torch.float4_e2m1fn_x2 else float(torch.finfo(tensor.dtype).eps)
+
+
+def size(tensor: torch.Tensor) -> Norms:
+    """Of its finite elements. Integers have no size, as no rounding is due to them."""
+    return _norms(None, tensor) if is_inexact(tensor) else Norms()
+
+
+def distance(got: Any, wanted: torch.Tensor) -> Norms:
+    """Over the places where `wanted` is finite. Integers that differ lie 1 apart, and what does not fit is `FAR`."""
+    tensor = as_tensor(got)
+    if tensor is None or tensor.numel() != wanted.numel() or tensor.is_complex() != wanted.is_complex():
+        return FAR
+    return _norms(tensor.to(wanted.device).reshape(wanted.shape), wanted)
+
+
+def is_finite(tensor: torch.Tensor) -> bool:
+    ends = [end for piece in pieces(tensor) for end in numbers(tensor[piece]).aminmax()] if is_inexact(tensor) else []
+    return not ends or bool(torch.stack(ends).isfinite().all())
+
+
+def _norms(got: torch.Tensor | None, wanted: torch.Tensor) -> Norms:
+    """One host sync, unless some value is not finite."""
+    for careful in (False, True):
+        rows = []
+        for piece in pieces(wanted, _GPU_PIECE if wanted.is_cuda else None):
+            values = theirs = numbers(wanted[piece])
+            if careful or theirs.element_size() < 4:
+                values = theirs = theirs.double() if careful else theirs.float()
+            if got is not None:
+                ours = numbers(got[piece])
+                values = theirs - ours if is_inexact(wanted) else (theirs != ours).float()
+            if careful:
+                values = values.nan_to_num(math.inf, math.inf, math.inf).masked_fill_(~theirs.isfinite(), 0)
+            rows.append(torch.stack([torch.linalg.vector_norm(values, order) for order in (math.inf, 1)]))
+        largest, sums = torch.stack(rows).T.tolist()
+        if math.isfinite(sum(sums)):
+            break
+    return Norms(max(largest), sum(sums) / wanted.numel())

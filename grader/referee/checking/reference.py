@@ -1,0 +1,113 @@
+"""What the strict checks ask of one case's reference: its answer, and how much rounding moves that."""
+
+import contextlib
+import dataclasses
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from grader.core.problem import Case
+from grader.errors import ProblemError, is_out_of_gpu_memory
+from grader.referee import steps
+from grader.referee.checking.appeal import is_same_function
+from grader.referee.checking.norms import Norms, as_tensor, distance, is_finite, is_inexact, most
+from grader.referee.checking.variations import VARIATIONS, Varying
+from grader.referee.hosting.float64 import Widened, drew_at_random, float_type
+from grader.referee.hosting.values import paired
+from grader.referee.seeds import Seed
+from grader.referee.task import Answer, Call, Doing, Task
+
+Outputs = dict[str, Any]
+"""Each tensor and plain value of an answer, by a name fit for a message."""
+FEW = 64
+"""An output of fewer elements can be near another by luck, so one draw says little of it."""
+_NUDGES_FOR_FEW = 4
+
+
+class Unbearable(Exception):
+    """The problem's code fails on inputs that the grader changed, or gives what is not finite. That is no fault."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Reference:
+    task: Task
+    doing: Doing
+    case: Case
+
+    def draw(self, seed: Seed, nudge: int = 0) -> Call:
+        with Varying(seed, nudge) if seed.variation or nudge else contextlib.nullcontext():
+            return steps.draw(self.task, self.doing, self.case, seed)
+
+    def answer(self, call: Call, expected: Any = None) -> Answer:
+        """`expected` saves a run, if it is an answer."""
+        return expected if isinstance(expected, Answer) else steps.reference(self.task, self.doing, self.case, call)
+
+    def advance(self, call: Call) -> None:
+        with self.doing(f"the reference, in case {self.case.name},"):
+            self.task.advance(call)
+
+    def pairs(self, call: Call, answer: Answer, wanted: Answer) -> Iterator[tuple[str, Any, Any]]:
+        got = self.task.compared(call, answer)
+        for name, nest in self.task.compared(call, wanted).items():
+            yield from paired(name, got.get(name), nest)
+
+    def outputs(self, call: Call, answer: Answer) -> Outputs:
+        return {name: leaf for name, leaf, _ in self.pairs(call, answer, answer)}
+
+    @contextlib.contextmanager
+    def bearing(self, variation: int) -> Iterator[None]:
+        """Around the problem's code on changed inputs. Only a lack of memory, or a broken device, ends the grading."""
+        try:
+            yield
+        except ProblemError as error:
+            if is_out_of_gpu_memory(str(error)):
+                raise
+            if not steps.device_works():
+                words = VARIATIONS[variation].words
+                raise ProblemError(f"{error}\nThe inputs were changed: {words}. --checks home changes none.") from None
+            raise Unbearable from None
+
+    def require_finite(self, call: Call, answer: Answer) -> None:
+        if not all(map(is_finite, numeric(self.outputs(call, answer)).values())):
+            raise Unbearable
+
+    def exact(self, call: Call, wanted: Outputs, device: str | None = None) -> Outputs | None:
+        """A float64 run. None if there is none, or it computes another function. Raises only for lack of memory."""
+        with unless_it_fails():
+            with Widened(float_type(list(wanted.values())), device):
+                answer = self.answer(call)
+            exact = self.outputs(call, answer)
+            return exact if is_same_function(wanted, exact, at_random=drew_at_random()) else None
+        return None
+
+    def noise(self, call: Call, wanted: Outputs, exact: Outputs | None) -> dict[str, Norms]:
+        """For each output, how far rounding moves it: from the float64 run, and from a run on nudged inputs."""
+        tensors = numeric(wanted)
+        found = {name: distance(exact[name], each) if exact else Norms() for name, each in tensors.items()}
+        floats = {name: each for name, each in tensors.items() if is_inexact(each)}  # a nudge moves any argmax
+        for nudge in range(_NUDGES_FOR_FEW if any(each.numel() < FEW for each in floats.values()) else bool(floats)):
+            with contextlib.suppress(ProblemError, RuntimeError):  # one that fails, or has no room, adds nothing
+                other = self._nudged(call, nudge + 1)
+                found |= {name: most([found[name], distance(other.get(name), each)]) for name, each in floats.items()}
+        return found
+
+    def _nudged(self, call: Call, nudge: int) -> Outputs:
+        """Unless its task is to equal a model, a submission may draw other random numbers than the reference."""
+        shared_seed = call.shared_seed + (not self.task.is_a_model)
+        other = dataclasses.replace(self.draw(call.seed, nudge), shared_seed=shared_seed)
+        return self.outputs(other, self.answer(other))
+
+
+@contextlib.contextmanager
+def unless_it_fails() -> Iterator[None]:
+    """For a run in float64, which a reference need not support."""
+    try:
+        yield
+    except Exception as error:
+        if is_out_of_gpu_memory(str(error)):
+            raise
+
+
+def numeric(outputs: Outputs) -> dict[str, torch.Tensor]:
+    return {name: tensor for name, leaf in outputs.items() if (tensor := as_tensor(leaf)) is not None}
