@@ -47,6 +47,12 @@ def test_flashinfer_takes_its_own_workloads_from_any_file_and_has_its_own_defaul
     assert str(tmp_path / "set/workloads") in problem.settings["private"]
 
 
+@pytest.mark.parametrize("tolerance", [None, {"required_match_ratio": 1.0}, {"required_match_ratio": None}])
+def test_required_match_ratio_leaves_the_digest_as_it_was_released(tmp_path, tolerance):
+    digest = load_problem(sol(tmp_path, [workload(tolerance=tolerance)])).sha256
+    assert digest == "40a38719d14a58ba88f9598271dee00795ba7876031784edb452c113fc19417d"
+
+
 def test_a_catalog_knows_both_layouts_by_the_definitions_name(tmp_path):
     folder, file = sol(tmp_path, name="other_name"), flashinfer(tmp_path)
     catalog = Catalog(tmp_path)

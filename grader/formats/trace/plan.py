@@ -52,6 +52,7 @@ class Plan(Struct, frozen=True):
     def portable(self) -> Any:
         """Plain values, with nothing that depends on where the files lie."""
         plain = msgspec.to_builtins(self)
+        plain["tolerance"].pop("required_match_ratio", None)  # records' digests have never covered it
         for each in plain["inputs"]:
             each["blob"] = each["blob"] and each["blob"]["sha256"]
         return plain | {"sizes": sorted(self.sizes.items())}

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 MAX_SIZE = 1 << 48
 MAX_TENSORS = 256
@@ -66,6 +66,12 @@ class Tolerance(Struct, frozen=True):
     required_matched_ratio: Annotated[float, Meta(gt=0, le=1)] = 0.99
     max_error_cap: Bound | None = None
     allow_negative_inf: bool = False
+    required_match_ratio: Annotated[float, Meta(ge=0, le=1)] | UnsetType | None = UNSET
+    """How many published workloads spell it. Their home harness ignores it, so here it can only tighten the rule."""
+
+    @property
+    def matched_ratio(self) -> float:
+        return max(self.required_matched_ratio, self.required_match_ratio or 0)
 
 
 class Workload(Struct, frozen=True):

@@ -33,6 +33,8 @@ def choose_workloads(layout: Layout, definition: Definition, case_args: dict[str
     if any(len(values) > 1 for values in changes.values()):
         raise UsageError(f"{_FLAG} takes one value each for {', '.join(_TOLERANCES)}.")
     changed = {field: value for field, (value,) in changes.items()}
+    if "required_matched_ratio" in changed:
+        changed["required_match_ratio"] = changed["required_matched_ratio"]
     default = None if layout.is_sol else _flashinfer_tolerance(definition)
     return {
         place: replace(each, tolerance=_checked(msgspec.to_builtins(default or each.tolerance) | changed, Tolerance))
