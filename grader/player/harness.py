@@ -5,7 +5,6 @@ rewritten harness could.
 """
 
 import os
-import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -135,7 +134,7 @@ class Harness:
 
         with seeded(order.seed):
             self._gated(work, order.gate)
-        return reply | {"interpreted": not self._on_gpu and "triton.runtime.interpreter" in sys.modules}
+        return reply | {"interpreted": workspace.interpreted.is_set()}
 
     def _play_empty_round(self) -> None:
         if self._short_kernel:

@@ -7,13 +7,17 @@ import os
 import signal
 import sys
 import tempfile
+import threading
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from grader.player import repairs
 from grader.wire import archive
 
 _LINE_BUFFERED = 1
+interpreted = threading.Event()
+"""Set once Triton's interpreter has run a kernel."""
 
 
 @dataclass(frozen=True)
@@ -43,7 +47,19 @@ def prepare(*, interpret_triton: bool) -> None:
         os.environ["TORCHINDUCTOR_COMPILE_THREADS"] = "1"
     if interpret_triton:
         os.environ["TRITON_INTERPRET"] = "1"
+        repairs.after_import("triton.runtime.interpreter", _notice_launches)
     repairs.install(interpret_triton=interpret_triton)
+
+
+def _notice_launches(interpreter: Any) -> None:
+    """That module is imported as soon as a kernel is defined, as some of torch's own are."""
+    launch = interpreter.GridExecutor.__call__
+
+    def noticed(*args: Any, **kwargs: Any) -> Any:
+        interpreted.set()
+        return launch(*args, **kwargs)
+
+    interpreter.GridExecutor.__call__ = noticed
 
 
 def unpack(files: Files) -> None:
