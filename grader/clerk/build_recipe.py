@@ -2,6 +2,7 @@
 
 import hashlib
 import importlib.metadata
+import os
 import platform
 import re
 import sys
@@ -11,6 +12,7 @@ import orjson
 
 from grader.clerk.build_folder import misfit
 from grader.clerk.build_tools import TOOLS
+from grader.clerk.exposure import TOOLCHAIN_FOLDERS
 from grader.core.building import BUILT, CPU, BuildRun, Plan
 from grader.core.languages import CPP, CUDA, LIBRARY, MOJO, PYTHON, SOLUTION
 from grader.core.problem import Problem, digest_files
@@ -125,7 +127,10 @@ class Recipe:
     def toolchain_digest(self) -> str:
         """Of all that a product depends on, but for the submission and the problem. This CPU is among that."""
         versions = [__version__, sys.version, importlib.metadata.version("torch"), self.compilers]
-        return hashlib.sha256(orjson.dumps([*versions, self.arch, self.portable, platform.node()])).hexdigest()
+        searched = [ascii(os.environ.get(name)) for name in TOOLCHAIN_FOLDERS]
+        return hashlib.sha256(
+            orjson.dumps([*versions, searched, self.arch, self.portable, platform.node()])
+        ).hexdigest()
 
     def digest(self) -> str:
         problem = self.problem

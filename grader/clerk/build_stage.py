@@ -1,6 +1,7 @@
 """Builds a submission in a sandbox of its own, which has no GPU and so waits for no lock."""
 
 import dataclasses
+import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -9,7 +10,7 @@ import msgspec
 
 from grader.clerk import cache
 from grader.clerk.build_recipe import Recipe
-from grader.core.building import EXTENSIONS, FAILED, REQUEST, SPARE, BuildRun, Product
+from grader.core.building import EXTENSIONS, FAILED, REQUEST, SPARE, BuildRun, Product, stamp
 from grader.core.files import MIB
 from grader.core.languages import LIBRARY
 from grader.core.options import Options
@@ -121,7 +122,7 @@ class BuildStage:
             build = dataclasses.replace(build, imported=dataclasses.replace(product, files={}))
             if product.ending == "compile_error" or (thorough and product.ending == "raised"):
                 return _failed(build, Verdict.BUILD_ERROR, valid(product.error[:_MAX_ERROR]), judgement)
-        self._keep(build.files)
+        self._keep(build.files, product.host_headers if recipe.needs_compiling else "")
         return build
 
     def _place(self, owner: str) -> cache.Place | None:
@@ -134,13 +135,20 @@ class BuildStage:
     def _cached(self, owner: str) -> dict[str, bytes]:
         place = self._place(owner)
         product = _read(place.read()) if place else None
-        return product.files if product else {}
+        return product.files if product and product.host_stamp == _stamp(product.host_headers) else {}
 
-    def _keep(self, files: dict[str, bytes]) -> None:
+    def _keep(self, files: dict[str, bytes], host_headers: str) -> None:
         """Not a failure, which the host may have caused."""
         if files and not any(name.startswith(EXTENSIONS) and name.endswith(FAILED) for name in files):
+            product = Product(files=files, host_headers=host_headers, host_stamp=_stamp(host_headers))
             for place in filter(None, map(self._place, ("submission", "user"))):
-                place.write(msgspec.msgpack.encode(Product(files=files)))
+                place.write(msgspec.msgpack.encode(product))
+
+
+def _stamp(host_headers: str) -> str:
+    """With their folders, where a new header could hide one of them."""
+    paths = host_headers.splitlines()
+    return stamp([*paths, *sorted(set(map(os.path.dirname, paths)))])
 
 
 def _failed(build: Build, verdict: Verdict, message: str, sandbox: Judgement | None = None) -> Build:

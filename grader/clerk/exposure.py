@@ -14,7 +14,7 @@ from grader.errors import UsageError
 from grader.host import compilers, paths
 from grader.host.gpus import Gpu
 
-_TOOLCHAIN_FOLDERS = (
+TOOLCHAIN_FOLDERS = (
     *("CUDA_HOME", "CUDA_PATH", "CUTLASS_DIR", "CUTLASS_PATH", "MATHDX_HOME"),
     *("TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH"),
     *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
@@ -43,7 +43,7 @@ def _holds_packages(folder: str) -> bool:
 
 def _environment() -> dict[str, str]:
     """By a list of what to keep, since any other variable may be a secret."""
-    return {name: os.environ[name] for name in (*_TOOLCHAIN_FOLDERS, *_SETTINGS) if name in os.environ} | {
+    return {name: os.environ[name] for name in (*TOOLCHAIN_FOLDERS, *_SETTINGS) if name in os.environ} | {
         "PATH": os.pathsep.join([str(Path(sys.executable).parent), *(_entries("PATH") or [os.defpath])]),
         "PYTHONUSERBASE": site.getuserbase(),
         "LANG": "C.UTF-8",
@@ -70,7 +70,7 @@ def readable() -> list[str]:
     patterns = [f"{glob.escape(prefix)}/{name}" for prefix in prefixes for name in _UNDER_A_PREFIX.split()]
     found = {path for pattern in (*patterns, *_SYSTEM.split()) for path in glob.glob(pattern)}
     found |= {sys.executable, *_import_folders(), *compilers.files_beyond(prefixes)}
-    found |= {entry for variable in _TOOLCHAIN_FOLDERS for entry in _entries(variable)}
+    found |= {entry for variable in TOOLCHAIN_FOLDERS for entry in _entries(variable)}
     return sorted(path for path in found if not paths.holds_home(Path(path)))
 
 

@@ -1,5 +1,8 @@
 """What the clerk tells a sandbox about building and loading a submission, and what a build gives back."""
 
+import hashlib
+import os
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -8,7 +11,7 @@ from grader.core.c_entry import CEntry
 BUILT = "_built"
 """The folder that holds a build's product: in the sandbox's working folder, and in a prebuilt Python submission."""
 EXTENSIONS = "extensions"
-"""The folder in a product that holds torch extensions, each under the digest of its sources and flags."""
+"""The folder in a product that holds extensions, each under the digests of its key and its inputs."""
 FAILED = ".errors"
 """The suffix of the file that stands for an extension which did not compile, and holds the compiler's errors."""
 SPARE = "_spare"
@@ -58,3 +61,19 @@ class Product:
     `killed` says that a compiler was killed from outside, which is believed only where no submitted code has run.
     """
     error: str = ""
+    host_headers: str = ""
+    """One on each line. It is believed only where no submitted code has run."""
+    host_stamp: str = ""
+    """The clerk's `stamp` of those, when it kept the product."""
+
+
+def stamp(paths: Iterable[str]) -> str:
+    """A digest that changes when one of these files is edited, replaced or removed."""
+    facts: list[tuple[int, int] | None] = []
+    for path in paths:
+        try:
+            status = os.stat(path)
+            facts.append((status.st_size, status.st_mtime_ns))
+        except (OSError, ValueError):
+            facts.append(None)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()

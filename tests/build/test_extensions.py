@@ -64,7 +64,7 @@ def test_what_is_built_on_import_is_built_ahead_and_kept(check):
 
 
 def test_every_extension_with_torchs_header_is_found_again(check):
-    """The header's stand-in is a file that the sources name, so one left behind would change the next digest."""
+    """The header's stand-in is a file that the sources name, and must not count among the next one's inputs."""
     header = "#if 0\n#include <torch/extension.h>\n#endif\n"
     more = f"for n in range(2): build(f'more{{n}}', {header!r} + SOURCE + f'// {{n}}')\n"
     assert outcome(check(ON_IMPORT + more)) == ("accepted", 0, 0)
@@ -163,7 +163,7 @@ def test_a_build_behind_a_cuda_check_is_made_with_no_gpu(engine, relu):
     submission = Submission.from_source(f"{HEAD}{guarded}torch.cuda.current_stream()\n")
     build = engine.check_build(Recipe(submission=submission, problem=relu, arch="sm_90"), Options(mode="test"))
     assert (build.failure, build.imported.ending) == (None, "needs_gpu")
-    assert [name.rpartition("/")[2] for name in build.files] == ["mine.so"]
+    assert [name.rpartition("/")[2] for name in build.files if name.endswith(".so")] == ["mine.so"]
 
 
 def test_a_prebuilt_python_folder_is_not_built_again(engine, relu, check):

@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import subprocess
 import sys
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from hypothesis import strategies as st
 
 from grader.core.building import Plan
 from grader.player.building import diagnostics, ninja
+from grader.player.building.dependencies import prerequisites
 from grader.player.building.ninja import run_ninja
 from grader.player.source import Source
 
@@ -95,6 +97,25 @@ def test_an_error_in_a_header_names_the_line_that_led_to_it(tmp_path):
         "k.py:6:   required from here",
         "    9 | a + b",
     ]
+
+
+def test_only_the_lines_that_are_shown_are_sought_in_the_source(tmp_path, monkeypatch):
+    sought = []
+    monkeypatch.setattr(diagnostics._Places, "_origin", lambda _, path, number: sought.append(number))
+    output = "".join(f"main.cpp:{line}:1: warning: unused\n" for line in range(1, 500)) + "main.cpp:500:1: error: no"
+    diagnostics.first_errors(output, tmp_path, Source("k.py", Plan(), tmp_path))
+    assert sought == [500]
+
+
+@settings(derandomize=True, deadline=None, max_examples=8)
+@given(st.lists(st.text("ab #$é.", min_size=1, max_size=30).map("h{}h".format), max_size=6, unique=True))
+def test_the_compilers_list_of_headers_is_read_back(tmp_path_factory, names):
+    folder = tmp_path_factory.mktemp("headers")
+    for name in names:
+        (folder / name).touch()
+    (folder / "a.cpp").write_text("".join(f'#include "{name}"\n' for name in names), encoding="utf-8")
+    subprocess.run(["c++", "-MM", "-MP", "-MF", "a.d", "a.cpp"], cwd=folder, check=True)
+    assert prerequisites(folder / "a.d") == ["a.cpp", *names]
 
 
 PIECES = ["\n", " ", "error: ", "warning: ", "a.cu(3): ", "a.cpp:0:1: ", "/:1:", "FAILED: ", "required from", "x" * 400]

@@ -8,7 +8,8 @@ import msgspec
 
 from grader.core.building import CPU, REQUEST, Product
 from grader.player import failure, workspace
-from grader.player.building.compilers import CompilerKilled
+from grader.player.building.compilers import CompilerKilled, host_headers
+from grader.player.building.extension_key import Extension
 from grader.player.building.extensions import Extensions
 from grader.player.building.no_gpu import NoGpu
 from grader.player.languages import KINDS
@@ -37,13 +38,14 @@ def build(order: orders.Build, files: workspace.Files) -> None:
     if not source.plan.by_driver and (compile_ := KINDS[source.plan.language].build):
         try:
             compile_(source, order.build_run)
-            hand_in(ending="finished")
+            hand_in(ending="finished", host_headers="\n".join(host_headers(source)))
         except CompilerKilled:
             hand_in(ending="killed")
         return
-    extensions = Extensions(source)
+    extensions = Extensions(source, portable=order.build_run.portable)
     if (request := source.root / REQUEST).exists():
-        extensions.build(*extensions.scratch.restore(request.read_bytes()))
+        key, folder = extensions.scratch.restore(request.read_bytes())
+        extensions.build(key, Extension(folder, extensions.scratch))
         hand_in(ending="finished")
         return
     extensions.on_built = hand_in  # an import that goes on to use the GPU may well crash here

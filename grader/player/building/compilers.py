@@ -13,6 +13,8 @@ from pathlib import Path
 from grader.core.building import CPU, BuildRun
 from grader.core.files import without_bom
 from grader.core.languages import LIBRARY
+from grader.core.text import valid
+from grader.player.building.dependencies import prerequisites
 from grader.player.building.diagnostics import CompileError, first_errors
 from grader.player.source import Complaint, Source
 
@@ -43,7 +45,7 @@ def build_cpp(source: Source, run: BuildRun) -> None:
         build_cuda(source, run)
         return
     flags = ["-std=c++20", "-O3", "-g1", "-fopenmp", "-shared", "-fPIC", "-Wl,--no-undefined", *_cpu_flags(run)]
-    _compile(source, [run.compiler, *flags, source.main.name, *run.flags])
+    _compile(source, [run.compiler, *flags, *_list_headers(), source.main.name, *run.flags])
 
 
 def build_cuda(source: Source, run: BuildRun) -> None:
@@ -56,7 +58,7 @@ def build_cuda(source: Source, run: BuildRun) -> None:
     flags += ["-Xcompiler", "-fPIC", f"-gencode=arch=compute_{number},code=sm_{number}"]
     for variable, folders in _HEADER_LIBRARIES.items():
         flags += [f"-I{os.environ[variable]}/{folder}" for folder in folders if variable in os.environ]
-    files = [source.main.name, str(last_error)]
+    files = [*_list_headers(), str(last_error), source.main.name]  # nvcc lists those of its last file
     _compile(source, [run.compiler, *flags, *files, *_toolkit_libraries(run.compiler), *run.flags])
 
 
@@ -69,6 +71,20 @@ def build_mojo(source: Source, run: BuildRun) -> None:
     library = _compile(source, [run.compiler, "build", *flags, *run.flags, source.main.name])
     if run.portable:
         _copy_mojo_runtime(library)
+
+
+def host_headers(source: Source) -> list[str]:
+    """Those that the build read, such as CUTLASS's. Mojo reads only the submission and its own library."""
+    read = set(filter(os.path.isabs, prerequisites(_header_list())))
+    return sorted(valid(path) for path in read if not Path(path).is_relative_to(source.root))
+
+
+def _header_list() -> Path:
+    return Path(tempfile.gettempdir(), "headers.d")
+
+
+def _list_headers() -> list[str]:
+    return ["-MD", "-MF", str(_header_list())]
 
 
 def _cpu_flags(run: BuildRun) -> list[str]:

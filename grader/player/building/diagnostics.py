@@ -30,20 +30,19 @@ def first_errors(output: str, folder: Path, source: Source) -> str:
     current: list[str] = []
     last_own_place = None
     for line in lines:
-        own = places.own(line)
         if _SUMMARY.match(line):
             current = []
         elif _ERROR.search(line) and not line.startswith(" "):
-            current = [own or line]
-            if last_own_place and not own:  # the error is in a library's header, and this is what led there
+            current = [line]
+            if last_own_place and not places.find(line):  # the error is in a library's header, and this led there
                 current.append(last_own_place)
             errors.append(current)
         elif _OTHER_SUBJECT.search(line):
             current = []
-            last_own_place = own if own and "required from" in line else last_own_place
+            last_own_place = line if "required from" in line and places.find(line) else last_own_place
         elif line.strip():
-            current.append(own or line)
-    shown = [line for each in errors[:MOST_ERRORS] for line in each[:MOST_LINES_EACH]] or lines[-30:]
+            current.append(line)
+    shown = [places.renamed(line) for each in errors[:MOST_ERRORS] for line in each[:MOST_LINES_EACH]] or lines[-30:]
     if len(errors) > MOST_ERRORS:
         shown.append("[and more errors]")
     return "\n".join(line if len(line) <= MOST_COLUMNS else f"{line[:MOST_COLUMNS]} [...]" for line in shown).strip()
@@ -60,16 +59,21 @@ class _Places:
         self._folder, self._source = folder, source
         self._texts: dict[Path, list[str]] = {}
 
-    def own(self, line: str) -> str | None:
-        """`line` with the author's name for the place that it starts with. None if that is not the author's code."""
+    def find(self, line: str) -> re.Match[str] | None:
+        """The place that `line` starts with, if that is in the author's code."""
         if not (found := _PLACE.match(line)):
             return None
+        path = self._folder / found["path"]
+        return found if self._is_submitted(path) or path.parent == self._folder else None
+
+    def renamed(self, line: str) -> str:
+        """With the author's name for that place. It may search all the source, so call it for few lines."""
+        if not (found := self.find(line)):
+            return line
         path, number = self._folder / found["path"], int(found["line"] or found["nvcc_line"])
         rest = line[found.end() :]
         if self._is_submitted(path):
             return f"{self._source.with_own_names(str(path))}:{number}{found['column'] or ''}:{rest}"
-        if path.parent != self._folder:
-            return None
         if origin := self._origin(path, number):
             return f"{self._source.with_own_names(str(origin[0]))}:{origin[1]}:{rest}"
         return f"{path.name} (generated), line {number}:{rest}"
@@ -89,9 +93,10 @@ class _Places:
             written = self._lines(path)
             for index, line in enumerate(written):
                 if lines[number - 1] in line:
-                    steps = range(-min(_NEIGHBOURS, index, number - 1), _NEIGHBOURS + 1)
-                    pairs = zip(written[index + steps[0] :], lines[number - 1 + steps[0] :], steps, strict=False)
-                    matches.append((-sum(ours == theirs for ours, theirs, _ in pairs), path, index + 1))
+                    before = min(_NEIGHBOURS, index, number - 1)
+                    ours = written[index - before : index + _NEIGHBOURS + 1]
+                    theirs = lines[number - 1 - before : number + _NEIGHBOURS]
+                    matches.append((-sum(map(str.__eq__, ours, theirs)), path, index + 1))
         return min(matches)[1:] if matches else None
 
     def _lines(self, path: Path) -> list[str]:

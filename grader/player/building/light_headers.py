@@ -32,7 +32,7 @@ _NEEDS_ALL = re.compile(
     | \bnamespace\s+(\w+\s*=\s*)?torch\b   # the pattern above would miss what it names
     | \#\s*include\s*"                     # and what a file of the author's own names
     | \#\s*include\s*<torch/(all|torch|script|nn|python)\b   # these call operators that the source does not name
-    | \#\s*(define|undef)\b[\s\S]*{_HEAVY_INCLUDE}           # a macro may reach into the header
+    | \A(?>[\s\S]*?\#\s*(define|undef)\b)[\s\S]*{_HEAVY_INCLUDE}   # the first macro may reach into the header
     """,
     re.VERBOSE,
 )

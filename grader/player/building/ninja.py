@@ -1,4 +1,4 @@
-"""Reads and runs the ninja file that torch wrote for an extension."""
+"""Reads and runs the ninja file that torch or tvm-ffi wrote for an extension."""
 
 import os
 import re
@@ -7,43 +7,83 @@ import tempfile
 from pathlib import Path
 
 from grader.core.building import CPU
+from grader.player.building.dependencies import prerequisites
 from grader.player.building.diagnostics import MOST_ERRORS, first_errors
 from grader.player.building.light_headers import lacks_definitions, light_flags
+from grader.player.building.scratch import STAND_INS
 from grader.player.source import Source
 
 _FLAGS_OF_RULE = {"compile": "cflags", "cuda_compile": "cuda_cflags"}
+_STEP = r"(?m)^build (?:\$ |\S)+: "
+_SETTING = re.compile(r"(?m)^(?:cxx|cc|nvcc|\w*flags|  cubin) = .*$")
+_LINKED = "grader.linked"
 
 
-def module_name(script: str) -> str | None:
-    """None for a build that makes a program, and not a library."""
-    found = re.search(r"(?m)^default (.+)\.so$", script)
-    return found[1] if found else None
+class NoTarget(Exception):
+    """The script only compiles objects, as for setuptools."""
 
 
-def sources_of(script: str, rule: str = r"\w*compile") -> list[Path]:
-    return [Path(path.replace("$ ", " ")) for path in re.findall(rf"(?m)^build (?:\$ |\S)+: {rule} (.+)$", script)]
+def target_of(script: str) -> str:
+    if found := re.search(r"(?m)^default (.+)$", script):
+        return found[1]
+    raise NoTarget
+
+
+def sources_of(script: str, rule: str = r"\w*compile\w*") -> list[Path]:
+    return [Path(_unescaped(path)) for path in re.findall(rf"{_STEP}{rule} (.+)$", script)]
+
+
+def outputs_of(script: str) -> list[str]:
+    return [_unescaped(step.removeprefix("build ").removesuffix(": ")) for step in re.findall(_STEP, script)]
+
+
+def settings_of(script: str) -> list[str]:
+    """The compilers, their flags, and the objects and cubins that tvm-ffi is given to link."""
+    linked = (word for inputs in re.findall(rf"{_STEP}(?!\w*compile)(.+)$", script) for word in inputs.split())
+    return [*_SETTING.findall(script), *filter(os.path.isabs, linked)]
+
+
+def files_read(folder: Path, outputs: list[str]) -> set[Path]:
+    """By the last run's compilers and linker, besides the sources and what was made from them."""
+    names = {name for output in outputs for name in prerequisites(folder / f"{output}.d")[1:]}
+    if (trace := folder / _LINKED).exists():  # some linkers add an archive's member, in brackets
+        names |= {line.partition("(")[0] for line in os.fsdecode(trace.read_bytes()).splitlines()}
+    return {folder / name for name in names - {*outputs, ""}}
+
+
+def _unescaped(path: str) -> str:
+    return path.replace("$ ", " ").replace("$:", ":")
 
 
 def run_ninja(folder: Path, source: Source) -> str | None:
     """Returns the compiler's first errors, or None if it built. Errors are always those of the build as written."""
-    script = (folder / "build.ninja").read_text(encoding="utf-8")
+    script = _reporting_reads((folder / "build.ninja").read_text(encoding="utf-8"))
+    # Ninja goes by files' times, and would keep an object though a new header hides one that it was made from.
+    for name in (".ninja_log", _LINKED, *(f"{output}{end}" for output in outputs_of(script) for end in ("", ".d"))):
+        (folder / name).unlink(missing_ok=True)
     if source.plan.arch != CPU:  # with no GPU in sight, nvcc would take its oldest architecture for "native"
         script = re.sub(r"(?<= )(-arch|--gpu-architecture)[= ]native\b", f"-arch={source.plan.arch}", script)
     # With a wrong `-std`, g++ would report errors in torch's headers for minutes. nvcc and clang stop by themselves.
     if not re.search(r"(?m)^cxx = .*clang", script):
         script = _with_flags(script, {"compile": f"-fmax-errors={MOST_ERRORS + 1}"})
-    # Sources name the stand-ins, so any that stayed would change the key of the next extension.
-    with tempfile.TemporaryDirectory(prefix="light-", dir=folder) as stand_ins:
+    with tempfile.TemporaryDirectory(prefix=STAND_INS, dir=folder) as stand_ins:
         place = Path(Path(stand_ins).name)
         offered = {rule: light_flags(sources_of(script, rule), folder, place / rule) for rule in _FLAGS_OF_RULE}
         return _light_or_as_written(folder, source, script, {rule: flags for rule, flags in offered.items() if flags})
+
+
+def _reporting_reads(script: str) -> str:
+    """Has each compiler list all its headers, and the linker its files. With `deps`, ninja would delete the lists."""
+    script = re.sub(r"(?m)^  deps = gcc\n", "", script).replace(" -MMD -MF $out.d ", " -MD -MF $out.d ")
+    script = re.sub(r"(?m)^(  command = \$nvcc )(?!.*\$out\.d)(?=.* -c )", r"\1-MD -MF $out.d ", script)
+    return script.replace("$in $ldflags -o $out\n", f"$in $ldflags -o $out -Wl,--trace > {_LINKED}\n")
 
 
 def _light_or_as_written(folder: Path, source: Source, script: str, light: dict[str, str]) -> str | None:
     while True:
         built, output = _run(folder, _with_flags(script, light))
         if built:
-            doubtful = set(light) if light and lacks_definitions(folder / f"{module_name(script)}.so") else set()
+            doubtful = set(light) if light and lacks_definitions(folder / target_of(script)) else set()
         else:
             doubtful = _failed_rules(output) & set(light)
         if not doubtful:

@@ -8,6 +8,8 @@ import msgspec
 
 from grader.core.building import BUILT, MAX_REQUEST_BYTES, SPARE
 
+STAND_INS = ".light-"
+"""How the folder of lighter headers is named. Another thread may have one at any time."""
 _NINJA_STATE = (".ninja_log", ".ninja_deps")
 
 
@@ -37,14 +39,17 @@ class Scratch:
         """The name that `files` has for this path, or None if it is one of the host's."""
         path = Path(os.path.abspath(path))
         if self._has_own_tmp and path.is_relative_to("/tmp"):
-            return self._folders[2] / path.relative_to("/tmp")
+            own = self._folders[2] / path.relative_to("/tmp")
+            is_mounted = os.path.exists(path) and not (os.path.exists(own) and path.samefile(own))
+            return None if is_mounted else own
         return path if path.is_relative_to(self.top) else None
 
     def files(self) -> Iterator[Path]:
         for top in self._folders:
             for folder, folders, names in os.walk(top):
                 links = [name for name in folders if Path(folder, name).is_symlink()]
-                folders[:] = [name for name in folders if name not in (BUILT, SPARE, "__pycache__")]
+                kept = (name for name in folders if name not in (BUILT, SPARE, "__pycache__"))
+                folders[:] = [name for name in kept if not name.startswith(STAND_INS)]
                 yield from (Path(folder, name) for name in (*names, *links) if name not in _NINJA_STATE)
 
     def request(self, key: str, folder: Path) -> bytes | None:
