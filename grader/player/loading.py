@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from grader.arena.randomness import IMPORT_SEED, seeded
-from grader.core.building import BUILT
 from grader.player.languages import KINDS
 from grader.player.source import Complaint as Complaint
 from grader.player.source import Source
@@ -37,7 +36,7 @@ class Loaded:
             sys.path.insert(0, str(source.folder))
             os.chdir(source.folder)
         _forget_clashing_modules(source.root, Path.cwd())
-        os.environ.update(GRADER_ARCH=source.plan.arch, GRADER_BUILT=str(source.root / BUILT))
+        os.environ["GRADER_ARCH"] = source.plan.arch
         names = self.driver.names() if self.driver and hasattr(self.driver, "names") else {}
         with seeded(IMPORT_SEED):
             if self.driver and source.plan.by_driver:

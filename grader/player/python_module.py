@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from grader.player.single_import import SingleImport
 from grader.player.source import Complaint, Source
 
 
@@ -19,6 +20,9 @@ def load_python(source: Source, _entry: str | None, names: dict[str, Any]) -> Mo
     assert spec and spec.loader
     module = sys.modules["submission"] = importlib.util.module_from_spec(spec)
     vars(module).update(names)
+    if source.folder:
+        (finder := SingleImport(source.folder)).install()
+        finder.claim(main, "submission")
     spec.loader.exec_module(module)
     return module
 

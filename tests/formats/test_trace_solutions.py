@@ -82,6 +82,46 @@ def test_a_triton_solution_whose_files_import_each_other_both_ways(grade, tmp_pa
     assert result.accepted, result.message
 
 
+ONCE = "import builtins\nassert vars(builtins).setdefault({0!r}, globals()) is globals(), 'run twice'\n"
+
+
+@pytest.mark.parametrize("spec", [{"languages": ["pytorch"]}, {"language": "python"}], ids=["sol", "flashinfer"])
+@pytest.mark.parametrize("in_a_folder", [False, True])
+def test_each_source_runs_once_by_whichever_name_it_is_imported(grade, write, tmp_path, spec, in_a_folder):
+    files = {
+        "main.py": f"FIRST = 1\nimport helper, lib.part\nfrom .lib import part\nfrom . import helper\n{ADDS}",
+        "helper.py": "import main\nfrom main import FIRST\n",
+        "lib/part.py": "import helper, main\n",
+    }
+    files = {name: ONCE.format(name) + text for name, text in files.items()}
+    file = solution(tmp_path / "mine/solution.json", files, **spec)
+    for name, text in files.items():
+        write(f"mine/{name}", text)
+    result = grade(file.parent if in_a_folder else file)
+    assert result.accepted, result.message
+
+
+def test_a_python_folders_files_run_once_too(grade, write):
+    write("mine/helper.py", ONCE.format("helper"))
+    main = f"import helper\nfrom . import helper, submission\n{ADDS.replace('go', 'run')}"
+    result = grade(write("mine/submission.py", ONCE.format("main") + main).parent)
+    assert result.accepted, result.message
+
+
+@pytest.mark.parametrize("launches", [False, True])
+def test_the_interpreter_is_noted_only_if_it_ran_a_kernel(grade, write, launches):
+    launch = "def go(x, *rest):\n    kernel[(len(x),)](x, *rest)\n" if launches else ADDS
+    result = grade(solution(write("s.json", ""), {"main.py": TRITON + launch}, languages=["triton"]))
+    assert (result.verdict, any("interpreter" in note for note in result.notes)) == ("accepted", launches)
+
+
+def test_required_match_ratio_tightens_the_rule_unless_a_case_arg_replaces_it(grade, write, tmp_path):
+    one_wrong = write("plain.py", ADDS.replace("go", "run") + "    y[0, 0] += 9\n")
+    strict = sol(tmp_path, [workload(tolerance={"required_match_ratio": 1.0})])
+    assert "None may" in grade(one_wrong, strict).message
+    assert grade(one_wrong, choose(str(strict), "", ("required_matched_ratio=0.99",), None)).verdict == "accepted"
+
+
 def test_a_flashinfer_source_may_be_named_after_a_library(grade, tmp_path):
     source = f"import colorsys\ncolorsys.rgb_to_hsv\n{ADDS}"
     result = grade(solution(tmp_path / "s.json", {"colorsys.py": source}, "colorsys.py::go", language="python"))

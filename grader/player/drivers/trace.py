@@ -21,6 +21,7 @@ import torch
 from torch.utils.dlpack import from_dlpack
 
 from grader.player.building.compilers import toolkit_folders
+from grader.player.single_import import SingleImport
 from grader.player.source import Complaint
 
 PACKAGE = "solution_sources"
@@ -96,7 +97,7 @@ def _around(main: Path, whole_folder: bool) -> Solution:
 
 def _unpack(solution: Solution, beside: Path, folder: Path) -> list[Path]:
     """A source with no content is the file of that name beside the JSON, in a folder that was submitted whole."""
-    files = []
+    files: dict[Path, None] = {}
     for source in solution.sources:
         path = PurePosixPath(source.path)
         if path.is_absolute() or ".." in path.parts or not path.parts or folder / path in files:
@@ -107,10 +108,10 @@ def _unpack(solution: Solution, beside: Path, folder: Path) -> list[Path]:
             data = (source.content or "").encode()
         else:
             raise Complaint(f"The source {path} has no content. Submit the folder that holds it and solution.json.")
-        files.append(folder / path)
-        files[-1].parent.mkdir(parents=True, exist_ok=True)
-        files[-1].write_bytes(data)
-    return files
+        files[folder / path] = None
+        (folder / path).parent.mkdir(parents=True, exist_ok=True)
+        (folder / path).write_bytes(data)
+    return list(files)
 
 
 def _import(folder: Path, main: str, is_sol: bool) -> ModuleType:
@@ -118,6 +119,7 @@ def _import(folder: Path, main: str, is_sol: bool) -> ModuleType:
     sys.path.insert(0, str(folder.parent))
     sys.path.insert(0 if is_sol else len(sys.path), str(folder))  # In FlashInfer, a triton.py hides no library.
     importlib.invalidate_caches()
+    SingleImport(folder, folder.parent).install()  # A folder that was submitted has its own copies of the sources.
     name = ".".join([PACKAGE, *PurePosixPath(main).with_suffix("").parts])
     __import__(name)  # Unlike import_module, it keeps importlib's frames out of a traceback.
     return sys.modules[name]
@@ -166,24 +168,16 @@ def _build_tvm_ffi(folder: Path, sources: list[str], libraries: list[str]) -> An
         import tvm_ffi.cpp
     except ImportError:
         raise Complaint("This solution uses the tvm-ffi binding. Install apache-tvm-ffi on the grading host.") from None
-    library = Path(os.environ["GRADER_BUILT"], "tvm_ffi_kernel.so")  # The build sandbox leaves it for the player.
-    if not library.exists():
-        if arch := re.fullmatch(r"sm_([0-9]+)([0-9][a-z]?)", os.environ["GRADER_ARCH"]):
-            os.environ["TVM_FFI_CUDA_ARCH_LIST"] = ".".join(arch.groups())
-        try:
-            built = tvm_ffi.cpp.build(
-                name=library.stem,
-                cpp_files=[source for source in sources if not source.endswith(".cu")],
-                cuda_files=[source for source in sources if source.endswith(".cu")],
-                extra_include_paths=[str(folder)],
-                extra_ldflags=libraries,
-            )
-        except RuntimeError as error:
-            vars(error)["compiler_errors"] = str(error)  # The harness then reports these, and no traceback.
-            raise
-        library.parent.mkdir(exist_ok=True)
-        shutil.copy(built, library)
-    return tvm_ffi.load_module(str(library))
+    if arch := re.fullmatch(r"sm_([0-9]+)([0-9][a-z]?)", os.environ["GRADER_ARCH"]):
+        os.environ["TVM_FFI_CUDA_ARCH_LIST"] = ".".join(arch.groups())
+    library = tvm_ffi.cpp.build(
+        name="tvm_ffi_kernel",
+        cpp_files=[source for source in sources if not source.endswith(".cu")],
+        cuda_files=[source for source in sources if source.endswith(".cu")],
+        extra_include_paths=[str(folder)],
+        extra_ldflags=libraries,
+    )
+    return tvm_ffi.load_module(library)
 
 
 def bind(module: ModuleType, setup: dict[str, Any]) -> Callable[..., Any]:
