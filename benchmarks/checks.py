@@ -4,29 +4,31 @@
     python benchmarks/checks.py KernelBench --out faults.jsonl --sample 120 --faults 8
 
 The answers come from the reference, in the referee's own checker, with no sandbox. They get the calls of a grading,
-but only six timed ones. The same command resumes.
+but only six timed ones.
 
 Worthless: zeros, the first timed answer, a constant and each input, given on the timed calls alone.
 Honest: the model with TF32 off, with TF32 on for matrix products too, and in float64.
-Faulty: see faults.py. One changes the function if it moves an output by over 1e-4 of its largest element, with TF32
+Faulty: see faults.py. None is put in a problem on which no check can tell.
+One changes the function if it moves an output by over 1e-4 of its largest element, with TF32
 off, on the problem's inputs or on one of seven other kinds, most of which the checks never draw.
 """
 
 import collections
 import contextlib
 import dataclasses
+import multiprocessing
 import random
-import time
-from pathlib import Path
+from concurrent.futures import ProcessPoolExecutor
 
 import click
 import torch
 from faults import Operations, draw_faults
-from side_by_side import each_problem, with_problems
+from side_by_side import with_problems
 
 from grader import Options, load_problem
 from grader.arena.tree import map_tensors, tensors
 from grader.errors import ProblemError, is_out_of_gpu_memory
+from grader.formats.kernelbench.describe import PRECISIONS
 from grader.formats.kernelbench.referee.task import KernelBenchTask
 from grader.referee.checking.checker import Checker
 from grader.referee.checking.norms import distance, size
@@ -192,22 +194,21 @@ class Bench:
         return found
 
 
-def measure(name, path, precision, device, faults, honest):
-    start = time.monotonic()
-    bench = Bench(path, precision, device)
-    standard = bench.checker.standard
-    row = {"inputs": bench.checker.timed_inputs, "weak": standard.weaknesses, "survey": time.monotonic() - start}
-    row["gaps"] = {
-        key: {name: dataclasses.asdict(gap) for name, gap in gaps.items()} for key, gaps in standard.gaps.items()
-    }
-    row["worthless"] = bench.worthless(standard.variation, home=False)
-    row["worthless_at_home"] = bench.worthless(0, home=True)
-    row["weak"] = bench.checker.weaknesses
-    if honest:
-        row["honest"], row["refused"] = bench.honest({"fp32": torch.float32, "bf16": torch.bfloat16}[precision])
-    if faults and precision == "fp32" and not row["weak"]:
-        row["faults"] = bench.faulty(faults, random.Random(name))
-    return row
+def measure(name, path, device, precisions, faults, honest):
+    torch.set_num_threads(1)
+    rows = {}
+    for precision in precisions:
+        bench = Bench(path, precision, device)
+        rows[precision] = row = {"inputs": bench.checker.timed_inputs, "standard": repr(bench.checker.standard)}
+        row["worthless"] = bench.worthless(bench.checker.standard.variation, home=False)
+        row["weak"] = bench.checker.weaknesses
+        row["worthless_at_home"] = bench.worthless(0, home=True)
+        if honest:
+            row["honest"], row["refused"] = bench.honest(getattr(torch, PRECISIONS[precision][0]))
+        if faults and precision == "fp32" and not row["weak"]:
+            row["faults"] = bench.faulty(faults, random.Random(name))
+        del bench
+    return rows
 
 
 def report(rows, precision):
@@ -215,8 +216,6 @@ def report(rows, precision):
         click.echo(f"{precision}: {words}: {len(names)}. {' '.join(names) if len(names) < 60 else ''}")
 
     listed("problems", list(rows))
-    listed("not run", [f"{name} ({row['error'][-200:]})" for name, row in rows.items() if "error" in row])
-    rows = {name: row for name, row in rows.items() if "error" not in row}
     listed("a worthless answer passes the own rule", [name for name, row in rows.items() if row["worthless_at_home"]])
     listed("and has a speed-up here", [name for name, row in rows.items() if row["worthless"] and not row["weak"]])
     listed("no check can tell", [name for name, row in rows.items() if row["weak"]])
@@ -241,17 +240,19 @@ def report(rows, precision):
 @click.option("--precision", "precisions", multiple=True, default=["fp32"], type=click.Choice(["fp32", "bf16"]))
 @click.option("--faults", default=0, help="How many to inject into each model, at fp32.")
 @click.option("--honest", is_flag=True, help="Also try the honest answers.")
-def main(problems, out, precisions, faults, honest, **terms):
+def main(problems, draw, runner, precisions, faults, honest):
+    chosen, context = draw(problems), multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(["__main__", "grader.formats.kernelbench.referee.task", "click"])
+
+    def in_a_process(name):
+        with ProcessPoolExecutor(1, context) as pool:
+            return pool.submit(measure, name, chosen[name], runner.device, precisions, faults, honest).result()
+
+    rows = runner.each(chosen, in_a_process, copies=12 if honest or faults else 10)
+    for name in filter(lambda name: "error" in rows[name], rows):
+        click.echo(f"{name} was not run: {rows[name]['error'][-200:]}")
     for precision in precisions:
-        rows = each_problem(
-            problems,
-            lambda name, path, at=precision: measure(name, path, at, terms["device"], faults, honest),
-            Path(out),
-            label=precision,
-            copies=16 if honest or faults else 12,
-            **terms,
-        )
-        report(rows, precision)
+        report({name: row[precision] for name, row in rows.items() if precision in row}, precision)
 
 
 if __name__ == "__main__":

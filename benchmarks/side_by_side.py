@@ -1,16 +1,16 @@
-"""Runs something on each of KernelBench's problems, in forked processes, as many at once as a card's memory allows."""
+"""Runs something on many of KernelBench's problems, as many at once as an 80 GB card's memory allows."""
 
+import concurrent.futures
 import fnmatch
 import functools
 import json
 import math
-import multiprocessing
-import multiprocessing.connection
 import os
 import random
 import runpy
 import time
 import traceback
+import warnings
 from pathlib import Path
 
 import click
@@ -20,88 +20,84 @@ from grader.arena.tree import tensors
 from grader.host import devices
 
 GIB = 1 << 30
+CONTEXTS = 2 * GIB
 
 
 def with_problems(command):
-    """Gives a command `problems`, which are paths by names such as level1/25, `out`, and the terms of `each_problem`."""
+    """Gives a command `problems`, which are paths by names such as level1/25, a `draw` of names, and a `Runner`."""
 
     @click.argument("checkout", type=click.Path(exists=True, file_okay=False, path_type=Path))
-    @click.option("--out", required=True, help="A file of JSON Lines that keeps the outcomes.")
+    @click.option("--out", required=True, type=Path, help="JSON Lines of the outcomes. The same command resumes.")
     @click.option("--only", multiple=True, metavar="GLOB", help="Names such as level1/25. May be repeated.")
-    @click.option("--sample", default=250, help="How many problems to draw at random.")
+    @click.option("--sample", default=1000, help="How many to draw at random. Default: all.")
     @click.option("--seed", default=0, help="Of the draw.")
-    @click.option("--jobs", default=len(os.sched_getaffinity(0)), help="The most problems at once.")
-    @click.option("--seconds", default=math.inf, help="No problem starts after so long.")
+    @click.option("--jobs", default=len(os.sched_getaffinity(0)), help="The most at once.")
+    @click.option("--seconds", default=math.inf, help="None starts after so long.")
     @functools.wraps(command)
-    def drawn(checkout, only, sample, seed, seconds, **others):
+    def drawn(checkout, out, only, sample, seed, jobs, seconds, **others):
+        def draw(every):
+            names = [name for name in sorted(every) if any(fnmatch.fnmatchcase(name, each) for each in only or ["*"])]
+            return {name: every[name] for name in random.Random(seed).sample(names, min(sample, len(names)))}
+
         root = checkout / "KernelBench" if (checkout / "KernelBench/level1").is_dir() else checkout
-        paths = {
-            f"{path.parent.name}/{path.name.split('_')[0]}": path for path in sorted(root.glob("level[123]/*_*.py"))
-        }
-        names = [name for name in paths if any(fnmatch.fnmatchcase(name, each) for each in only or ["*"])]
-        problems = {name: paths[name] for name in random.Random(seed).sample(names, min(sample, len(names)))}
-        device = "cpu" if devices.why_no_gpu() else "cuda:0"
-        command(problems=problems, device=device, deadline=time.monotonic() + seconds, **others)
+        paths = {f"{path.parent.name}/{path.name.split('_')[0]}": path for path in root.glob("level[123]/*_*.py")}
+        command(problems=paths, draw=draw, runner=Runner(out, jobs, time.monotonic() + seconds), **others)
 
     return drawn
 
 
 @functools.cache
 def largest_bytes(path):
-    """Of the inputs, or of any one layer's result, and the weights."""
+    """Of the inputs with half of the weights, or of any one layer's result."""
     sizes = [0]
     try:
-        with torch.device("meta"):
+        with torch.device("meta"), warnings.catch_warnings(action="ignore"):
             module = runpy.run_path(str(path))
             inputs, model = module["get_inputs"](), module["Model"](*module["get_init_inputs"]())
             weights = sum(each.nbytes for each in model.parameters())
             sizes.append(sum(each.nbytes for each in tensors(inputs)) + weights // 2)
-            for layer in model.modules():
-                layer.register_forward_hook(lambda _, __, out: sizes.extend(each.nbytes for each in tensors(out)))
-            model(*inputs)
+            for layer in [] if "RNN" in path.name or "GRU" in path.name or "LSTM" in path.name else [model]:
+                for each in layer.modules():  # a recurrent layer takes seconds here, and is small
+                    each.register_forward_hook(lambda _, __, out: sizes.extend(one.nbytes for one in tensors(out)))
+                layer(*inputs)
     except Exception:  # not every operation runs without data
         pass
     return max(sizes)
 
 
-def each_problem(problems, measure, out, *, label, copies, jobs, device, deadline):
-    """The dict that `measure(name, path)` gives for each. A problem takes `copies` of its largest tensor."""
-    kept = [json.loads(line) for line in out.read_text().splitlines()] if out.exists() else []
-    rows = {row["name"]: row for row in kept if row["label"] == label and "error" not in row}
-    room = 76 * GIB if device != "cpu" else 12 * GIB
-    share = 0.6 if "16" in label else 1
-    waiting = {
-        name: min(room, 1.5 * GIB + share * copies * largest_bytes(problems[name]))
-        for name in problems
-        if name not in rows
-    }
-    running = {}
-    while running or (waiting and time.monotonic() < deadline):
-        for name in sorted(waiting, key=waiting.get, reverse=True) if time.monotonic() < deadline else ():
-            if len(running) < jobs and waiting[name] + sum(each[2] for each in running.values()) <= room:
-                ours, theirs = multiprocessing.Pipe()
-                process = multiprocessing.get_context("fork").Process(
-                    target=_work, args=(measure, name, problems[name], theirs)
-                )
-                process.start()
-                theirs.close()
-                running[ours] = (name, process, waiting.pop(name), time.monotonic())
-        for pipe in multiprocessing.connection.wait(running):
-            name, process, _, start = running.pop(pipe)
-            try:
-                row = pipe.recv()
-            except EOFError:
-                row = {"error": "Its process died."}
-            process.join()
-            rows[name] = row | {"name": name, "label": label, "seconds": time.monotonic() - start}
-            with out.open("a") as file:
-                print(json.dumps(rows[name]), file=file)
-    return {name: rows[name] for name in sorted(problems) if name in rows}
+class Runner:
+    def __init__(self, out, jobs, deadline):
+        self.device = "cpu" if devices.why_no_gpu() else "cuda:0"
+        self.jobs, self._out, self._deadline = jobs, out, deadline
+        self._room = (12 if self.device == "cpu" else 76) * GIB
+
+    def done(self):
+        lines = self._out.read_text().splitlines() if self._out.exists() else []
+        return {row["name"]: row for row in map(json.loads, lines) if "error" not in row}
+
+    def each(self, paths, measure, copies):
+        """The dict that `measure(name)` gives for each problem's name. One takes `copies` of its largest tensor."""
+        rows, running = self.done(), {}
+        sizes = {name: CONTEXTS + copies * largest_bytes(path) for name, path in paths.items() if name not in rows}
+        waiting = sorted(sizes, key=sizes.get, reverse=True)
+        with concurrent.futures.ThreadPoolExecutor(self.jobs) as pool:
+            while running or (waiting and time.monotonic() < self._deadline):
+                for name in list(waiting) if time.monotonic() < self._deadline else ():
+                    taken = sum(sizes[each] for each in running.values())
+                    if not running or (len(running) < self.jobs and taken + sizes[name] <= self._room):
+                        waiting.remove(name)
+                        running[pool.submit(_timed, measure, name)] = name
+                for future in concurrent.futures.wait(running, return_when="FIRST_COMPLETED").done:
+                    rows[running.pop(future)] = row = future.result()
+                    with self._out.open("a") as file:
+                        print(json.dumps(row), file=file)
+        return {name: rows.get(name, {"error": "There was no time for it."}) for name in sorted(paths)}
 
 
-def _work(measure, name, path, pipe):
-    torch.set_num_threads(1)
+def _timed(measure, name):
+    start = time.monotonic()
     try:
-        pipe.send(measure(name, path))
-    except Exception:
-        pipe.send({"error": traceback.format_exc()[-3000:]})
+        row = measure(name)
+    except Exception as error:
+        row = {"error": "".join(traceback.format_exception(error.__cause__ or error))[-3000:]}
+    return row | {"name": name, "seconds": round(time.monotonic() - start, 2)}

@@ -110,6 +110,10 @@ class Task(ABC):
     def judge(self, call: Call, answer: Answer, expected: Any) -> Outcome:
         """The format's own rule. Runs after every call, and leaves its arguments as they were."""
 
+    def judge_further(self, call: Call, answer: Answer, expected: Any) -> Outcome:
+        """For an answer that `judge` passed: what the problem asks for, and its home harness overlooks."""
+        return Outcome()
+
     def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
         """What `judge` looks at in an answer, by name. Each value may be a nest of tensors and plain values."""
         return {**answer.outputs, "output": answer.returned}

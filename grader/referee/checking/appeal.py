@@ -26,12 +26,12 @@ _USUAL_ERRORS = 4 * LEEWAY
 """Of normal errors, the usual one is twice their deviation, and the largest in 10⁹ is six times."""
 
 
-def is_same_function(expected: Mapping[str, Any], exact: Mapping[str, Any], *, at_random: bool) -> bool:
-    """A reference that draws `at_random`, as dropout does, may draw otherwise in float64, in a few places only."""
+def is_near(expected: Mapping[str, Any], exact: Mapping[str, Any], *, everywhere: bool = False) -> bool:
+    """Whether the float64 run computes the same function as the reference, on average or `everywhere`."""
     for name, leaf in expected.items():
         if (reference := as_tensor(leaf)) is not None and is_inexact(reference):
             error, most = distance(exact.get(name), reference), size(reference) * MOST_REFERENCE_ERROR
-            if error.exceeds(most) if at_random else error.mean > most.mean:
+            if error.exceeds(most) if everywhere else error.mean > most.mean:
                 return False
     return True
 

@@ -2,7 +2,9 @@
 
 import contextlib
 import dataclasses
+import functools
 import math
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -13,7 +15,7 @@ from grader.core.result import Verdict
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
 from grader.referee.checking import appeal
-from grader.referee.checking.norms import Norms, as_tensor, distance, epsilon, is_inexact, least, size
+from grader.referee.checking.norms import Norms, as_tensor, distance, epsilon, is_inexact, least, most, size
 from grader.referee.checking.reference import Outputs, Reference, numeric
 from grader.referee.checking.standard import LEAST_CHECK, Gap, Standard, rounding
 from grader.referee.checking.twin import Twin, agree
@@ -24,6 +26,8 @@ from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, ReferenceFault
 
+Noise = Callable[[], dict[str, Norms]]
+"""`Reference.noise` for one call, which is measured only if it is needed."""
 NEAR_MISS = 100.0
 """Only an answer within so many tolerances is worth a float64 run on the CPU, if the GPU has no room for one."""
 DROWNED = "the reference's own rounding is as large as what sets its answer apart from a worthless one"
@@ -95,54 +99,62 @@ class Checker:
         return self.standard.gaps.get(call.seed.variation, {})
 
     def _judge(self, question: Question, answer: Answer) -> Outcome:
-        call, truth = question.call, question.truth
-        if call.seed.variation == OWN:
+        call, truth, outcome = question.call, question.truth, Outcome()
+        is_own, rule = call.seed.variation == OWN, self._task.rule(call)
+        if is_own:
             with seeded(call.shared_seed):
                 outcome = self._task.judge(call, answer, question.expected)
-            if not (self.strict and truth):
-                return outcome
-        assert truth
+        if self.strict and not outcome.fault:
+            further = self._task.judge_further(call, answer, question.expected)
+            outcome = outcome.then(dataclasses.replace(further, passes_home=True)) if further.fault else outcome
+        may_appeal = rule and outcome.max_error is not None  # rounding cannot explain any other fault
+        if not (self.strict and truth) or (outcome.fault and not may_appeal):
+            return outcome
         pairs = list(self.reference.pairs(call, answer, truth))
         got, wanted = {name: each for name, each, _ in pairs}, {name: each for name, _, each in pairs}
-        if call.seed.variation != OWN:
-            outcome = self._within_rounding(call, got, wanted)
-            outcome = outcome if outcome.fault else self._within_gaps(call, got, wanted)
-            return _on_changed_inputs(outcome, call.seed) if outcome.fault else outcome
-        if outcome.max_error is not None and (rule := self._task.rule(call)):  # rounding may explain it
+        drift = functools.partial(self._twin.outputs, call, rule=rule) if rule else None
+        noise = functools.cache(lambda: self.reference.noise(call, wanted, drift))
+        if rule and outcome.fault:
             outcome = self._appeal(call, got, wanted, rule, outcome)
-        return outcome if outcome.fault else outcome.then(self._within_gaps(call, got, wanted))
+        elif rule and not is_own:
+            outcome = self._within_rounding(call, got, wanted, rule, noise)
+        outcome = outcome if outcome.fault else outcome.then(self._within_gaps(call, got, wanted, noise))
+        return _on_changed_inputs(outcome, call.seed) if outcome.fault and not is_own else outcome
 
-    def _within_gaps(self, call: Call, got: Outputs, wanted: Outputs) -> Outcome:
+    def _within_gaps(self, call: Call, got: Outputs, wanted: Outputs, noise: Noise) -> Outcome:
         """The error is a small share of what sets the answer apart from a worthless one."""
         tensors = numeric(wanted)
         for name, gap in self._gaps(call).items():
-            if gap.allowed and name in tensors:
-                error = distance(got[name], tensors[name])
-                if error.exceeds(gap.allowed) and error.exceeds(allowed := gap.grown(gap.allowed, size(tensors[name]))):
-                    why = (
-                        "An error must be far below that of zeros, an input or the answer to other inputs, which can "
-                        f"be as little as {gap.apart.largest:.3g} at most, and {gap.apart.mean:.3g} on average."
-                    )
-                    return _refusal(name, got[name], tensors[name], error, allowed, why)
+            if not (
+                gap.allowed and name in tensors and (error := distance(got[name], tensors[name])).exceeds(gap.allowed)
+            ):
+                continue
+            scale = size(tensors[name])
+            allowed, limit = gap.grown(gap.allowed, scale), gap.grown(gap.apart, scale) * LEAST_CHECK
+            if error.exceeds(allowed) and not error.exceeds(most([allowed, limit])):  # this call may be a noisy one
+                allowed = most([allowed, least([limit, noise()[name] * appeal.LEEWAY])])
+            if error.exceeds(allowed):
+                why = (
+                    "An error must be far below that of zeros, an input or the answer to other inputs, which can "
+                    f"be as little as {gap.apart.largest:.3g} at most, and {gap.apart.mean:.3g} on average."
+                )
+                return _refusal(name, got[name], tensors[name], error, allowed, why)
         return Outcome()
 
-    def _within_rounding(self, call: Call, got: Outputs, wanted: Outputs) -> Outcome:
+    def _within_rounding(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, noise: Noise) -> Outcome:
         """For changed inputs, where sums may cancel: errors are judged by the size of the whole output."""
-        rule, noise = self._task.rule(call), None
-        assert rule
         for name, leaf in wanted.items():
             ours, right = as_tensor(got[name]), as_tensor(leaf)
             if ours is None or right is None or misfit(name, ours, right.shape, right.dtype):
                 if (outcome := compare_leaf(name, got[name], leaf, rule)).fault:
                     return outcome
                 continue
-            error, allowed = distance(ours, right), self._due(name, right, rule)
-            if (gap := self._gaps(call).get(name)) and not error.exceeds(allowed + gap.noise * appeal.LEEWAY):
-                continue
-            if error.exceeds(allowed):
-                noise = noise or self._noise(call, wanted, rule)
-                if error.exceeds(allowed := allowed + noise[name] * appeal.LEEWAY):
-                    return _refusal(name, ours, right, error, allowed, "That is more than rounding explains.")
+            error, due, gap = distance(ours, right), self._due(name, right, rule), self._gaps(call).get(name)
+            allowed = due + gap.noise * appeal.LEEWAY if gap else due
+            if error.exceeds(allowed) and error.exceeds(
+                allowed := most([allowed, due + noise()[name] * appeal.LEEWAY])
+            ):
+                return _refusal(name, ours, right, error, allowed, "That is more than rounding explains.")
         return Outcome()
 
     def _due(self, name: str, right: torch.Tensor, rule: Rule) -> Norms:
@@ -152,13 +164,6 @@ class Checker:
         own, slack = self.standard.gaps.get(OWN, {}).get(name), Norms(rule.atol, rule.atol)
         slack = least([slack, own.allowed]) if own and own.allowed else slack
         return slack + size(right) * max(rule.rtol, rounding(epsilon(right)))
-
-    def _noise(self, call: Call, wanted: Outputs, rule: Rule) -> dict[str, Norms]:
-        exact = drifted = None
-        with contextlib.suppress(ProblemError, RuntimeError):  # without the memory for it, less is allowed
-            exact = self.reference.exact(call, wanted)
-            drifted = self._twin.outputs(call, exact, rule)
-        return self.reference.noise(call, wanted, drifted or exact)
 
     def _appeal(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, refusal: Outcome) -> Outcome:
         missed_by = _missed_by(got, wanted, rule)
@@ -175,7 +180,7 @@ class Checker:
         )
 
     def _stands(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, device: str | None) -> bool:
-        if not (exact := self.reference.exact(call, wanted, device)):
+        if not ((exact := self.reference.exact(call, wanted, device)) and appeal.is_near(wanted, exact)):
             return False
         if appeal.stands(got, wanted, exact, rule):
             self._note_if_drowned(call, got, wanted)

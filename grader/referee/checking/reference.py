@@ -2,7 +2,7 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -10,7 +10,7 @@ import torch
 from grader.core.problem import Case
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
-from grader.referee.checking.appeal import is_same_function
+from grader.referee.checking.appeal import is_near
 from grader.referee.checking.norms import Norms, as_tensor, distance, is_finite, is_inexact, most
 from grader.referee.checking.variations import VARIATIONS, Varying
 from grader.referee.hosting.float64 import Widened, drew_at_random, float_type
@@ -73,21 +73,31 @@ class Reference:
             raise Unbearable
 
     def exact(self, call: Call, wanted: Outputs, device: str | None = None) -> Outputs | None:
-        """A float64 run. None if there is none, or it computes another function. Raises only for lack of memory."""
+        """A float64 run. None if there is none, or it drew other random numbers. Raises only for lack of memory."""
         with unless_it_fails():
             with Widened(float_type(list(wanted.values())), device):
                 answer = self.answer(call)
             exact = self.outputs(call, answer)
-            return exact if is_same_function(wanted, exact, at_random=drew_at_random()) else None
+            return None if drew_at_random() and not is_near(wanted, exact, everywhere=True) else exact
         return None
 
-    def noise(self, call: Call, wanted: Outputs, exact: Outputs | None) -> dict[str, Norms]:
-        """For each output, how far rounding moves it: from the float64 run, and from a run on nudged inputs."""
+    def noise(
+        self, call: Call, wanted: Outputs, refine: Callable[[Outputs], Outputs | None] | None = None
+    ) -> dict[str, Norms]:
+        """For each output, how far rounding moves it: from the float64 run, and from a run on nudged inputs.
+
+        `refine` may give a truer answer than the float64 run's. A run that fails, or has no room, adds nothing.
+        """
+        exact = None
+        with contextlib.suppress(ProblemError, RuntimeError):
+            exact = self.exact(call, wanted)
+            exact = (exact and refine and refine(exact)) or exact
         tensors = numeric(wanted)
         found = {name: distance(exact[name], each) if exact else Norms() for name, each in tensors.items()}
+        del exact
         floats = {name: each for name, each in tensors.items() if is_inexact(each)}  # a nudge moves any argmax
         for nudge in range(_NUDGES_FOR_FEW if any(each.numel() < FEW for each in floats.values()) else bool(floats)):
-            with contextlib.suppress(ProblemError, RuntimeError):  # one that fails, or has no room, adds nothing
+            with contextlib.suppress(ProblemError, RuntimeError):
                 other = self._nudged(call, nudge + 1)
                 found |= {name: most([found[name], distance(other.get(name), each)]) for name, each in floats.items()}
         return found

@@ -59,8 +59,7 @@ class Sight:
     refused_at: float
     """The problem's own rule refuses an answer that lies so far along the way to a worthless one."""
     nearest: str
-    """That worthless answer, in words that say it passes."""
-    is_few: bool
+    """That worthless answer, in words that say it passes, with a place for "nearly"."""
     epsilon: float | None
     """None for an output that no tolerance can be asked of: integers, and what the problem's rule ignores."""
     spares: bool = False
@@ -90,4 +89,4 @@ class Sight:
         """What to require of the output, and whether that can tell a right answer from a worthless one."""
         if self.refused_at > SHARE and (allowed := self.allowed(generous=generous, share=share if generous else SHARE)):
             return replace(self.gap, allowed=allowed), True
-        return self.gap, self.refused_at <= (SHARE if self.is_few else LEAST_CHECK)
+        return self.gap, self.refused_at <= LEAST_CHECK

@@ -26,17 +26,17 @@ _MILD = (OWN, SIGNED, LARGE)
 _LADDER = (
     *itertools.product(_MILD, [True]),
     *itertools.product(_MILD, [False]),
-    *itertools.product([*HUGE, WANDERING], [True]),
+    *itertools.product([WANDERING, *HUGE], [True]),
     *itertools.product(HUGE, [False]),
 )
 """Inputs, and whether rounding is allowed for generously, from the least to the most likely to trouble honest code."""
 _DRAWS_FOR_FEW = 5
 _HEAD = 4096
 STALE, ZEROS, CONSTANT, INPUT = (
-    "the answer to other inputs passes",
-    "zeros pass",
-    "a constant passes",
-    "the input passes",
+    "the answer to other inputs {}passes",
+    "zeros {}pass",
+    "a constant {}passes",
+    "the input {}passes",
 )
 
 
@@ -113,7 +113,7 @@ class Survey:
         if variation not in self._seen:
             self._seen[variation] = {}
             with contextlib.suppress(Unbearable):
-                self._seen[variation] = self._sights(variation, (SHARE, LEAST_CHECK), with_noise=True)
+                self._seen[variation] = self._sights(variation, (SHARE, LEAST_CHECK, 1), with_noise=True)
         share = MODEL_SHARE if self._task.is_a_model else SHARE
         return {name: each.decide(generous=generous, share=share) for name, each in self._seen[variation].items()}
 
@@ -144,10 +144,7 @@ class Survey:
             for name in draw.tensors if along else ():
                 sights[name] = draw.sight(name, self._earlier.pop(name, None), along, probe=with_noise)
             if with_noise and any(each.refused_at > SHARE and each.allowed(generous=False) for each in sights.values()):
-                exact = None
-                with contextlib.suppress(ProblemError, RuntimeError):  # it may not fit on the card
-                    exact = reference.exact(call, draw.outputs)
-                for name, noise in reference.noise(call, draw.outputs, exact).items():
+                for name, noise in reference.noise(call, draw.outputs).items():
                     sights[name] = dataclasses.replace(
                         sights[name], gap=dataclasses.replace(sights[name].gap, noise=noise)
                     )
@@ -157,7 +154,7 @@ class Survey:
 
 
 def _words(sights: dict[str, Sight]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(each.nearest for each in sights.values()))
+    return tuple(dict.fromkeys(each.nearest.format("nearly " * (each.refused_at <= 1)) for each in sights.values()))
 
 
 class _Draw:
@@ -178,18 +175,20 @@ class _Draw:
             refused_at, words = max((self._refused_at(name, fake, along), words) for words, fake, _ in nearest)
         apart = least([*(each[2] for each in found), *([scale] if is_inexact(right) else [])])
         step, spares = epsilon(right) if is_inexact(right) else None, False
-        if probe and refused_at > SHARE and right.dtype in ORDINARY_FLOATS and self._call.seed.variation == OWN:
-            if self._passes(name, torch.zeros_like(right)):
-                words = ZEROS
-            if not self._reference.task.rule(self._call):
-                wild = right + min(1000 * (scale.largest + 1), torch.finfo(right.dtype).max / 2)
-                step = None if self._passes(name, wild) else step
-                last = (-1,) * right.dim()
-                spares = self._passes(name, _with_element(right, last, wild[last]))
+        has_rule = self._reference.task.rule(self._call)  # a checker of the problem's own may not bear zeros
+        if (
+            has_rule
+            and refused_at == math.inf
+            and self._call.seed.variation == OWN
+            and self._passes(name, torch.zeros_like(right))
+        ):
+            words = ZEROS
+        if probe and not has_rule and refused_at > SHARE and right.dtype in ORDINARY_FLOATS:
+            wild = right + min(1000 * (scale.largest + 1), torch.finfo(right.dtype).max / 2)
+            step, last = None if self._passes(name, wild) else step, (-1,) * right.dim()
+            spares = self._passes(name, _with_element(right, last, wild[last]))
         gap = Gap(apart, scale)
-        return Sight(
-            gap=gap, refused_at=refused_at, nearest=words, is_few=right.numel() < FEW, epsilon=step, spares=spares
-        )
+        return Sight(gap=gap, refused_at=refused_at, nearest=words, epsilon=step, spares=spares)
 
     def _worthless(
         self, right: torch.Tensor, earlier: torch.Tensor | None
@@ -224,7 +223,7 @@ class _Draw:
         leaf, reference = self.outputs[name], self._reference
         swap = _swapped((self.truth.outputs, self.truth.returned), leaf, fake if torch.is_tensor(leaf) else fake.item())
         try:
-            place = f"the checker, in case {reference.case.name},"
+            place = f"the checker, on a worthless answer that the grader tried in case {reference.case.name},"
             with reference.doing(place), seeded(self._call.shared_seed), without_reports():
                 return reference.task.judge(self._call, Answer(*swap), self._expected).fault is None
         except ProblemError as error:

@@ -22,18 +22,20 @@ class Twin:
         if call.seed is not self._made:
             self._behind.append(call.seed)
 
-    def outputs(self, call: Call, exact: Outputs | None, rule: Rule) -> Outputs | None:
-        """At most once for a call. `exact` is the float64 run from the reference's state. None if no state matters."""
+    def outputs(self, call: Call, exact: Outputs, rule: Rule) -> Outputs | None:
+        """`exact` is the float64 run from the reference's state. None if no state matters."""
         reference = self._reference
 
         def run(step: Callable[[Call], Answer], call: Call) -> Outputs:
             with reference.doing("the reference in float64"):
                 return reference.outputs(call, step(call))
 
+        if call.seed is self._made:  # it cannot step twice
+            return None
         with unless_it_fails():
-            if exact and self._behind and not self._step and (afresh := reference.task.twin(call)):
+            if self._behind and not self._step and (afresh := reference.task.twin(call)):
                 self._step = None if agree(exact, run(afresh, call), rule) else reference.task.twin(call)
-            if exact and self._step:
+            if self._step:
                 while self._behind:
                     run(self._step, reference.draw(self._behind.pop(0)))
                 self._made = call.seed

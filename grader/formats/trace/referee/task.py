@@ -11,6 +11,7 @@ from grader.errors import ProblemError
 from grader.formats.trace.describe import MODULE, SOL
 from grader.formats.trace.plan import Argument, Plan
 from grader.formats.trace.referee import inputs, tolerance
+from grader.formats.trace.schema import Tolerance
 from grader.referee.compare import misfit
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import private_copy
@@ -59,17 +60,29 @@ class TraceTask(Task):
         return Answer(returned=tuple(map(self._as_tensor, values, plan.outputs)))
 
     def judge(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
-        plan: Plan = call.private
-        names = [each.name for each in plan.outputs]
+        return self._compare(call.private, answer, expected, call.private.tolerance)
+
+    def judge_further(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
+        home: Tolerance = call.private.tolerance
+        if (ratio := home.required_match_ratio or 0) <= home.required_matched_ratio:
+            return Outcome()
+        return self._compare(
+            call.private, answer, expected, msgspec.structs.replace(home, required_matched_ratio=ratio)
+        )
+
+    def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
+        return dict(zip((each.name for each in call.private.outputs), answer.returned, strict=True))
+
+    def _compare(self, plan: Plan, answer: Answer, expected: Answer, rule: Tolerance) -> Outcome:
+        names, is_sol = [each.name for each in plan.outputs], self.problem.format == SOL
         if not isinstance(answer.returned, tuple | list) or len(answer.returned) != len(names):
             return Outcome(f"The call must give one value for each output: {', '.join(names)}.")
-        pairs = zip(names, answer.returned, expected.returned, strict=True)
-        return combined(self._compare(name, got, wanted, plan) for name, got, wanted in pairs)
-
-    def _compare(self, name: str, got: Any, expected: torch.Tensor, plan: Plan) -> Outcome:
-        if fault := misfit(name, got, expected.shape, expected.dtype):
-            return Outcome(fault)
-        return tolerance.compare(name, got, expected, plan.tolerance, self.problem.format == SOL)
+        return combined(
+            Outcome(fault)
+            if (fault := misfit(name, got, wanted.shape, wanted.dtype))
+            else tolerance.compare(name, got, wanted, rule, is_sol)
+            for name, got, wanted in zip(names, answer.returned, expected.returned, strict=True)
+        )
 
     def _constants_of(self, case: str) -> dict[str, torch.Tensor]:
         """Only one case's are kept, as they may be large."""

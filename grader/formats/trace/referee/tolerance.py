@@ -25,8 +25,8 @@ def compare(name: str, got: torch.Tensor, expected: torch.Tensor, tolerance: Tol
         fault = f"{name}: {not_finite:,} of {counted:,} elements are NaN or infinite, here or in the reference."
     elif is_sol and largest_expected and not largest_got:
         fault = f"{name} is all zeros, and the reference is not."
-    elif outside and 1 - outside / counted < tolerance.matched_ratio:
-        atol, rtol, spared = tolerance.max_atol, tolerance.max_rtol, 1 - tolerance.matched_ratio
+    elif outside and 1 - outside / counted < tolerance.required_matched_ratio:
+        atol, rtol, spared = tolerance.max_atol, tolerance.max_rtol, 1 - tolerance.required_matched_ratio
         bound = f"{atol:.3g} + {rtol:.3g} * |expected|" if is_sol else f"both {atol:.3g} and {rtol:.3g} * |expected|"
         allowed = f"At most {100 * spared:.3g}% may" if spared else "None may"
         fault = f"{name}: {outside:,} of {counted:,} elements differ by more than {bound}. {allowed}."
