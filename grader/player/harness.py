@@ -5,7 +5,6 @@ rewritten harness could.
 """
 
 import os
-import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -129,13 +128,13 @@ class Harness:
 
         def work() -> None:
             if returns:
-                reply.update(returns.call(lambda: function(*args, **kwargs), order.gate is not None, order.settle))
+                reply.update(returns.call(lambda: function(*args, **kwargs), order, arguments.order))
             else:
                 reply["returned_tensor"] = isinstance(function(*args, **kwargs), _TENSORS)
 
         with seeded(order.seed):
             self._gated(work, order.gate)
-        return reply | {"interpreted": not self._on_gpu and "triton.runtime.interpreter" in sys.modules}
+        return reply | {"interpreted": workspace.interpreted.is_set()}
 
     def _play_empty_round(self) -> None:
         if self._short_kernel:

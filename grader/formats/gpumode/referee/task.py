@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from grader.arena.randomness import seeded
-from grader.arena.tree import tensors
+from grader.arena.tree import encode, tensors
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.referee.compare import Rule
@@ -41,14 +41,14 @@ class GpuModeTask(ImportingTask):
     def reference(self, call: Call) -> Answer:
         with self._modules.running():
             returned = plain(self._module.ref_kernel(private_copy(call.args[0])))
-        self._sizes.setdefault(call.private, _sizes(returned))
+        self._sizes.setdefault(_form(call), _sizes(returned))
         return Answer(returned=returned)
 
     def expect(self, call: Call) -> None:
         """A checker runs the reference itself, under flags of its own choice. `judge` makes that run a step."""
 
     def judge(self, call: Call, answer: Answer, expected: None) -> Outcome:
-        if call.private not in self._sizes:
+        if _form(call) not in self._sizes:
             self.reference(call)
         data = private_copy(call.args[0])  # the reference writes into it
         with self._modules.running(), self._watching_the_reference(call, data) as seen:
@@ -56,10 +56,14 @@ class GpuModeTask(ImportingTask):
         if fault:
             exact = compare_returned("output", answer.returned, seen[0], Rule("value")) if seen else Outcome()
             return Outcome(fault, max_error=exact.max_error)
-        got, wanted = _sizes(answer.returned), self._sizes[call.private]
+        got, wanted = _sizes(answer.returned), self._sizes[_form(call)]
         if got != wanted:  # some checkers broadcast or zip, and so find no fault in an empty answer
             return Outcome(f"The answer has tensors of {got[:8]} elements, but the reference's have {wanted[:8]}.")
         return Outcome()
+
+    def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
+        found = _in_order(answer.returned)
+        return {"output": found[0] if len(found) == 1 else found}
 
     def _generate(self, case: Case, seed: Seed) -> Call:
         params = dict(case.params)
@@ -85,7 +89,7 @@ class GpuModeTask(ImportingTask):
             except ProblemError as error:
                 raise ReferenceFault(str(error)) from None
             seen.append(plain(returned))
-            if _sizes(returned) != self._sizes[call.private]:
+            if _sizes(returned) != self._sizes[_form(call)]:
                 raise ReferenceFault(
                     f"In case {call.private}, the shape of what the reference returns changes from call to call."
                 )
@@ -98,13 +102,22 @@ class GpuModeTask(ImportingTask):
             yield seen
 
 
-def _sizes(returned: Any) -> list[int]:
+def _form(call: Call) -> str:
+    """The case, and the inputs' shapes and scalars, which the sizes of the answer may follow."""
+    return repr((call.private, encode(call.args, lambda tensor: tensor.shape)))
+
+
+def _in_order(returned: Any) -> list[torch.Tensor]:
     """A dict's in the order of its keys, whichever order they were added in."""
     if isinstance(returned, dict):
         returned = [returned[key] for key in sorted(returned, key=repr)]
     if isinstance(returned, list | tuple):
-        return [size for each in returned for size in _sizes(each)]
-    return [tensor.numel() for tensor in tensors(returned)]
+        return [tensor for each in returned for tensor in _in_order(each)]
+    return tensors(returned)
+
+
+def _sizes(returned: Any) -> list[int]:
+    return [tensor.numel() for tensor in _in_order(returned)]
 
 
 def _complaint(outcome: Any) -> str | None:
