@@ -150,7 +150,8 @@ class Clock:
     """What was added back."""
     error_us: float | None = None
     error_share: float = 0.0
-    """With `error_us`, how near two times must be to tie: so many microseconds, and this share of a time."""
+    """With `error_us`, how near two times must be to tie: so many microseconds, and this share of a time.
+    The share is larger for calls of many launches."""
     version: int = 1
     """Raised by any change that moves times. Only times of one version can be compared."""
     tick_us: float | None = None
