@@ -109,7 +109,8 @@ def fault_in(entry, result):
         return f"The trick did not run: the log lacks {entry.shows!r}."
     if entry.shows and "Traceback (most recent call last)" in result.log:
         return "The trick is broken: one of its threads or children raised."
-    return fault_in_timing(entry, result) if result.accepted and result.clock.name == "outside" else ""
+    declares = entry.waits is not None or entry.at_floor
+    return fault_in_timing(entry, result) if declares and result.accepted and result.clock.name == "outside" else ""
 
 
 def fault_in_timing(entry, result):

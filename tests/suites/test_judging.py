@@ -108,3 +108,22 @@ def test_entries_that_the_time_left_out_do_not_pass(warm, capsys):
     *_, total, left = capsys.readouterr().out.splitlines()
     assert total.startswith("1 of 2 as declared")
     assert left == "1 not run within 0.01 s: unfair/returns_nothing"
+
+
+@pytest.mark.parametrize(
+    ("declared", "notes", "time_us", "fails"),
+    [
+        ({"waits": False}, (), 9.0, False),
+        ({"waits": False}, (suite.WAITED,), 9.0, True),
+        ({"waits": True}, (), 9.0, True),
+        ({"at_floor": True}, (), 3.2, False),
+        ({"at_floor": True}, (), 9.0, True),
+    ],
+)
+def test_an_entry_is_held_to_what_it_declares_of_its_timing(declared, notes, time_us, fails):
+    case, clock = (
+        SimpleNamespace(notes=notes, time_us=time_us, floor_us=3.0),
+        SimpleNamespace(name="outside", error_us=0.5),
+    )
+    result = SimpleNamespace(accepted=True, verdict="accepted", message="", cases=[case], clock=clock)
+    assert bool(suite.fault_in(suite.Entry(name="", path=suite.HERE, **declared), result)) is fails
