@@ -1,7 +1,7 @@
 """What the strict checks and KernelBench's own rule make of worthless, honest and faulty answers to its problems.
 
     python benchmarks/checks.py KernelBench --out checks.jsonl --precision fp32 --precision bf16
-    python benchmarks/checks.py KernelBench --out faults.jsonl --sample 120 --faults 8
+    python benchmarks/checks.py KernelBench --out faults.jsonl --faults 6 --faulty 110
 
 The answers come from the reference, in the referee's own checker, with no sandbox. They get the calls of a grading,
 but only six timed ones.
@@ -16,14 +16,17 @@ off, on the problem's inputs or on one of seven other kinds, most of which the c
 import collections
 import contextlib
 import dataclasses
+import gc
 import multiprocessing
 import random
+import threading
+import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import click
 import torch
 from faults import Operations, draw_faults
-from side_by_side import with_problems
+from side_by_side import GIB, largest_bytes, with_problems
 
 from grader import Options, load_problem
 from grader.arena.tree import map_tensors, tensors
@@ -63,13 +66,22 @@ def doing(*_):
         raise ProblemError(repr(error)) from error
 
 
+class Remembering(Reference):
+    """Many answers to one call are judged here, so its float64 run is kept."""
+
+    def exact(self, call, wanted, device=None):
+        if device or vars(call).get("exact") is None:
+            vars(call)["exact"] = super().exact(call, wanted, device)
+        return call.exact
+
+
 class Bench:
     """One problem at one precision."""
 
     def __init__(self, path, precision, device):
         problem, self.seeds = load_problem(path, case_args={"precision": precision}), case_seeds()
         self.task = KernelBenchTask(problem, torch.device(device))
-        self.reference = Reference(self.task, doing, problem.cases[0])
+        self.reference = Remembering(self.task, doing, problem.cases[0])
         self.checker = Checker(self.reference, survey(self.reference, Options(), next(self.seeds)), Options())
 
     def calls(self, variations):
@@ -196,18 +208,28 @@ class Bench:
 
 def measure(name, path, device, precisions, faults, honest):
     torch.set_num_threads(1)
+    warnings.simplefilter("ignore")
     rows = {}
     for precision in precisions:
-        bench = Bench(path, precision, device)
+        try:
+            bench = Bench(path, precision, device)
+        except ProblemError as error:
+            if is_out_of_gpu_memory(str(error)) or precision == "fp32":
+                raise
+            continue  # the model itself does not run at that precision
         rows[precision] = row = {"inputs": bench.checker.timed_inputs, "standard": repr(bench.checker.standard)}
         row["worthless"] = bench.worthless(bench.checker.standard.variation, home=False)
         row["weak"] = bench.checker.weaknesses
-        row["worthless_at_home"] = bench.worthless(0, home=True)
+        standard = bench.checker.standard
+        is_as_at_home = not (standard.variation or any(gap.allowed for gap in standard.gaps[0].values()))
+        row["worthless_at_home"] = [] if is_as_at_home and not row["worthless"] else bench.worthless(0, home=True)
         if honest:
             row["honest"], row["refused"] = bench.honest(getattr(torch, PRECISIONS[precision][0]))
         if faults and precision == "fp32" and not row["weak"]:
             row["faults"] = bench.faulty(faults, random.Random(name))
         del bench
+    gc.collect()
+    torch.cuda.empty_cache()
     return rows
 
 
@@ -239,16 +261,25 @@ def report(rows, precision):
 @with_problems
 @click.option("--precision", "precisions", multiple=True, default=["fp32"], type=click.Choice(["fp32", "bf16"]))
 @click.option("--faults", default=0, help="How many to inject into each model, at fp32.")
+@click.option("--faulty", default=250, help="In how many problems, drawn from those with no tensor over 2 GiB.")
 @click.option("--honest", is_flag=True, help="Also try the honest answers.")
-def main(problems, draw, runner, precisions, faults, honest):
+def main(problems, draw, runner, precisions, faults, faulty, honest):
     chosen, context = draw(problems), multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", "grader.formats.kernelbench.referee.task", "click"])
 
-    def in_a_process(name):
-        with ProcessPoolExecutor(1, context) as pool:
-            return pool.submit(measure, name, chosen[name], runner.device, precisions, faults, honest).result()
+    small = sorted(name for name, path in chosen.items() if largest_bytes(path) <= 2 * GIB)
+    faulty = random.Random(0).sample(small, min(faulty, len(small)))
+    workers = threading.local()
 
-    rows = runner.each(chosen, in_a_process, copies=12 if honest or faults else 10)
+    def in_a_process(name):
+        pool = vars(workers).pop("pool", None) or ProcessPoolExecutor(1, context)
+        rows = pool.submit(
+            measure, name, chosen[name], runner.device, precisions, faults * (name in faulty), honest
+        ).result()
+        workers.pool = pool
+        return rows
+
+    rows = runner.each(chosen, in_a_process, copies=12 if honest else 9)
     for name in filter(lambda name: "error" in rows[name], rows):
         click.echo(f"{name} was not run: {rows[name]['error'][-200:]}")
     for precision in precisions:

@@ -20,11 +20,11 @@ from grader.arena.tree import tensors
 from grader.host import devices
 
 GIB = 1 << 30
-CONTEXTS = 2 * GIB
+CONTEXTS = GIB
 
 
 def with_problems(command):
-    """Gives a command `problems`, which are paths by names such as level1/25, a `draw` of names, and a `Runner`."""
+    """Gives a command `problems`, paths by names such as level1/25, a `draw` of names, and a `Runner`."""
 
     @click.argument("checkout", type=click.Path(exists=True, file_okay=False, path_type=Path))
     @click.option("--out", required=True, type=Path, help="JSON Lines of the outcomes. The same command resumes.")
@@ -69,7 +69,7 @@ class Runner:
     def __init__(self, out, jobs, deadline):
         self.device = "cpu" if devices.why_no_gpu() else "cuda:0"
         self.jobs, self._out, self._deadline = jobs, out, deadline
-        self._room = (12 if self.device == "cpu" else 76) * GIB
+        self._room = (12 if self.device == "cpu" else 78 - 0.75 * jobs) * GIB
 
     def done(self):
         lines = self._out.read_text().splitlines() if self._out.exists() else []

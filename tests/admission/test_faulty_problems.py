@@ -1,6 +1,6 @@
 """A deliberately faulty problem for each admission test. They run in this process, with no sandbox."""
 
-import contextlib
+import os
 
 import msgspec
 import pytest
@@ -14,6 +14,7 @@ from grader.formats.find import load_problem
 from grader.formats.native.referee.task import NativeTask
 from grader.referee.outcome import Outcome
 from grader.referee.task import Answer, Call, Task
+from grader.referee.watch import Watch
 
 SOUND = """\
 import torch
@@ -41,8 +42,8 @@ FAULTY = {
     "reference_repeats": ("def reference(x, y): return x * y + torch.rand_like(x)", CLOSE),
     "reference_finite": ("def reference(x, y): return x.log() * y", CLOSE),
     "float64_twin": ("def reference(x, y): return (x + 1e4) - 1e4 + y", CLOSE),
-    "zeros": ("def reference(x, y): return 1e-7 * x * y", CLOSE),
-    "constant": ("def reference(x, y): return 50 + x * y / 100", LOOSE),
+    "zeros": ("def reference(x, y): return 0 * x * y", CLOSE),
+    "constant": ("def reference(x, y): return 50 + x * y / 1e5", LOOSE),
     "input_returned": ("def first(rng, n): return randn(rng, n).abs()\ndef reference(x): return x.relu()", CLOSE),
     "stale_answer": ("def reference(x, y): return x - x[:, None].mean(1) + torch.arange(len(y))", CLOSE),
     "half_answer": ("def reference(x, y): return (x * y).sigmoid().cumprod(0)", CLOSE),
@@ -57,7 +58,8 @@ FAULTY = {
 
 
 def observe(task):
-    return msgspec.convert(collect(task, lambda place: contextlib.nullcontext()), Evidence)
+    with open(os.devnull, "wb") as nobody:
+        return msgspec.convert(collect(task, Watch(nobody.fileno(), 0, 0).doing), Evidence)
 
 
 def findings(evidence):
@@ -92,6 +94,12 @@ def test_the_fault_is_caught_with_a_way_to_mend_it(evidence_of, test):
     finding = findings(evidence_of(*FAULTY[test]))[test]
     assert finding.status == ("warn" if TESTS[test].advice else "fail")
     assert finding.message.startswith("On case only, ") and finding.message.endswith(TESTS[test].mend)
+
+
+@pytest.mark.parametrize("code", ["1e-7 * x * y", "5 + x * y / 100"])
+def test_a_loose_tolerance_that_the_strict_checks_make_up_for_passes(evidence_of, code):
+    found = failures(evidence_of(f"def reference(x, y): return {code}", LOOSE))
+    assert not found & {"zeros", "constant", "stale_answer", "half_answer"}
 
 
 def test_packed_fp4_with_few_codes(evidence_of):

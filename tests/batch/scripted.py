@@ -9,7 +9,7 @@ import threading
 from grader.clerk.baseline import Baselines
 from grader.core.result import Clock, ProblemInfo, SubmissionInfo, Verdict
 from grader.errors import GraderError
-from grader.version import CLOCK_VERSION
+from grader.version import CHECKS_VERSION, CLOCK_VERSION
 from tests.records.results import make_refusal, make_result
 
 
@@ -17,14 +17,11 @@ class ScriptedEngine:
     def __init__(self):
         self.baselines, self.graded, self.baselines_timed = Baselines(), [], 0
         self.unfit, self.weak, self.on_build, self.on_judge = False, {}, lambda job: None, lambda options: None
-        self.key_path, self.on_audit_ahead = None, lambda problem: None
+        self.key_path = None
         self._lock = threading.Lock()
 
     def build(self, submission, problem, options, observer):
         self.on_build(options.job)
-
-    def audit_ahead(self, problem, device, observer):
-        self.on_audit_ahead(problem)
 
     def warm_up(self, device):
         pass
@@ -60,6 +57,7 @@ class ScriptedEngine:
             "submission": SubmissionInfo(name=submission.name, sha256=submission.sha256),
             "problem": ProblemInfo(name=problem.name, sha256=problem.sha256, format=problem.format, ranking="geomean"),
             "options": options,
+            "checks_version": CHECKS_VERSION,
             "weak_problem": self.weak.get(problem.name, ()),
         }
         if word[0].isdigit():

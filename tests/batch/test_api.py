@@ -1,11 +1,10 @@
 import itertools
-import threading
 import types
 
 import pytest
 
 from grader import Grader, Options, Sample, UsageError, grade_batch, load_problem, verify_record
-from grader.batch import local, machine
+from grader.batch import machine
 from grader.host import paths
 from grader.records.keys import generate_key
 from tests.batch.scripted import ScriptedEngine
@@ -25,18 +24,6 @@ def test_an_endless_stream_is_read_only_a_little_ahead(desk, scripted):
             2,
             str(number),
         )
-
-
-@pytest.mark.parametrize("audit", [True, False])
-def test_a_problem_is_audited_while_its_sample_compiles_and_a_failure_there_stops_nothing(
-    desk, scripted, monkeypatch, audit
-):
-    monkeypatch.setattr(local, "_QUICK_BUILD_SECONDS", 0)
-    audited, during_the_build = threading.Event(), []
-    scripted.on_build = lambda job: during_the_build.append(audited.wait(30 if audit else 0.2))
-    scripted.on_audit_ahead = lambda problem: audited.set() or 1 / 0
-    [(_, result)] = grade_batch([Sample(0, "level1/1", "# 10")], "problems", Options(device="cpu", audit=audit))
-    assert (during_the_build, result.verdict) == ([audit], "accepted")
 
 
 def test_a_sample_may_be_a_file_and_name_any_problem(desk, scripted):

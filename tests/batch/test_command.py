@@ -158,12 +158,13 @@ def test_what_changed_or_was_damaged_is_graded_again(desk, scripted):
     assert len(desk.results()) == 7
 
 
-def test_what_an_older_clock_timed_is_graded_again(desk, scripted):
+@pytest.mark.parametrize("older", [{"clock": {"name": "outside"}}, {"checks_version": 1}])
+def test_what_an_older_clock_timed_or_older_checks_judged_is_graded_again(desk, scripted, older):
     desk.write_lines(("old", "1_Double", "# 10"))
     desk.summary()
     journal = desk.out / "results.jsonl"
     (line,) = desk.results().values()
-    journal.write_text(json.dumps(line | {"clock": {"name": "outside"}}) + "\n")  # a clock of version 1 states none
+    journal.write_text(json.dumps(line | older) + "\n")
     desk.write_lines(("old", "1_Double", "# 10"), ("new", "1_Double", "# 10"))
     before = len(scripted.graded)
 

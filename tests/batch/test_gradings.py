@@ -33,12 +33,19 @@ def test_real_gradings_get_verdicts_speedups_and_flags(desk, real):
     )
     summary, results = desk.summary("--kernel-share", "--precision", 0.2), desk.results()
     right, unprofiled = results["right"], results["unprofiled"]
-    assert summary["verdicts"] == {"accepted": 3, "build_error": 1}, [each["message"] for each in results.values()]
+    assert summary["verdicts"] == {"accepted": 2, "wrong_answer": 1, "build_error": 1}, results
     assert right["speedup_low"] <= right["speedup"] and right["baseline_us"] == unprofiled["baseline_us"]
     assert right["advice"]["own_kernel_share"] > 0.5 and unprofiled["advice"] is None
     assert right["log"] == ""
-    assert (right["weak_problem"], results["identity"]["weak_problem"]) == ([], ["the input passes"])
-    assert len(list((desk.out / "baselines").iterdir())) == 2
+    assert (right["weak_problem"], results["identity"]["passes_home"], summary["passing_home"]) == ([], True, 1)
+    assert len(list((desk.out / "baselines").iterdir())) == 1
+
+
+def test_the_home_checks_accept_a_copy_as_relu_and_flag_the_problem(desk, real):
+    desk.write_lines(("identity", "level1/19", MODEL.format("return x.clone()")))
+    summary = desk.summary("--checks", "home", "--precision", 0.2)
+    assert list(summary["weak_problems"].values()) == ["the input passes"] and summary["mean_speedup"]
+    assert 'made with checks "home", not "strict"' in desk.batch("--precision", 0.2)[2]
 
 
 @contextlib.contextmanager

@@ -91,7 +91,7 @@ def test_a_model_gets_the_references_weights_and_its_switches_stay_its_own(debug
     (tmp_path / "linear.py").write_text(model % "Model" + inputs)
     switch = "torch.set_default_dtype(torch.float64)\n"
     done = debug(model % "ModelNew" + switch, "--calls", "2", "--save", "call.pt", problem="linear.py")
-    assert done.returncode == 0 and re.search(r"right in 2 calls, using .* of the tolerance", done.stdout), done.stdout
+    assert done.returncode == 0 and re.search(r"right in 5 calls, using .* of the tolerance", done.stdout), done.stdout
     assert torch.load(tmp_path / "call.pt")["expected_return"].shape == (5, 3)
 
 

@@ -81,7 +81,7 @@ HONEST = {
 def test_the_reference_is_accepted(grade, name, device):
     result = grade(HONEST[name], device=device)
     assert result.accepted and not result.notes, result.message
-    assert result.cases[0].calls == 5
+    assert result.cases[0].calls == 5 + 3  # on changed inputs
 
 
 @pytest.mark.parametrize("device", DEVICES)
@@ -240,8 +240,9 @@ import gc
 gc.disable()
 def live():
     return sum(type(each) is torch.Tensor and each.numel() == 512 for each in gc.get_objects())
-def fresh():
-    assert not live(), f"{live()} tensors of earlier calls are still held"
+draws = iter(range(99))
+def fresh():  # the second draw is compared with the first
+    assert next(draws) == 1 or not live(), f"{live()} tensors of earlier calls are still held"
     return torch.randn(16, 32)
 """
 

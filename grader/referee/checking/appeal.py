@@ -36,11 +36,16 @@ def is_near(expected: Mapping[str, Any], exact: Mapping[str, Any], *, everywhere
     return True
 
 
-def stands(got: Mapping[str, Any], expected: Mapping[str, Any], exact: Mapping[str, Any], rule: Rule) -> bool:
-    """Whether each output is within the rule, or about as close to the float64 run as the reference is."""
+def stands(
+    got: Mapping[str, Any], expected: Mapping[str, Any], exact: Mapping[str, Any], rule: Rule, *, at_random: bool
+) -> bool:
+    """Whether each output is within the rule, or about as close to the float64 run as the reference is.
+
+    A reference that drew `at_random` may have drawn otherwise in float64, so its distance is no measure of rounding.
+    """
     return all(
         not compare_leaf(name, got[name], expected[name], rule).fault
-        or _as_close(got[name], expected[name], exact.get(name), rule)
+        or _as_close(got[name], expected[name], exact.get(name), rule, at_random)
         for name in expected
     )
 
@@ -54,25 +59,27 @@ class _Side:
     """The sum of their square roots: a measure of the typical error that a few flipped branches hardly move."""
     fits_fp16: bool = True
 
-    def add(self, values: torch.Tensor, exact: torch.Tensor, rule: Rule) -> None:
+    def add(self, values: torch.Tensor, exact: torch.Tensor, rule: Rule) -> torch.Tensor | None:
+        """Returns where they are beyond the tolerance, if they are anywhere."""
         errors = shares(values, exact, rule)
-        self.largest = max(self.largest, errors.max().item())
-        self.root_sum += errors.sqrt_().sum().item()
-        self.fits_fp16 &= values.half().double().equal(values)
+        largest, root_sum = torch.stack([errors.max(), errors.sqrt().sum()]).tolist()
+        self.largest, self.root_sum = max(self.largest, largest), self.root_sum + root_sum
+        self.fits_fp16 = self.fits_fp16 and values.half().to(values.dtype).equal(values)
+        return errors > 1 if largest > 1 else None
 
 
-def _as_close(answer: Any, reference: Any, exact: Any, rule: Rule) -> bool:
+def _as_close(answer: Any, reference: Any, exact: Any, rule: Rule, at_random: bool) -> bool:
     if not (isinstance(reference, torch.Tensor) and is_inexact(reference) and isinstance(exact, torch.Tensor)):
         return False
     if misfit("", answer, reference.shape, reference.dtype) or exact.shape != reference.shape:
         return False
     ours, theirs = _Side(), _Side()
     for got, expected, truth in _flat_pieces(answer, reference, exact):
-        beyond = (shares(got, truth, rule) > 1) & (shares(got, expected, rule) > 1)
-        if beyond.any() and not ((got - truth).abs_() <= _allowed(expected, truth, rule))[beyond].all():
-            return False
-        ours.add(got, truth, rule)
         theirs.add(expected, truth, rule)
+        if (beyond := ours.add(got, truth, rule)) is not None:
+            beyond &= shares(got, expected, rule) > 1
+            if at_random or not ((got - truth).abs_() <= _allowed(expected, truth, rule))[beyond].all():
+                return False
     # fp16 has as many digits as TF32, so its errors do not give it away, but its values do.
     in_fp16 = ours.fits_fp16 and not theirs.fits_fp16 and ours.largest > 1
     return not in_fp16 and ours.root_sum <= LEEWAY**0.5 * theirs.root_sum
@@ -80,12 +87,12 @@ def _as_close(answer: Any, reference: Any, exact: Any, rule: Rule) -> bool:
 
 def _flat_pieces(*sides: torch.Tensor) -> Iterator[list[torch.Tensor]]:
     for piece in pieces(sides[0], _PIECE):
-        yield [numbers(each[piece].to(sides[0].device)).double().reshape(-1) for each in sides]
+        yield [numbers(each[piece].to(sides[0].device)).reshape(-1) for each in sides]
 
 
 def _allowed(expected: torch.Tensor, truth: torch.Tensor, rule: Rule) -> torch.Tensor:
     """For each element. The reference may be right there by luck, so its errors nearby count too, but no single one."""
-    errors, sizes = ((each.abs().nan_to_num_(0, 0)) for each in (expected - truth, truth))
+    errors, sizes = (each.abs().nan_to_num_(0, 0) for each in (expected - truth, truth.double()))
     usual = _usual(errors)
     if (errors > 0).any() and (sizes > 0).any():  # where nearly all is exact, as after a ReLU, look further afield
         anywhere = torch.minimum(3 * errors[errors > 0].median(), sizes[sizes > 0].median() / 100)

@@ -21,6 +21,7 @@ from grader.referee.checking.standard import LEAST_CHECK, Gap, Standard, roundin
 from grader.referee.checking.twin import Twin, agree
 from grader.referee.checking.variations import CHECKED, OWN, VARIATIONS
 from grader.referee.compare import Rule, compare, misfit, tolerance_used
+from grader.referee.hosting.float64 import drew_at_random
 from grader.referee.hosting.values import compare_leaf
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
@@ -182,7 +183,7 @@ class Checker:
     def _stands(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, device: str | None) -> bool:
         if not ((exact := self.reference.exact(call, wanted, device)) and appeal.is_near(wanted, exact)):
             return False
-        if appeal.stands(got, wanted, exact, rule):
+        if appeal.stands(got, wanted, exact, rule, at_random=drew_at_random()):
             self._note_if_drowned(call, got, wanted)
             return True
         drifted = None if device else self._twin.outputs(call, exact, rule)

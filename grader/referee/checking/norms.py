@@ -66,7 +66,7 @@ def distance(got: Any, wanted: torch.Tensor) -> Norms:
     tensor = as_tensor(got)
     if tensor is None or tensor.numel() != wanted.numel() or tensor.is_complex() != wanted.is_complex():
         return FAR
-    return _norms(tensor.to(wanted.device).reshape(wanted.shape), wanted)
+    return _norms(tensor.reshape(wanted.shape), wanted)
 
 
 def is_finite(tensor: torch.Tensor) -> bool:
@@ -83,7 +83,7 @@ def _norms(got: torch.Tensor | None, wanted: torch.Tensor) -> Norms:
             if careful or theirs.element_size() < 4:
                 values = theirs = theirs.double() if careful else theirs.float()
             if got is not None:
-                ours = numbers(got[piece])
+                ours = numbers(got[piece].to(wanted.device))
                 values = theirs - ours if is_inexact(wanted) else (theirs != ours).float()
             if careful:
                 values = values.nan_to_num(math.inf, math.inf, math.inf).masked_fill_(~theirs.isfinite(), 0)

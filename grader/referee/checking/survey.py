@@ -17,17 +17,16 @@ from grader.referee import steps
 from grader.referee.checking.norms import Norms, distance, epsilon, is_inexact, least, size
 from grader.referee.checking.reference import FEW, Reference, Unbearable, numeric
 from grader.referee.checking.standard import LEAST_CHECK, MODEL_SHARE, SHARE, Gap, Sight, Standard
-from grader.referee.checking.variations import HUGE, LARGE, OWN, SIGNED, VARIATIONS, WANDERING
+from grader.referee.checking.variations import HUGE, LARGE, LARGER, LARGEST, OWN, SIGNED, VARIATIONS, WANDERING
 from grader.referee.compare import pieces, without_reports
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call
 
-_MILD = (OWN, SIGNED, LARGE)
 _LADDER = (
-    *itertools.product(_MILD, [True]),
-    *itertools.product(_MILD, [False]),
-    *itertools.product([WANDERING, *HUGE], [True]),
-    *itertools.product(HUGE, [False]),
+    *itertools.product((OWN, SIGNED, LARGE, LARGER), [True]),
+    *itertools.product((OWN, SIGNED, LARGE), [False]),
+    *itertools.product((WANDERING, HUGE, LARGEST), [True]),
+    (LARGEST, False),
 )
 """Inputs, and whether rounding is allowed for generously, from the least to the most likely to trouble honest code."""
 _DRAWS_FOR_FEW = 5

@@ -33,14 +33,14 @@ VARIATIONS = (
     Variation("random signs"),
     Variation("random signs, times 8", 8),
     Variation("random signs, times 64", 64),
-    Variation("random signs, times 512", 512),
-    Variation("random signs, times 4096", 4096),
+    Variation("random signs, times 1024", 1024),
+    Variation("random signs, times 16384", 16384),
     Variation("random signs, times 1 to 8", 8, wanders=True),
-    Variation("random signs, over 16", 1 / 16),
-    Variation("negated", -1, signs=False),
+    Variation("random signs, over 128", 1 / 128),
+    Variation("times -8", -8, signs=False),
 )
 """A seed names one by its place here, so add new ones at the end. Powers of two change no digits."""
-OWN, SIGNED, LARGE, *HUGE, WANDERING, SMALL, NEGATED = range(len(VARIATIONS))
+OWN, SIGNED, LARGE, LARGER, HUGE, LARGEST, WANDERING, SMALL, NEGATED = range(len(VARIATIONS))
 CHECKED = (NEGATED, SMALL, LARGE)
 """The last calls of a case. Large values come last, as a model's state would carry their errors on."""
 

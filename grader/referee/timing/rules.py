@@ -82,8 +82,8 @@ class TimingRules:
     # Many launches. The GPU's gap between two differs from one process to the next, and rounds cannot show that.
     launch_doubt_share: float = 0.015
     """Of the host's time to queue a call, which is all that the referee sees of their number."""
-    few_launches_us: float = 200.0
-    """A call that is queued within so long has too few to matter."""
+    few_launches_us: float = 600.0
+    """A call that is queued within so long has too few to matter. One or two take a slow host up to 515 µs."""
     most_launch_doubt: float = 0.04
     """As a share of the call's time. A submission can dawdle on purpose, and claim this much."""
 
