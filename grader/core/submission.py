@@ -24,7 +24,8 @@ MAX_NAME_BYTES = 255
 MAX_PATH_BYTES = 1024
 _SINGLE_FILES = {each.main: each for each in LANGUAGES.values()}
 _MAINS = {MAIN: PYTHON, "__init__.py": PYTHON, **_SINGLE_FILES, "solution.json": SOLUTION}
-_SKIPPED = frozenset({".git", "__pycache__"})
+_SKIPPED = frozenset({".git", "__pycache__", "Icon\r"})
+_SOURCE_SUFFIXES = tuple(suffix for each in LANGUAGES.values() for suffix in each.suffixes if each is not SOLUTION)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,8 +45,18 @@ class Submission:
     def from_path(cls, path: StrPath) -> "Submission":
         if os.path.isdir(path):
             root = Path(os.path.realpath(path))
-            return cls.from_files(Path(os.path.abspath(path)).name or "/", _read_folder(root), folder=True)
+            return cls.from_folder(Path(os.path.abspath(path)).name or "/", _read_folder(root))
         return cls.from_bytes(read_file(path, "submission", MAX_FILE_BYTES), Path(path).name)
+
+    @classmethod
+    def from_folder(cls, name: str, files: Mapping[str, bytes]) -> "Submission":
+        """A folder as people make it: its only source file is its main file, whatever that is called."""
+        sources = [path for path in files if path.lower().endswith(_SOURCE_SUFFIXES) and not path.startswith(".")]
+        if len(sources) == 1 and "/" not in (only := sources[0]) and not files.keys() & _MAINS.keys():
+            if len(files) == 1:
+                return cls.from_bytes(files[only], only)
+            files = {language_of(only).main if path == only else path: data for path, data in files.items()}
+        return cls.from_files(name, files, folder=True)
 
     @classmethod
     def from_source(cls, text: str, name: str = MAIN) -> "Submission":
