@@ -27,9 +27,10 @@ import msgspec
 import psutil
 
 from grader import Options, Submission, grade, verify_record
-from grader.contest import people, tables, times, versions
+from grader.contest import enrolment, tables, times, versions
 from grader.contest.contest import Contest
 from grader.contest.gradings import Ranked
+from grader.contest.sheets import Student
 from grader.contest.starter import write_contest
 from grader.records.keys import key_id, load_private_key
 from grader.records.record import sign_record
@@ -58,7 +59,8 @@ def fill(folder, users, entries):
     with Contest(folder) as contest:
         key = load_private_key(contest.key)
         signer = key_id(key.public_key())
-        tokens = people.enrol(contest, "the benchmark", [f"user {number}" for number in range(1, users + 1)])
+        students = [Student(f"user {number}") for number in range(1, users + 1)]
+        tokens = [each.token for each in enrolment.enrol(contest, "the benchmark", students)]
         for name in PROBLEMS:
             versions.open_anyway(contest, "the benchmark", name, "it is the sample")
         for number in range(1, entries + 1):

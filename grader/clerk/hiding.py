@@ -28,7 +28,7 @@ _MAX_FOLDERS = 5000
 def problem_files(problem: Problem, exposed: Iterable[str], import_folders: Iterable[str]) -> list[str]:
     """Real paths of files and folders. `import_folders` are those among `exposed` that hold installed packages."""
     roots, packages = ({Path(path).resolve() for path in each} for each in (exposed, import_folders))
-    places = [*_installed(), Path(problem.path)]
+    places = [*_installed(), Path(problem.path), *map(Path, problem.settings.get("originals", ()))]
     found = {*places, *_kept_elsewhere(problem)}
     # An editable install leaves a second copy of the bundled problems, and so does a grader in another environment.
     others = (folder for root in roots if root.name == "lib" for folder in root.glob("python3*/*-packages"))

@@ -4,7 +4,6 @@ import os
 import shlex
 import sys
 import threading
-import time
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -22,6 +21,7 @@ from grader.core.values import json_value
 _device_option = click.option(
     "--device", metavar="auto|cuda:N|cpu", help="Default: this machine's, as the contest asks."
 )
+_undo_final_option = click.option("--undo-final", is_flag=True, help="Go on although it discards the problem's final.")
 
 
 @click.group(commands=COMMANDS)
@@ -59,6 +59,8 @@ def status(folder: str, as_json: bool) -> None:
     say(f"{opened.config.name}: {count(seen.users, 'contestant')}, who sent {seen.entries:,} in all.{frozen}")
     for name, version in seen.problems.items():
         say(f"Problem {name}: {version.state}{', with a final' * bool(version.final_card)}")
+    for warning in seen.warnings:
+        say(warning)
     if not seen.workers:
         say("No worker is alive." if seen.workers == [] else "No server is running, or it cannot reach its queue.")
     for worker in seen.workers or ():
@@ -94,24 +96,26 @@ def check(folder: str, device: str | None) -> int:
 @folder_argument
 @click.argument("problem")
 @click.option("--reason", required=True, help="For the log.")
-def open_anyway(folder: str, problem: str, reason: str) -> None:
+@_undo_final_option
+def open_anyway(folder: str, problem: str, reason: str, undo_final: bool) -> None:
     """Open PROBLEM as it is now, without its admission tests. If it has entries, they are regraded."""
     with open_contest(folder) as opened:
         from grader.contest import versions
 
-        say(versions.open_anyway(opened, who(), problem, reason))
+        say(versions.open_anyway(opened, who(), problem, reason, undo_final=undo_final))
 
 
 @contest.command()
 @folder_argument
 @click.argument("problem")
 @_device_option
-def regrade(folder: str, problem: str, device: str | None) -> None:
+@_undo_final_option
+def regrade(folder: str, problem: str, device: str | None, undo_final: bool) -> None:
     """Move everyone to PROBLEM as it is now, and grade its ranked entries again. Old records are kept."""
     with open_contest(folder) as opened:
         from grader.contest import versions
 
-        say(versions.regrade(opened, who(), problem, opened.config.local_device(device), say))
+        say(versions.regrade(opened, who(), problem, opened.config.local_device(device), say, undo_final=undo_final))
 
 
 @contest.command()
@@ -132,19 +136,31 @@ def final(folder: str, problems: tuple[str, ...], wait: bool, undo: bool, **chos
             say(finals.undo_final(opened, who(), problems))
             return
         say(finals.hold_final(opened, who(), problems, **{key: value for key, value in chosen.items() if value}))
-        while wait and finals.gradings_left(opened):
-            time.sleep(0.2)
+        if wait:
+            finals.wait_for_final(opened)
 
 
 @contest.command()
 @folder_argument
 @click.argument("out", metavar="OUT")
-def export(folder: str, out: str) -> None:
+@click.option("--provisional", is_flag=True, help="Export although gradings to come may change the standings.")
+def export(folder: str, out: str, provisional: bool) -> None:
     """Write the standings to the folder OUT, as CSV and a static site, with the records and the public key."""
     with open_contest(folder) as opened:
         from grader.contest import export as exporting
 
-        say(exporting.export(opened, who(), Path(out)))
+        say(exporting.export(opened, who(), Path(out), provisional=provisional))
+
+
+@contest.command()
+@folder_argument
+@click.argument("out", metavar="OUT")
+def backup(folder: str, out: str) -> None:
+    """Copy the whole contest, with its private key, to the new folder OUT. To restore it, serve that folder."""
+    with open_contest(folder) as opened:
+        from grader.contest.backup import back_up
+
+        say(back_up(opened, who(), Path(out)))
 
 
 @contest.command()
@@ -182,8 +198,9 @@ def work_for(
     from grader.contest.settings import Settings
 
     settings = Settings(folder)
+    settings.keep_copies(settings.config.problems)
     options = Options(device=settings.config.local_device(device))
-    work(url or own_queue(settings.folder), key or str(settings.key), options, settings.locate, stop, ahead=ahead)
+    work(url or own_queue(settings.folder), key or str(settings.key), options, settings.problem_for, stop, ahead=ahead)
 
 
 def _stop_at_end_of_input(stop: threading.Event) -> None:

@@ -15,7 +15,10 @@ from grader.errors import UsageError
 if TYPE_CHECKING:
     from grader.contest.contest import Contest
 
-_NEEDS = ("alembic", "dbos", "fastapi", "jinja2", "limits", "python_multipart", "uvicorn")
+_NEEDS = (
+    *("alembic", "dbos", "fastapi", "jinja2", "limits", "math_core", "mdit_py_plugins"),
+    *("python_multipart", "tomlkit", "uvicorn"),
+)
 
 folder_argument = click.argument("folder", metavar="DIR")
 

@@ -14,12 +14,13 @@ _entry_option = click.option("--entry", metavar="ID")
 @folder_argument
 @click.argument("name")
 @click.option("--organiser", is_flag=True, help="They see and may do everything, and are on no board.")
-def token(folder: str, name: str, organiser: bool) -> None:
+@click.option("--replace", is_flag=True, help="End their earlier tokens and sessions.")
+def token(folder: str, name: str, organiser: bool, replace: bool) -> None:
     """Print a new token for NAME, who is added if they are new."""
     with open_contest(folder) as opened:
         from grader.contest.people import issue_token
 
-        user, secret = issue_token(opened, who(), name, organiser=organiser)
+        user, secret = issue_token(opened, who(), name, organiser=organiser, replace=replace)
     if user.name != name:
         click.echo(f"This token is for the user {one_line(user.name)}.", err=True)
     click.echo(secret)
@@ -29,18 +30,25 @@ def token(folder: str, name: str, organiser: bool) -> None:
 @folder_argument
 @click.argument("file", metavar="CLASS.csv")
 @click.option("--column", metavar="TITLE", help="The column of names. Default: name, student, username or the like.")
-def tokens(folder: str, file: str, column: str | None) -> None:
-    """Add each new user in a class list, and print the list again with their tokens."""
+@click.option("--id-column", metavar="TITLE", help="The column of IDs. Default: ID, username, email or the like.")
+@click.option("--dry-run", is_flag=True, help="Change nothing, and print each student's name on the board instead.")
+def tokens(folder: str, file: str, column: str | None, id_column: str | None, dry_run: bool) -> None:
+    """Add each new student in a class list, and print the list again with everyone's token. It can be repeated."""
     with open_contest(folder) as opened:
-        from grader.contest.people import enrol
+        from grader.contest.enrolment import enrol
         from grader.contest.sheets import MAX_LIST_BYTES, read_class_list
         from grader.core.files import read_file
 
-        listed = read_class_list(read_file(file, "class list", MAX_LIST_BYTES), file, column)
-        secrets = enrol(opened, who(), listed.names)
-    click.echo(listed.with_tokens(secrets), nl=False)
-    if known := secrets.count(None):
-        click.echo(f"No token was made for {count(known, 'user')} whom the contest has already.", err=True)
+        listed = read_class_list(read_file(file, "class list", MAX_LIST_BYTES), file, column, id_column)
+        done = enrol(opened, who(), listed.students, dry_run=dry_run)
+    cells = [each.user.name if dry_run else each.token for each in done]
+    click.echo(listed.with_column("user" if dry_run else "token", cells), nl=False)
+    notes = {line: f"Skipped {what}." for line, what in listed.skipped.items()}
+    notes |= {student.line: each.note for student, each in zip(listed.students, done, strict=True) if each.note}
+    for line, note in sorted(notes.items()):
+        click.echo(one_line(f"Line {line}: {note}"), err=True)
+    summary = f"The list has {count(len(done), 'student')}: {sum(each.new for each in done):,} new."
+    click.echo(summary + " Nothing was changed." * dry_run, err=True)
 
 
 @click.command()
@@ -52,6 +60,30 @@ def revoke(folder: str, name: str) -> None:
         from grader.contest import people
 
         say(people.revoke(opened, who(), name))
+
+
+@click.command()
+@folder_argument
+@click.argument("name")
+@click.argument("new_name")
+def rename(folder: str, name: str, new_name: str) -> None:
+    """Give a user another name. Their tokens and entries stay theirs."""
+    with open_contest(folder) as opened:
+        from grader.contest import people
+
+        say(people.rename(opened, who(), name, new_name))
+
+
+@click.command()
+@folder_argument
+@click.argument("name")
+@click.option("--with-entries", is_flag=True, help="Go on although it takes their entries off the boards for good.")
+def remove(folder: str, name: str, with_entries: bool) -> None:
+    """Remove a user, and free their name."""
+    with open_contest(folder) as opened:
+        from grader.contest import people
+
+        say(people.remove(opened, who(), name, with_entries=with_entries))
 
 
 @click.command()
@@ -149,4 +181,4 @@ def reinstate(folder: str, user: str | None, entry: str | None) -> None:
         say(acts.reinstate(opened, who(), user=user, entry=entry))
 
 
-COMMANDS = (token, tokens, revoke, users, entries, source, cancel, disqualify, reinstate)
+COMMANDS = (token, tokens, revoke, rename, remove, users, entries, source, cancel, disqualify, reinstate)

@@ -30,7 +30,7 @@ from grader.errors import Cancelled, GraderError, UsageError
 
 if TYPE_CHECKING:
     from grader.queue import JobStatus
-    from grader.queue.runner import Locate
+    from grader.queue.runner import Load
     from grader.queue.worker import Worker
 
 UNFINISHED = 4
@@ -64,7 +64,12 @@ ahead_option = click.option(
 @click.option("--priority", type=click.Choice(["high", "normal", "low"]), default="normal", help="high goes first.")
 @click.option("--user", metavar="NAME", help="Whose submission it is, for the record.")
 @click.option("--id", "job", metavar="ID", help="The job's ID. The same ID twice is one job.")
-@click.option("--mode", type=click.Choice(["ranked", "test"]), default="ranked", help="test only checks.")
+@click.option(
+    "--mode",
+    type=click.Choice(["ranked", "test", "benchmark", "profile"]),
+    default="ranked",
+    help="test only checks. With --server, benchmark times it without ranking, and profile lists its kernels.",
+)
 @case_option
 @timeout_option
 @memory_limit_option
@@ -92,6 +97,8 @@ def submit(
         _refuse_flags({"url", "device_type", *chosen} - {"mode"}, "cannot go with --server: the contest decides that")
         return remote.submit(server, path, problem, chosen["mode"], wait=not no_wait, record=record, as_json=as_json)
     _refuse_flags({"no_wait", "record"}, "needs --server")
+    if chosen["mode"] not in ("ranked", "test"):
+        raise UsageError(f"--mode {chosen['mode']} needs --server.")
     url = _required(url)
     from grader.core.submission import Submission
     from grader.queue import Queue
@@ -235,14 +242,14 @@ def worker(
     """
     from grader.queue.opening import Shelf
 
-    work(url, key, Options(**chosen), Shelf(problems).locate, threading.Event(), ahead=ahead, drain=drain)
+    work(url, key, Options(**chosen), Shelf(problems).load, threading.Event(), ahead=ahead, drain=drain)
 
 
 def work(
     url: str,
     key: str | None,
     options: Options,
-    locate: "Locate",
+    load: "Load",
     stop: threading.Event,
     *,
     ahead: int | None,
@@ -257,7 +264,7 @@ def work(
     logging.getLogger("grader.queue").setLevel(logging.INFO)
 
     code = 0
-    with contextlib.suppress(Cancelled), open_worker(url, key, options, stop, locate, ahead) as opened:
+    with contextlib.suppress(Cancelled), open_worker(url, key, options, stop, load, ahead) as opened:
         code = _run(opened, drain)
     os._exit(code)
 

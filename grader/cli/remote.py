@@ -2,6 +2,7 @@
 
 import dataclasses
 import os
+import shlex
 from typing import Any
 
 import click
@@ -14,13 +15,15 @@ from grader.core.files import write_atomically
 from grader.core.result import Progress, Result
 from grader.core.submission import Submission
 from grader.core.text import one_line
-from grader.errors import GraderError
+from grader.errors import GraderError, UsageError
 from grader.report.progress import progress_bar
 
 
 def submit(url: str, path: str, problem: str, mode: str, *, wait: bool, record: str | None, as_json: bool) -> int:
     server, submission = Server.logged_in(url), Submission.from_path(path)
     check_outputs({"record": record}, [path])
+    if record is not None and mode == "profile":
+        raise UsageError("A profile has no record.")
     entry = server.enter(submission, problem, mode)
     if wait:
         if not as_json:
@@ -41,6 +44,10 @@ def show(url: str, entry: str, *, timeout: float, record: str | None, as_json: b
         with progress_bar() as advance:
             status = server.wait(entry, timeout, lambda seen: advance(_step(seen)) if advance else None)
         result = msgspec.convert(status.get("result"), Result | None)
+    except KeyboardInterrupt:
+        again = shlex.join(["grade", "result", entry, "--server", server.address, "--wait"])
+        click.echo(one_line(f"Entry {entry} goes on. To see its result: {again}"), err=True)
+        raise
     except msgspec.ValidationError as error:
         raise GraderError(f"The server's answer cannot be read: {error}. It may run a newer grader.") from None
     about = {"id": status.get("id"), "state": status["state"]}

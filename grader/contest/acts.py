@@ -26,13 +26,15 @@ def read_source(contest: Contest, who: str, number: int | str) -> Submission:
 def source_for(contest: Contest, user: people.User, number: str) -> Submission:
     """For its owner, or for an organiser, whose reading is logged."""
     entry = own_entry(contest, user, number)
-    return submission_of(contest, entry.id) if entry.user == user.name else read_source(contest, user.name, entry.id)
+    return submission_of(contest, entry.id) if entry.owner == user.id else read_source(contest, user.name, entry.id)
 
 
 def cancel(contest: Contest, who: str, number: int | str) -> str:
     """The entry then costs its user no quota."""
     with contest.writing() as connection:
         entry = get_entry(connection, number)
+        if entry.state == "waiting" and entry.purpose == "regrade":
+            raise UsageError(f"Entry {entry.id} is only being graded again. To take it off the board, disqualify it.")
         if not grading_rules.cancel(connection, gradings.c.id == entry.grading):
             raise UsageError(f"Entry {entry.id} is {entry.state} already. To take it off the board, disqualify it.")
         grading_rules.refund(connection, entry.id)
@@ -80,6 +82,6 @@ def _target(connection: sa.Connection, name: str | None, number: str | None) -> 
         return {"user": user.id, "problem": None, "sha256": None}, user.name
     if number and not name:
         entry = get_entry(connection, number)
-        user = people.named(connection, entry.user)
-        return {"user": user.id, "problem": entry.problem, "sha256": entry.sha256}, f"entry {entry.id}, by {user.name}"
+        same_bytes = {"user": entry.owner, "problem": entry.problem, "sha256": entry.sha256}
+        return same_bytes, f"entry {entry.id}, by {entry.user}"
     raise UsageError("Name either a user or an entry.")

@@ -22,7 +22,7 @@ CONFIG_FILE, KEY_FILE, QUEUE_FILE = "contest.toml", "key.pem", "queue.db"
 VERSION = 1
 _KEYS = (
     *("version", "name", "about", "opens", "closes", "device_type", "problems"),
-    *("public", "join_code", "upload_mib", "worker_keys", "quota"),
+    *("public", "downloads", "join_code", "upload_mib", "worker_keys", "quota"),
 )
 _SHORTEST_CODE = 4
 
@@ -33,12 +33,13 @@ class Quota:
 
     ranked_per_day: int | None = None
     test_per_day: int | None = None
+    """Of all entries that are not ranked."""
     waiting: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Listed:
-    """A problem as it lies on disk now, under the contest's name for it."""
+    """A problem, or a copy of it, under the contest's name for it."""
 
     name: str
     path: Path
@@ -56,6 +57,7 @@ class Config:
     """None is that of the server's own machine."""
     problems: dict[str, Listed]
     public: bool
+    downloads: bool
     join_code: str | None
     upload_bytes: int
     keys: Keyring
@@ -109,6 +111,7 @@ def _config(top: Table, folder: Path) -> Config:
         device_type=_device_type(top),
         problems=_problems(top, folder),
         public=top.get("public", bool, True),
+        downloads=top.get("downloads", bool, True),
         join_code=code and code.strip(),
         upload_bytes=int(top.number("upload_mib", float, 8, most=MAX_FOLDER_BYTES // MIB) * MIB),
         keys=_keys(top, folder),

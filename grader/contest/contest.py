@@ -1,6 +1,7 @@
 """A contest's folder, opened: its settings and its database. Servers and commands may share it at any time."""
 
 import contextlib
+import functools
 import sqlite3
 import threading
 import time
@@ -9,12 +10,14 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import sqlalchemy as sa
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from grader.contest import tables
 from grader.contest.settings import Settings
 from grader.core.files import StrPath
 from grader.core.text import valid
 from grader.errors import GraderError, UsageError
+from grader.records.keys import load_private_key
 
 DATABASE_FILE = "contest.db"
 _BUSY_SECONDS = 30
@@ -53,6 +56,10 @@ class Contest(Settings):
         self._engine.dispose()
         if self._watcher:
             self._watcher.close()
+
+    @functools.cached_property
+    def private_key(self) -> Ed25519PrivateKey:
+        return load_private_key(self.key)
 
     def counters(self) -> tuple[int, int, float | None]:
         """The site's `acts`, `results` and `frozen`. Most requests ask, so this goes around SQLAlchemy's overhead."""
@@ -95,7 +102,7 @@ class Contest(Settings):
     def _migrate(self) -> None:
         with self.reading() as connection:
             version = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
-            if version == 0:
+            if connection.exec_driver_sql("PRAGMA journal_mode").scalar_one() != "wal":  # It is new, or a backup.
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL").all()
         if version > tables.SCHEMA_VERSION:
             raise UsageError(

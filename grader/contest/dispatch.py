@@ -9,6 +9,7 @@ import glob
 import logging
 import threading
 import time
+from dataclasses import replace
 
 import sqlalchemy as sa
 
@@ -19,20 +20,23 @@ from grader.contest.config import Listed
 from grader.contest.contest import Contest
 from grader.contest.entries import Entry, submission_of
 from grader.contest.overview import note_workers
-from grader.contest.tables import AnyRow, entries, gradings, site, users
-from grader.contest.versions import Version, versions
+from grader.contest.tables import AnyRow, entries, gradings, users
+from grader.contest.versions import Version, open_version, versions
 from grader.core.options import Options
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import GraderError, UsageError, VerificationError
 from grader.queue import JobStatus, Queue, Unreachable
+from grader.queue.runner import sign_outcome
 from grader.queue.turns import Priority
-from grader.records.keys import key_id, load_private_key
-from grader.records.record import open_record, sign_record
+from grader.records.keys import key_id
+from grader.records.record import open_record
 
 _PRIORITIES: dict[str, Priority] = {"final": "high", "entry": "normal", "regrade": "low"}
 _AT_ONCE = 50
 _REGRADES_QUEUED = 200
 """Enough to keep many workers busy, and few enough to ask after all the time."""
+_BENCHMARK_PRECISION = 0.01
+"""Less than a ranked entry's, so that a benchmark is quick, and no board takes its record."""
 _POLL_SECONDS, _LOOK_AROUND_SECONDS = 0.15, 2.0
 
 _GRADINGS = sa.select(
@@ -127,7 +131,9 @@ class Dispatcher:
             if connection.scalar(_ANY_NEW) is None:
                 return
             known = versions(self._contest, connection)
-            ready = entries.c.problem.in_([name for name, version in known.items() if version.state == "open"])
+            opened = {name: open_version(self._contest, name, each) for name, each in known.items() if each.sha256}
+            listed = {name: each for name, each in opened.items() if each}
+            ready = entries.c.problem.in_(list(listed))
             new = _GRADINGS.where(gradings.c.state == "new", ready).order_by(gradings.c.id).limit(_AT_ONCE)
             regrades = sa.select(sa.func.count()).where(gradings.c.state == "queued", gradings.c.purpose == "regrade")
             full = connection.execute(regrades).scalar_one() >= _REGRADES_QUEUED
@@ -135,7 +141,7 @@ class Dispatcher:
             rows = [row for each in purposes for row in connection.execute(new.where(gradings.c.purpose == each))]
         for row in rows:
             try:
-                self._submit(row, self._contest.listed(row.problem), known[row.problem])
+                self._submit(row, listed[row.problem], known[row.problem])
             except UsageError as error:
                 if self._queue.unknown([row.job]):  # Else it was sent before a crash, under settings since changed.
                     self._fail(row, f"The entry could not be queued. {error}")
@@ -145,20 +151,20 @@ class Dispatcher:
         self._queue.submit(
             submission_of(self._contest, row.entry),
             listed.name,
-            _options(row, self._cases(listed) if row.mode == "test" else ()),
+            _options(row, () if row.mode == "ranked" else self._cases(listed, row.mode)),
             device_type=(row.purpose == "final" and version.final_card) or self.device_type,
             priority=_PRIORITIES[row.purpose],
             case_args=listed.case_args,
             problem_sha256=version.sha256,
         )
 
-    def _cases(self, listed: Listed) -> tuple[str, ...]:
-        """A test leaves out the hidden cases, or it would be a free way to probe them."""
+    def _cases(self, listed: Listed, mode: str) -> tuple[str, ...]:
+        """What is not ranked leaves out the hidden cases, or it would be a free way to probe them."""
         cases = listed.problem.cases
         if not any(case.hidden for case in cases):
             return ()
         shown = [case for case in cases if not case.hidden]
-        quick = [case for case in shown if not (case.large and self.device_type.lower() == "cpu")]
+        quick = [case for case in shown if not (case.large and mode == "test" and self.device_type.lower() == "cpu")]
         return tuple(glob.escape(case.name) for case in quick or shown)
 
     def _collect(self) -> None:
@@ -180,13 +186,12 @@ class Dispatcher:
                 self._fail(row, f"The worker's record cannot be trusted, so tell the organiser. {error}")
 
     def _keep(self, row: AnyRow, record: bytes | None) -> None:
-        if record is None:  # Someone cancelled it in the queue itself.
+        if record is None:  # The queue has it as cancelled, and the contest does not: as after a restore.
             with self._contest.writing() as connection:
-                grading_rules.cancel(connection, gradings.c.id == row.id)
-                connection.execute(site.update().values(results=site.c.results + 1))
+                grading_rules.send_again(connection, row.id, row.purpose, row.entry)
             return
         result, signer = self._open(record)
-        if (result.options.job, result.options.user, result.submission.sha256) != (row.job, row.user, row.sha256):
+        if (result.options.job, result.submission.sha256) != (row.job, row.sha256):
             raise VerificationError("It is about another entry.")
         with self._contest.writing() as connection:
             grading_rules.finish(connection, row.id, record, result, signer)
@@ -195,7 +200,7 @@ class Dispatcher:
         """The result, and the ID of the key that signed it."""
         for signer, key in self._contest.config.keys.items():
             with contextlib.suppress(VerificationError):
-                return open_record(record, {signer: key}, samples=False), signer
+                return open_record(record, {signer: key}, samples=False, or_profile=True), signer
         raise VerificationError("Neither the contest's key nor any in worker_keys signed it.")
 
     def _fail(self, row: AnyRow, message: str) -> None:
@@ -207,11 +212,14 @@ class Dispatcher:
             options=_options(row),
             host=Host(),
         )
-        key = load_private_key(self._contest.key)
+        key = self._contest.private_key
         with self._contest.writing() as connection:
-            grading_rules.finish(connection, row.id, sign_record(result, key), result, key_id(key.public_key()))
+            grading_rules.finish(connection, row.id, sign_outcome(result, key), result, key_id(key.public_key()))
 
 
 def _options(row: AnyRow, cases: tuple[str, ...] = ()) -> Options:
     """Nothing but the mode is the contestant's choice."""
-    return Options(mode=row.mode, cases=cases, user=row.user, job=row.job, received=times.iso(row.received))
+    options = Options(cases=cases, user=row.user, job=row.job, received=times.iso(row.received))
+    return (
+        replace(options, precision=_BENCHMARK_PRECISION) if row.mode == "benchmark" else replace(options, mode=row.mode)
+    )

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 
 from grader.contest import gradings as grading_rules
 from grader.contest import times
-from grader.contest.config import Listed, Quota
+from grader.contest.config import Listed
 from grader.contest.contest import Contest
 from grader.contest.people import User
 from grader.contest.refusals import Forbidden, NotFound, NotSignedIn, TooMany
@@ -25,23 +25,22 @@ from grader.contest.tables import (
     sources,
     users,
 )
-from grader.contest.versions import Version, versions
-from grader.core.languages import CUDA
+from grader.contest.versions import Version, open_version, versions
 from grader.core.result import Result
 from grader.core.submission import Submission
-from grader.errors import UsageError
 from grader.records.record import open_record
 
-Mode = Literal["ranked", "test"]
-MODES: tuple[Mode, ...] = ("ranked", "test")
+Mode = Literal["ranked", "test", "benchmark", "profile"]
 DAY = 24 * 3600
+_DOUBLE_CLICK_SECONDS = 10
 
 _STATES = {"new": "waiting", "queued": "waiting", "cancelling": "cancelled"}
 _ENTRIES = sa.select(
-    *(entries.c[name] for name in ("id", "problem", "mode", "received", "file_name", "sha256")),
+    *(entries.c[name] for name in ("id", "problem", "mode", "received", "file_name", "sha256", "folder")),
     users.c.name.label("user"),
+    users.c.id.label("owner"),
     gradings.c.id.label("grading"),
-    *(gradings.c[name] for name in ("job", "state", "verdict", "score_us")),
+    *(gradings.c[name] for name in ("job", "purpose", "state", "verdict", "score_us")),
     disqualified_for.label("disqualified"),
 ).where(
     users.c.id == entries.c.user, gradings.c.entry == entries.c.id, gradings.c.current, gradings.c.purpose != "final"
@@ -50,10 +49,11 @@ _ONE = _ENTRIES.where(entries.c.id == sa.bindparam("id"))
 _own = entries.c.user == sa.bindparam("user")
 _CHARGED = (
     sa.select(entries.c.received)
-    .where(_own, entries.c.received > sa.bindparam("since"), entries.c.mode == sa.bindparam("mode"), entries.c.charged)
+    .where(_own, entries.c.received > sa.bindparam("since"), entries.c.charged)
+    .where((entries.c.mode == "ranked") == sa.bindparam("ranked"))
     .order_by(entries.c.received.desc())
 )
-_UNFINISHED = sa.select(sa.func.count()).where(
+_UNFINISHED = sa.select(entries.c.problem).where(
     _own,
     # As a list for each entry, so that SQLite starts from the user's few entries and not from all that wait.
     sa.select(sa.func.max(is_pending & (gradings.c.purpose == "entry")))
@@ -72,13 +72,17 @@ class Entry:
 
     id: int
     user: str
+    owner: int
+    """The user's number. A name can change hands."""
     problem: str
     mode: str
     received: float
     file_name: str
     sha256: str
+    folder: bool
     grading: int
     job: str
+    purpose: str
     state: str
     """waiting, finished or cancelled. Only the queue knows whether one that waits is running."""
     verdict: str | None
@@ -104,7 +108,7 @@ def visible_problem(contest: Contest, user: User | None, name: str) -> tuple[Lis
     visible, listed = visible_problems(contest, user), _listed(contest, user, name, time.time())
     if listed.name not in visible:
         raise Forbidden(f"The problem {listed.name} has not opened yet.")
-    return listed, visible[listed.name]
+    return open_version(contest, listed.name, version := visible[listed.name]) or listed, version
 
 
 def _listed(contest: Contest, user: User | None, name: str, now: float) -> Listed:
@@ -115,64 +119,81 @@ def _listed(contest: Contest, user: User | None, name: str, now: float) -> Liste
     return contest.listed(name)
 
 
-def why_not_now(contest: Contest, user: User, version: Version, mode: Mode, now: float | None = None) -> str | None:
-    """What keeps `user` from entering at the moment, quotas and disqualification aside."""
-    config, now = contest.config, now or time.time()
-    if not user.organiser and config.opens and not config.has_opened(now):
-        return f"The contest opens at {times.readable(config.opens)}."
-    if not user.organiser and config.closes and config.has_closed(now):
-        return f"The contest closed at {times.readable(config.closes)}."
-    if version.state == "closed":
-        return "This problem is not open: it has not passed its admission tests."
-    if version.final_card and mode == "ranked":
-        return "This problem has gone to its final, and takes no more ranked entries."
+def why_not_now(contest: Contest, user: User, version: Version, mode: Mode) -> str | None:
+    """What `enter` would answer at the moment."""
+    try:
+        with contest.reading() as connection:
+            _check_entry(contest, connection, user, version, mode, time.time())
+    except (Forbidden, TooMany) as refusal:
+        return str(refusal)
     return None
 
 
-def enter(contest: Contest, user: User, problem: str, mode: Mode, submission: Submission, received: float) -> int:
-    """Returns the entry's ID once it is safely on the disk. `received` is when its last byte arrived."""
+def enter(
+    contest: Contest, user: User, problem: str, mode: Mode, submission: Submission, received: float, *, once: bool
+) -> int:
+    """Returns the entry's ID once it is safely on the disk. `received` is when its last byte arrived.
+
+    With `once`, the same entry as one of a moment ago is that one.
+    """
     name, files = _listed(contest, user, problem, received).name, msgspec.msgpack.encode(submission.files)
-    entry = {"user": user.id, "problem": name, "mode": mode, "received": received, "charged": True}
-    entry |= {"file_name": submission.name, "sha256": submission.sha256, "folder": submission.folder}
-    if submission.language is CUDA and (contest.config.device_type or "").lower() == "cpu":
-        raise UsageError("This contest is graded on a CPU, which cannot run CUDA C++.")
+    entry = {"user": user.id, "problem": name, "mode": mode, "sha256": submission.sha256, "charged": True}
+    same = sa.select(entries.c.id).filter_by(**entry).where(entries.c.received > received - _DOUBLE_CLICK_SECONDS)
+    entry |= {"file_name": submission.name, "folder": submission.folder, "received": received}
     with contest.writing() as connection:
-        if reason := why_not_now(contest, user, versions(contest, connection)[name], mode, received):
-            raise Forbidden(reason)
-        if reason := connection.scalar(_BARRED, {"user": user.id}):
-            raise Forbidden(f"You are disqualified: {reason}")
-        if not user.organiser:
-            _check_quota(connection, contest.config.quota, user, mode, received)
+        if once and (earlier := connection.scalar(same)):
+            return int(earlier)
+        _check_entry(contest, connection, user, versions(contest, connection)[name], mode, received)
         number: int = connection.execute(_ADD_ENTRY, entry).scalar_one()
         connection.execute(_ADD_SOURCE, {"entry": number, "files": files})
         grading_rules.add(connection, [number], "entry")
     return number
 
 
-def ranked_left(contest: Contest, user: User) -> int | None:
-    if (most := contest.config.quota.ranked_per_day) is None or user.organiser:
+def entries_left(contest: Contest, user: User, mode: Mode) -> int | None:
+    if (most := _daily_quota(contest, mode)) is None or user.organiser:
         return None
     with contest.reading() as connection:
-        return max(0, most - len(_charged(connection, user, "ranked", time.time())))
+        return max(0, most - len(_charged(connection, user, mode, time.time())))
+
+
+def _daily_quota(contest: Contest, mode: Mode) -> int | None:
+    return contest.config.quota.ranked_per_day if mode == "ranked" else contest.config.quota.test_per_day
 
 
 def _charged(connection: sa.Connection, user: User, mode: Mode, now: float) -> list[float]:
-    return list(connection.scalars(_CHARGED, {"user": user.id, "mode": mode, "since": now - DAY}))
+    return list(connection.scalars(_CHARGED, {"user": user.id, "ranked": mode == "ranked", "since": now - DAY}))
 
 
-def _check_quota(connection: sa.Connection, quota: Quota, user: User, mode: Mode, now: float) -> None:
-    most = quota.ranked_per_day if mode == "ranked" else quota.test_per_day
+def _check_entry(
+    contest: Contest, connection: sa.Connection, user: User, version: Version, mode: Mode, now: float
+) -> None:
+    config = contest.config
+    if not user.organiser and config.closes and config.has_closed(now):
+        raise Forbidden(f"The contest closed at {times.readable(config.closes)}.")
+    if version.state == "closed":
+        raise Forbidden("This problem is not open: it has not passed its admission tests.")
+    if version.final_card and mode == "ranked":
+        raise Forbidden("This problem has gone to its final, and takes no more ranked entries.")
+    if reason := connection.scalar(_BARRED, {"user": user.id}):
+        raise Forbidden(f"You are disqualified: {reason}")
+    if user.organiser:
+        return
+    most, kind = _daily_quota(contest, mode), "ranked entries" if mode == "ranked" else "tests, benchmarks and profiles"
     if most == 0:
-        raise TooMany(f"This contest's quota allows no {mode} entries.", DAY)
+        raise TooMany(f"This contest's quota allows no {kind}.", DAY)
     if most and len(charged := _charged(connection, user, mode, now)) >= most:
         free = charged[most - 1] + DAY
         raise TooMany(
-            f"You have used your quota of {mode} entries, which is {most} in 24 hours. "
+            f"You have used your quota of {kind}, which is {most} in 24 hours. "
             f"The next is free at {times.readable(free + 60)}.",
             free - now,
         )
-    if quota.waiting and connection.execute(_UNFINISHED, {"user": user.id}).scalar_one() >= quota.waiting:
-        raise TooMany(f"Your quota of waiting entries is {quota.waiting}. Enter again once one has finished.", 5)
+    # One for a problem that is no longer listed may never finish.
+    if (most := config.quota.waiting) and (
+        sum(name in config.problems for name in connection.scalars(_UNFINISHED, {"user": user.id})) >= most
+    ):
+        raise TooMany(f"Your quota of waiting entries is {most}. Enter again once one has finished.", 5)
 
 
 def get_entry(connection: sa.Connection, number: int | str) -> Entry:
@@ -187,7 +208,7 @@ def own_entry(contest: Contest, user: User, number: int | str) -> Entry:
     """Another user's entry is answered as one that does not exist, except to an organiser."""
     with contest.reading() as connection:
         entry = get_entry(connection, number)
-    if not user.organiser and entry.user != user.name:
+    if not user.organiser and entry.owner != user.id:
         raise _no_entry(str(number))
     return entry
 
@@ -229,16 +250,33 @@ def gradings_of(contest: Contest, user: User, entry: Entry) -> list[AnyRow]:
 
 def record_of(contest: Contest, entry: Entry, grading: int | None = None) -> bytes:
     """Of its latest grading, unless another of its own is named."""
-    wanted = (gradings.c.entry == entry.id, gradings.c.id == (grading or entry.grading))
+    if entry.mode == "profile":
+        raise NotFound(f"Entry {entry.id} is a profile, which has no record.")
+    return _stored(contest, entry, grading or entry.grading)
+
+
+def result_of(contest: Contest, entry: Entry) -> Result | None:
+    if entry.state != "finished":
+        return None
+    return open_record(_stored(contest, entry, entry.grading), contest.config.keys, or_profile=True)
+
+
+def best_other(contest: Contest, entry: Entry) -> Entry | None:
+    """Its user's fastest other entry on that problem, of those that could be ranked."""
+    query = _ENTRIES.where(entries.c.user == entry.owner, entries.c.problem == entry.problem, entries.c.id != entry.id)
+    query = query.where(gradings.c.attempt.is_not(None), gradings.c.signer.in_(list(contest.config.keys)))
+    with contest.reading() as connection:
+        row = connection.execute(query.where(disqualified_for.is_(None)).order_by(gradings.c.score_us)).first()
+    return _entry(row) if row else None
+
+
+def _stored(contest: Contest, entry: Entry, grading: int) -> bytes:
+    wanted = (gradings.c.entry == entry.id, gradings.c.id == grading)
     with contest.reading() as connection:
         record: bytes | None = connection.scalar(sa.select(records.c.record).join(gradings).where(*wanted))
     if record is None:
         raise NotFound(f"Entry {entry.id} has no record{' yet' if entry.state == 'waiting' else ''}.")
     return record
-
-
-def result_of(contest: Contest, entry: Entry) -> Result | None:
-    return open_record(record_of(contest, entry), contest.config.keys) if entry.state == "finished" else None
 
 
 def _entry(row: AnyRow) -> Entry:

@@ -14,7 +14,7 @@ from grader.contest.tables import entries, gradings, is_pending, records, site
 from grader.core.result import Result, Verdict
 
 Purpose = Literal["entry", "regrade", "final"]
-_NOT_THE_ENTRANTS_FAULT = (Verdict.GRADER_ERROR, Verdict.PROBLEM_ERROR)
+NOT_THE_ENTRANTS_FAULT = (Verdict.GRADER_ERROR, Verdict.PROBLEM_ERROR)
 _ADD = gradings.insert()
 
 
@@ -35,10 +35,20 @@ decode_ranked = msgspec.msgpack.Decoder(Ranked).decode
 
 
 def add(connection: sa.Connection, entry_ids: Sequence[int], purpose: Purpose) -> None:
-    """The server queues them in this order. The random part of a job's ID lets contests share a queue."""
+    """The server queues them in this order."""
     common = {"purpose": purpose, "current": True, "state": "new"}
-    if rows := [common | {"entry": each, "job": f"{purpose}-{each}-{secrets.token_hex(6)}"} for each in entry_ids]:
+    if rows := [common | {"entry": each, "job": _job(purpose, each)} for each in entry_ids]:
         connection.execute(_ADD, rows)
+
+
+def send_again(connection: sa.Connection, grading: int, purpose: Purpose, entry: int) -> None:
+    update = gradings.update().where(gradings.c.id == grading, is_pending)
+    connection.execute(update.values(state="new", job=_job(purpose, entry)))
+
+
+def _job(purpose: Purpose, entry: int) -> str:
+    """The random part lets contests share a queue."""
+    return f"{purpose}-{entry}-{secrets.token_hex(6)}"
 
 
 def cancel(connection: sa.Connection, which: sa.ColumnElement[bool]) -> int:
@@ -64,5 +74,5 @@ def finish(connection: sa.Connection, grading: int, record: bytes, result: Resul
     update = update.values(score_us=result.score_us, attempt=ranked and msgspec.msgpack.encode(ranked))
     if row := connection.execute(update.returning(gradings.c.entry, gradings.c.purpose)).first():
         connection.execute(records.insert(), {"grading": grading, "record": record})
-        if row.purpose == "entry" and result.verdict in _NOT_THE_ENTRANTS_FAULT:
+        if row.purpose == "entry" and result.verdict in NOT_THE_ENTRANTS_FAULT:
             refund(connection, row.entry)

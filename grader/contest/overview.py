@@ -1,5 +1,7 @@
 """What organisers are shown of a contest, by command and on their page."""
 
+import contextlib
+import dataclasses
 import time
 from dataclasses import dataclass
 from typing import Any
@@ -8,7 +10,9 @@ import msgspec
 import sqlalchemy as sa
 
 from grader.contest.contest import Contest
+from grader.contest.copies import stamp_of
 from grader.contest.entries import Entry, list_entries
+from grader.contest.gradings import NOT_THE_ENTRANTS_FAULT
 from grader.contest.tables import (
     AnyRow,
     credentials,
@@ -17,10 +21,12 @@ from grader.contest.tables import (
     gradings,
     is_pending,
     log,
+    problems,
     site,
     users,
 )
-from grader.contest.versions import Version, versions
+from grader.contest.versions import Version, open_version, versions
+from grader.errors import GraderError
 from grader.queue import WorkerStatus
 
 FRESH_SECONDS = 10.0
@@ -39,6 +45,7 @@ class Overview:
     frozen: float | None
     users: int
     entries: int
+    warnings: list[str]
 
 
 def overview(contest: Contest) -> Overview:
@@ -48,11 +55,48 @@ def overview(contest: Contest) -> Overview:
             workers=live_workers(contest),
             pending={purpose: number for purpose, number in connection.execute(pending)},  # noqa: C416
             unfinished=list_entries(contest, unfinished=True, limit=20),
-            problems=versions(contest, connection),
+            problems=_without_mended_failures(contest, connection),
             frozen=connection.scalar(sa.select(site.c.frozen)),
-            users=connection.execute(sa.select(sa.func.count()).where(~users.c.organiser)).scalar_one(),
+            users=connection.execute(
+                sa.select(sa.func.count()).where(~users.c.organiser, ~users.c.removed)
+            ).scalar_one(),
             entries=connection.execute(sa.select(sa.func.count()).select_from(entries)).scalar_one(),
+            warnings=warnings(contest, connection),
         )
+
+
+def warnings(contest: Contest, connection: sa.Connection) -> list[str]:
+    """About entries that are on no board through no fault of their own."""
+    each_problem = sa.select(entries.c.problem, sa.func.count()).group_by(entries.c.problem)
+    unlisted = each_problem.where(entries.c.problem.not_in(list(contest.config.problems)))
+    failed = each_problem.join(gradings).where(gradings.c.state == "finished", gradings.c.purpose == "regrade")
+    failed = failed.where(gradings.c.current, gradings.c.verdict.in_(NOT_THE_ENTRANTS_FAULT))
+    return [
+        *(
+            f"{name} is no longer listed, so its entries ({number:,}) are on no board. List it again to restore them."
+            for name, number in connection.execute(unlisted)
+        ),
+        *(
+            f"The regrade of {name} failed for entries ({number:,}) by the grader's or the problem's fault. "
+            "Mend that, and regrade it again."
+            for name, number in connection.execute(failed)
+        ),
+        *(
+            f"{name} was edited, and there is no copy of its open version. Entries wait until you regrade it."
+            for name, version in versions(contest, connection).items()
+            if open_version(contest, name, version) is None
+        ),
+    ]
+
+
+def _without_mended_failures(contest: Contest, connection: sa.Connection) -> dict[str, Version]:
+    found = versions(contest, connection)
+    for row in connection.execute(sa.select(problems).where(problems.c.failures.is_not(None))):
+        with contextlib.suppress(GraderError):  # It is no longer listed, or is being edited just now.
+            listed = contest.listed(row.name)
+            if listed.name == row.name and row.failed_stamp not in (None, stamp_of(listed)):
+                found[row.name] = dataclasses.replace(found[row.name], failures=None)
+    return found
 
 
 def note_workers(contest: Contest, workers: list[WorkerStatus] | None) -> None:
@@ -75,9 +119,8 @@ def list_users(contest: Contest) -> list[dict[str, Any]]:
         disqualifications.c.user == users.c.id, disqualifications.c.sha256.is_(None)
     )
     facts = {"tokens": tokens, "entries": entered, "disqualified": barred}
-    query = sa.select(
-        users.c.name, users.c.organiser, *(each.scalar_subquery().label(key) for key, each in facts.items())
-    )
+    query = sa.select(users.c.name, users.c.student_id, users.c.organiser).where(~users.c.removed)
+    query = query.add_columns(*(each.scalar_subquery().label(key) for key, each in facts.items()))
     with contest.reading() as connection:
         return [_plain(row) for row in connection.execute(query.order_by(users.c.key))]
 
@@ -86,6 +129,19 @@ def read_log(contest: Contest, limit: int | None = None) -> list[dict[str, Any]]
     """Newest first."""
     with contest.reading() as connection:
         return [_plain(row) for row in connection.execute(sa.select(log).order_by(log.c.id.desc()).limit(limit))]
+
+
+def last_act(contest: Contest) -> int:
+    with contest.reading() as connection:
+        return connection.scalar(sa.select(sa.func.max(log.c.id))) or 0
+
+
+def act_after(contest: Contest, who: str, earlier: int) -> str | None:
+    """What they did first since the act `earlier`, unless that failed."""
+    query = sa.select(log).where(log.c.who == who, log.c.id > earlier).order_by(log.c.id)
+    with contest.reading() as connection:
+        row = connection.execute(query).first()
+    return row.detail if row and row.act != "failed" else None
 
 
 def _plain(row: AnyRow) -> dict[str, Any]:

@@ -5,17 +5,18 @@ import hmac
 import secrets
 import time
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import sqlite
 
+from grader.contest import gradings as grading_rules
 from grader.contest.contest import Contest, log_act
 from grader.contest.refusals import Forbidden, NameTaken, NotFound
-from grader.contest.tables import credentials, users
+from grader.contest.tables import credentials, entries, gradings, users
 from grader.core.names import user_key
-from grader.core.text import count, one_line, valid
+from grader.core.text import one_line, valid
 from grader.errors import UsageError
 
 MAX_NAME = 80
@@ -28,6 +29,7 @@ _HOLDER = _USERS.join(credentials).where(
     credentials.c.kind == sa.bindparam("kind"),
     credentials.c.expires.is_(None) | (credentials.c.expires > sa.bindparam("now")),
 )
+_GRANT = sqlite.insert(credentials).on_conflict_do_nothing()
 
 
 @dataclass(frozen=True)
@@ -53,60 +55,122 @@ def identify(contest: Contest, secret: str | None, kind: Kind) -> User | None:
     return User(*row) if row else None
 
 
+def find(connection: sa.Connection, name: str) -> User | None:
+    row = connection.execute(_USERS.where(users.c.key == user_key(valid(name[: 4 * MAX_NAME])))).first()
+    return User(*row) if row else None
+
+
 def named(connection: sa.Connection, name: str) -> User:
-    if user := _find(connection, name):
+    if user := find(connection, name):
         return user
     raise NotFound(f"This contest has no user named {name[:100]!r}.")
 
 
-def issue_token(contest: Contest, who: str, name: str, *, organiser: bool = False) -> tuple[User, str]:
-    """Adds the user if they are new. Their earlier tokens stay valid."""
+def add(connection: sa.Connection, name: str, *, organiser: bool = False, listed_key: str | None = None) -> User:
+    """Without a `listed_key`, no row of a class list is taken for them."""
+    insert = users.insert().values(name=name, key=user_key(name), organiser=organiser, listed_key=listed_key)
+    return User(connection.execute(insert.returning(users.c.id)).scalar_one(), name, organiser)
+
+
+def issue_token(
+    contest: Contest, who: str, name: str, *, organiser: bool = False, replace: bool = False
+) -> tuple[User, str]:
+    """Adds the user if they are new. Their earlier tokens and sessions stay valid, unless it must `replace` them."""
     name = tidy_name(name)
     with contest.writing() as connection:
-        user = _find(connection, name) or _add(connection, name, organiser)
+        user = find(connection, name)
+        user = user or add(connection, name, organiser=organiser, listed_key=None if organiser else user_key(name))
         if organiser and not user.organiser:  # Or whoever had signed up under that name would become one.
             raise NameTaken(f"{user.name} is a contestant. Give the organiser another name.")
-        log_act(connection, who, "token", f"Gave a token to {'the organiser ' * user.organiser}{user.name}.")
-        return user, _grant(connection, user, "token")
+        if replace:
+            _end_access(connection, user)
+        detail = (
+            f"Gave a token to {'the organiser ' * user.organiser}{user.name}{', in place of all others' * replace}."
+        )
+        log_act(connection, who, "token", detail)
+        return user, grant(connection, user, "token")
 
 
-def enrol(contest: Contest, who: str, names: Sequence[str]) -> list[str | None]:
-    """A token for each name, all or none. None for a user who exists already, so that a list can be read again."""
+def own_token(contest: Contest, user: User, session: str, *, replace: bool) -> str:
+    """One that a user makes for themselves. With `replace`, all else of theirs ends but that session."""
     with contest.writing() as connection:
-        tokens = [
-            None if _find(connection, name) else _grant(connection, _add(connection, tidy_name(name), False), "token")
-            for name in names
-        ]
-        log_act(connection, who, "tokens", f"Enrolled {count(sum(map(bool, tokens)), 'user')} from a class list.")
-    return tokens
+        if replace:
+            _end_access(connection, user, but=session)
+        return grant(connection, user, "token")
 
 
-def sign_up(contest: Contest, name: str, code: str) -> tuple[User, str]:
+def derived_token(contest: Contest, seed: str) -> str:
+    """The same for the same seed, and unknown without the contest's private key, which is not in the database."""
+    message = valid(f"token of {contest.id} {seed}").encode()
+    return f"kg_{hmac.digest(contest.private_key.private_bytes_raw(), message, 'sha256')[:24].hex()}"
+
+
+def sign_up(contest: Contest, name: str, code: str, attempt: str | None = None) -> tuple[User, str]:
+    """Asking again with the same `attempt`, which must be the asker's secret, gives the same answer."""
     config = contest.config
     if config.join_code is None or config.has_closed(time.time()):
         raise Forbidden("This contest takes no sign-ups. Ask its organiser for a token.")
     if not hmac.compare_digest(_hash(code), _hash(config.join_code)):
         raise Forbidden("That is not this contest's join code.")
     name = tidy_name(name)
+    token = attempt and derived_token(contest, f"sign-up {attempt} {name}")
     with contest.writing() as connection:
-        if _find(connection, name):
+        if token and (user := identify(contest, token, "token")):
+            return user, token
+        if find(connection, name):
             raise NameTaken("That name, or one that looks like it, is taken. If it is yours, sign in with your token.")
-        user = _add(connection, name, False)
-        return user, _grant(connection, user, "token")
+        user = add(connection, name)
+        return user, grant(connection, user, "token", token)
 
 
 def revoke(contest: Contest, who: str, name: str) -> str:
     """Ends all of a user's tokens and sessions. Their entries stay."""
     with contest.writing() as connection:
-        user = named(connection, name)
-        connection.execute(credentials.delete().where(credentials.c.user == user.id))
+        _end_access(connection, user := _dispensable(connection, name))
         return log_act(connection, who, "revoke", f"Revoked the tokens and sessions of {user.name}.")
+
+
+def rename(contest: Contest, who: str, name: str, new_name: str) -> str:
+    """Their tokens, their entries and their row in a class list stay theirs."""
+    new_name = tidy_name(new_name)
+    with contest.writing() as connection:
+        user = named(connection, name)
+        if find(connection, new_name) not in (None, user):
+            raise NameTaken(f"The name {new_name}, or one that looks like it, is taken.")
+        connection.execute(users.update().where(users.c.id == user.id).values(name=new_name, key=user_key(new_name)))
+        return log_act(connection, who, "rename", f"Renamed {user.name} to {new_name}.", moves_boards=True)
+
+
+def remove(contest: Contest, who: str, name: str, *, with_entries: bool = False) -> str:
+    """Frees their name and their student ID. Their entries leave the boards for good, but organisers can read them."""
+    with contest.writing() as connection:
+        user = _dispensable(connection, name)
+        own = sa.select(entries.c.id).where(entries.c.user == user.id)
+        if (entered := len(connection.scalars(own).all())) and not with_entries:
+            raise UsageError(
+                f"{user.name} has entered, and would leave the boards for good. If you mean that, remove them "
+                "--with-entries. A disqualification can be undone."
+            )
+        _end_access(connection, user)
+        grading_rules.cancel(connection, gradings.c.entry.in_(own))
+        unknown = {"key": f"\t{user.id}", "student_id": None, "listed_key": None}  # No name's key has a tab.
+        connection.execute(users.update().where(users.c.id == user.id).values(removed=True, **unknown))
+        detail = f"Removed {user.name}{f', with their entries: {entered:,}' * bool(entered)}."
+        return log_act(connection, who, "remove", detail, moves_boards=True)
+
+
+def only_organiser(connection: sa.Connection) -> User | None:
+    """If just one can sign in."""
+    rows = connection.execute(
+        _USERS.join(credentials).where(users.c.organiser, credentials.c.kind == "token").distinct()
+    )
+    return found[0] if len(found := [User(*row) for row in rows]) == 1 else None
 
 
 def start_session(contest: Contest, user: User) -> str:
     with contest.writing() as connection:
         connection.execute(credentials.delete().where(credentials.c.expires < time.time()))
-        return _grant(connection, user, "session")
+        return grant(connection, user, "session")
 
 
 def end_session(contest: Contest, secret: str) -> None:
@@ -115,25 +179,27 @@ def end_session(contest: Contest, secret: str) -> None:
         connection.execute(credentials.delete().where(*own))
 
 
+def grant(connection: sa.Connection, user: User, kind: Kind, secret: str | None = None) -> str:
+    secret = secret or f"kg_{secrets.token_hex(24)}"  # The prefix keeps spreadsheets and YAML from seeing a number.
+    expires = time.time() + SESSION_SECONDS if kind == "session" else None
+    connection.execute(_GRANT, {"sha256": _hash(secret), "user": user.id, "kind": kind, "expires": expires})
+    return secret
+
+
 def _hash(secret: str) -> str:
     """A secret of 192 random bits needs neither a salt nor a slow hash."""
     return hashlib.sha256(valid(secret.strip()).encode()).hexdigest()
 
 
-def _find(connection: sa.Connection, name: str) -> User | None:
-    row = connection.execute(_USERS.where(users.c.key == user_key(valid(name[: 4 * MAX_NAME])))).first()
-    return User(*row) if row else None
+def _dispensable(connection: sa.Connection, name: str) -> User:
+    if (user := named(connection, name)) == only_organiser(connection):
+        raise UsageError(
+            f"{user.name} is the only organiser who can sign in. Add another first. If a token has leaked, make a new "
+            "one that replaces it: on your own page, or with `grade contest token --replace`."
+        )
+    return user
 
 
-def _add(connection: sa.Connection, name: str, organiser: bool) -> User:
-    insert = users.insert().values(name=name, key=user_key(name), organiser=organiser)
-    return User(connection.execute(insert.returning(users.c.id)).scalar_one(), name, organiser)
-
-
-def _grant(connection: sa.Connection, user: User, kind: Kind) -> str:
-    secret = f"kg_{secrets.token_hex(24)}"  # The prefix keeps spreadsheets and YAML from taking it for a number.
-    expires = time.time() + SESSION_SECONDS if kind == "session" else None
-    connection.execute(
-        credentials.insert(), {"sha256": _hash(secret), "user": user.id, "kind": kind, "expires": expires}
-    )
-    return secret
+def _end_access(connection: sa.Connection, user: User, but: str = "") -> None:
+    connection.execute(credentials.delete().where(credentials.c.user == user.id, credentials.c.sha256 != _hash(but)))
+    connection.execute(users.update().where(users.c.id == user.id).values(salt=None))

@@ -19,6 +19,7 @@ import uvicorn
 from grader.contest.config import own_queue
 from grader.contest.contest import Contest
 from grader.contest.dispatch import Dispatcher
+from grader.contest.overview import warnings
 from grader.contest.versions import Say, admit_new
 from grader.contest.web.app import make_app
 from grader.contest.web.rendering import compile_templates
@@ -44,7 +45,12 @@ def serve(contest: Contest, host: str, port: int, url: str | None, workers: Sequ
         if not workers:
             say(f"This machine has no {contest.config.device_type}, so entries wait for workers on other machines.")
     url = url or own_queue(contest.folder)
-    with _only_server(contest), _bind(host, port) as listener, Queue(url) as queue, contextlib.ExitStack() as threads:
+    with (
+        _only_server(contest),
+        _bind(host, port) as listener,
+        Queue(url, patient=True) as queue,
+        contextlib.ExitStack() as threads,
+    ):
         stop = threading.Event()
 
         def start(run: Callable[[threading.Event], None]) -> None:
@@ -55,6 +61,9 @@ def serve(contest: Contest, host: str, port: int, url: str | None, workers: Sequ
         for each in workers:
             start(functools.partial(_keep_worker, contest, url, each))
         admit_new(contest, device, say)
+        with contest.reading() as connection:
+            for warning in warnings(contest, connection):
+                say(warning)
         site = Site(contest, Dispatcher(contest, queue, devices.device_type(device)), device)
         _warm_up(site)
         start(site.dispatcher.run)

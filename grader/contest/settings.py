@@ -1,12 +1,18 @@
 """A contest's settings, kept up with their files. It is all that a worker needs of a contest."""
 
+import contextlib
+import dataclasses
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from grader.contest.config import KEY_FILE, Listed, read_config
+from grader.contest.copies import find_copy, keep_copy
 from grader.contest.refusals import NotFound
 from grader.core.files import StrPath
-from grader.errors import UsageError
+from grader.core.problem import Problem
+from grader.errors import GraderError, UsageError
+from grader.queue.job import Job
 
 
 class Settings:
@@ -34,7 +40,17 @@ class Settings:
                 return each
         raise NotFound(f"This contest has no problem named {name[:100]!r}.")
 
-    def locate(self, name: str) -> Path:
-        """Where that problem lies now."""
+    def keep_copies(self, names: Iterable[str]) -> None:
+        """Of those problems as they are now, where that can be done: a worker's folder may be read-only."""
+        for name in names:
+            with contextlib.suppress(GraderError):
+                keep_copy(self.folder, self.listed(name))
+
+    def problem_for(self, job: Job) -> Problem:
+        """The version that the job is for, whatever has become of the problem's own files."""
         self.reload()
-        return self.listed(name).path
+        self.keep_copies([job.problem])
+        if not (copy := find_copy(self.folder, job.problem, job.problem_sha256 or "")):
+            return self.listed(job.problem).problem
+        originals = [each.problem.path for each in self.config.problems.values()]  # The sandbox must hide those too.
+        return dataclasses.replace(copy.problem, settings=copy.problem.settings | {"originals": originals})

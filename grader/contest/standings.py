@@ -47,6 +47,10 @@ class Row:
     table: tuple[str, str, int]
     """Ranks compare only within one: see `ranking.table_of`."""
     entry: int
+    grading: int
+    """The middle attempt's."""
+    gradings: dict[int, int]
+    """Those of all the attempts that the score is the median of, each with its entry."""
     received: float
     result: Result
     """Of the middle attempt, without its samples."""
@@ -93,7 +97,7 @@ def counted(config: Config, problem: str, until: float | None) -> "sa.Select[*tu
     query = sa.select(gradings.c.id, gradings.c.entry, gradings.c.purpose, gradings.c.attempt)
     query = query.add_columns(entries.c.received, users.c.name).select_from(gradings.join(entries).join(users))
     query = query.where(entries.c.problem == problem, gradings.c.current, gradings.c.signer.in_(list(config.keys)))
-    query = query.where(~users.c.organiser, disqualified_for.is_(None))
+    query = query.where(~users.c.organiser, ~users.c.removed, disqualified_for.is_(None))
     return query if until is None else query.where(entries.c.received <= until, gradings.c.purpose != "final")
 
 
@@ -147,6 +151,9 @@ class _Field:
     def remove(self, attempt: Attempt[int]) -> None:
         self._all[attempt.user].remove(attempt)
         self._best.pop(attempt.user, None)
+
+    def best_of(self, user: str | None) -> tuple[int, ...]:
+        return tuple(each.source for each in self._best[user])
 
     def places(self) -> list[tuple[Place[int], int]]:
         """Each with the number of all that user's attempts."""
@@ -202,7 +209,7 @@ class _Tally:
             if ranked and ranked.table[0] == version:
                 if (key := (final, ranked.table)) not in self._fields:
                     self._fields[key] = _Field()
-                self._fields[key].add(ranked.attempt)
+                self._fields[key].add(_named(ranked.attempt, user))
                 self._origins[grading] = entry, received
                 steps += [] if final else [Step(received, ranked.attempt.score.time, user)]
             elif final:
@@ -245,6 +252,8 @@ class _Tally:
                     final=final,
                     table=table,
                     entry=entry,
+                    grading=middle.source,
+                    gradings={each: self._origins[each][0] for each in field.best_of(middle.user)},
                     received=received,
                     result=result,
                     speed_of_light=speed_of_light,
@@ -263,10 +272,15 @@ class _Tally:
                 result = open_record(record, self.config.keys, samples=False)
             except VerificationError:
                 continue
-            if Ranked.of(result, grading) == Ranked(table, new[grading]):
+            if Ranked.of(result, grading) == Ranked(table, _named(new[grading], result.options.user)):
                 self._verified[grading] = dataclasses.replace(result, log=""), _speed_of_light(result)
                 del new[grading]
         return list(new.values())
+
+
+def _named(attempt: Attempt[int], user: str | None) -> Attempt[int]:
+    """A record keeps the name that its user had at the time."""
+    return attempt if attempt.user == user else dataclasses.replace(attempt, user=user)
 
 
 def _speed_of_light(result: Result) -> float | None:

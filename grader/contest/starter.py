@@ -8,9 +8,8 @@ import orjson
 
 from grader.contest.config import CONFIG_FILE, KEY_FILE
 from grader.contest.contest import Contest
-from grader.core.files import explained
+from grader.contest.folders import new_folder
 from grader.core.text import one_line
-from grader.errors import UsageError
 from grader.formats.native.starter import write_starter
 from grader.records.keys import generate_key
 
@@ -36,10 +35,7 @@ waiting = 3
 
 def write_contest(folder: Path, device_type: str) -> None:
     """`folder` must be new or empty. Only its owner may enter it, since it holds the key and every entry."""
-    with explained("write the contest to", folder):
-        if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
-            raise UsageError(f"{folder} already exists, and is not an empty folder. Choose another place.")
-        folder.mkdir(parents=True, exist_ok=True)
+    with new_folder(folder, "contest"):
         folder.chmod(0o700)
         write_starter(folder / "problems" / "axpy")
         generate_key(folder / KEY_FILE)

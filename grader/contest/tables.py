@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 import sqlalchemy as sa
 
 AnyRow: TypeAlias = "sa.Row[*tuple[Any, ...]]"
-SCHEMA_VERSION = 1
+SCHEMA_VERSION = 2
 """That of the last migration, which writes it to SQLite's user_version."""
 
 metadata = sa.MetaData()
@@ -26,6 +26,10 @@ users = sa.Table(
     sa.Column("name", sa.Text, nullable=False),
     sa.Column("key", sa.Text, nullable=False, unique=True),  # The same for names that look alike.
     sa.Column("organiser", sa.Boolean, nullable=False),
+    sa.Column("removed", sa.Boolean, nullable=False, server_default=sa.false()),
+    sa.Column("student_id", sa.Text, unique=True, index=True),  # From a class list. It is never public.
+    sa.Column("listed_key", sa.Text, index=True),  # The key of the name that an organiser first gave them.
+    sa.Column("salt", sa.Text),  # With the contest's key, it gives the token of their row in a class list.
 )
 credentials = sa.Table(
     "credentials",
@@ -42,6 +46,7 @@ problems = sa.Table(
     sa.Column("sha256", sa.Text),  # The version that is open. None until one is admitted.
     sa.Column("failures", sa.Text),  # Why the last admission failed.
     sa.Column("final_card", sa.Text),  # Set once a final has begun.
+    sa.Column("failed_stamp", sa.Text),  # Of the files that `failures` is about.
 )
 entries = sa.Table(
     "entries",

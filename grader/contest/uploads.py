@@ -10,7 +10,7 @@ from grader.core.submission import MAX_ENTRIES, Submission
 from grader.core.text import one_line
 from grader.errors import UsageError
 
-_LITTER = frozenset({"__MACOSX", ".DS_Store", "Thumbs.db", "desktop.ini", ".git", "__pycache__"})
+_LITTER = frozenset({"__MACOSX", ".DS_Store", "Icon\r", "Thumbs.db", "desktop.ini", ".git", "__pycache__"})
 _BOUNDED = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 """zipfile unpacks the other methods a whole block at a time, however large that turns out."""
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedError, RuntimeError, OverflowError)
@@ -29,8 +29,13 @@ def read_upload(file_name: str, data: bytes, limit: int) -> Submission:
             files = _unzip(data, limit)
         except _DAMAGE:
             raise UsageError(f"{name} is not a zip file that can be read: it is damaged or encrypted.") from None
-        return Submission.from_files(name, _without_top_folder(files), folder=True)
-    submission = Submission.from_bytes(data, name)
+        submission = Submission.from_folder(name, _without_top_folder(files))
+    else:
+        submission = Submission.from_bytes(data, name)
+    if submission.main is None and not any(path.endswith("/__init__.py") for path in submission.files):
+        raise UsageError(
+            f"{name} holds several source files. Name the main one submission.py, submission.cu or the like."
+        )
     if submission.flaw:
         raise UsageError(submission.flaw)
     return submission

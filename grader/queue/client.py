@@ -1,6 +1,8 @@
 """The submitter's side: add a job, and ask what became of it."""
 
+import contextlib
 import dataclasses
+import functools
 import itertools
 import os
 import time
@@ -43,7 +45,7 @@ class JobStatus:
     progress: Progress | None = None
     """While it runs."""
     record: bytes | None = field(default=None, repr=False)
-    """The signed record, once finished."""
+    """The signed record, once finished. What a profile leaves here does not verify as one."""
     result: Result | None = None
     """What the record says, on the database's word. `verify_record` checks who signed it."""
 
@@ -61,10 +63,21 @@ class WorkerStatus:
 
 
 class Queue:
-    """A connection to a queue, which threads may share. With `create`, an empty database becomes a queue."""
+    """A connection to a queue, which threads may share. With `create`, an empty database becomes a queue.
 
-    def __init__(self, url: str, *, create: bool = True) -> None:
-        self._database = Database(parse_address(url), create=create)
+    With `patient`, the database may be away at first: then each use tries it again.
+    """
+
+    def __init__(self, url: str, *, create: bool = True, patient: bool = False) -> None:
+        self._connect = functools.partial(Database, parse_address(url), create=create)
+        self._connected: Database | None = None
+        with contextlib.suppress(*[Unreachable] * patient):
+            self._connected = self._connect()
+
+    @property
+    def _database(self) -> Database:
+        self._connected = self._connected or self._connect()
+        return self._connected
 
     def __enter__(self) -> Self:
         return self
@@ -73,7 +86,8 @@ class Queue:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        if self._connected:
+            self._connected.close()
 
     def submit(
         self,
@@ -137,7 +151,7 @@ class Queue:
             return dataclasses.replace(status, progress=progress)
         signer = Ed25519PublicKey.from_public_bytes(row.signer)
         try:
-            result = open_record(row.record, {key_id(signer): signer})
+            result = open_record(row.record, {key_id(signer): signer}, or_profile=True)
         except VerificationError as error:
             raise GraderError(f"The queue's record of job {job!r} cannot be read. {error}") from None
         return dataclasses.replace(status, state="finished", record=row.record, result=result)

@@ -47,8 +47,6 @@ class Job:
         if len(self.problem) > 200 or not re.fullmatch(PROBLEM_NAME, self.problem):
             raise UsageError(f"A job names a problem that the workers have, never a path: {self.problem!r:.200}.")
         check_device_type(self.device_type)
-        if self.options.mode == "profile":
-            raise UsageError("A job ends with a signed record, and profile mode makes none.")
         for name, default in vars(Options()).items():
             if name not in JOBS_CHOICES and getattr(self.options, name) != default:
                 raise UsageError(f"A job cannot set the option {name}: the worker chooses it.")

@@ -10,15 +10,17 @@ from pathlib import Path
 
 from grader.clerk.engine import Engine
 from grader.core.options import Options
+from grader.core.problem import Problem
 from grader.errors import ProblemError, UsageError
 from grader.formats.catalog import Catalog
-from grader.formats.find import installed_problems
+from grader.formats.find import installed_problems, load_problem
 from grader.host import devices
 from grader.host.gpus import visible_gpus
 from grader.host.paths import personal_key
 from grader.queue.address import parse_address
 from grader.queue.database import Database
-from grader.queue.runner import Locate, Runner
+from grader.queue.job import Job
+from grader.queue.runner import Load, Runner
 from grader.queue.worker import Worker
 from grader.records.keys import ensure_key, load_private_key
 
@@ -28,6 +30,9 @@ class Shelf:
 
     def __init__(self, folders: Sequence[str] = ()) -> None:
         self._catalogs = [Catalog(folder) for folder in folders]
+
+    def load(self, job: Job) -> Problem:
+        return load_problem(self.locate(job.problem), case_args=job.case_args, kernel=job.kernel)
 
     def locate(self, name: str) -> Path:
         """In the folders first, so that they can replace an installed problem."""
@@ -48,7 +53,7 @@ class Shelf:
 
 @contextlib.contextmanager
 def open_worker(
-    url: str, key: str | None, options: Options, stop: threading.Event, locate: Locate, ahead: int | None = None
+    url: str, key: str | None, options: Options, stop: threading.Event, load: Load, ahead: int | None = None
 ) -> Iterator[Worker]:
     address = parse_address(url)
     private_key = ensure_key(personal_key()) if key is None else load_private_key(key)
@@ -62,7 +67,7 @@ def open_worker(
             stack.enter_context(claim_gpu(device, gpu.uuid))
         database = stack.enter_context(contextlib.closing(Database(address, create=True)))
         engine = stack.enter_context(Engine(key))
-        runner = Runner(engine, private_key, dataclasses.replace(options, device=device), stop, locate)
+        runner = Runner(engine, private_key, dataclasses.replace(options, device=device), stop, load)
         card = gpu.uuid if gpu else f"cpu-{socket.gethostname()}"
         yield Worker(database, runner, stop, card, (1 if gpu else 0) if ahead is None else ahead)
 

@@ -5,7 +5,6 @@ import logging
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
@@ -13,14 +12,15 @@ from grader.clerk.engine import Engine, Observer
 from grader.clerk.scoring import NO_DIGEST, ungraded_result
 from grader.core.options import Options
 from grader.core.problem import Problem
-from grader.core.result import Host, SubmissionInfo, Verdict
+from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError
-from grader.formats.find import load_problem
 from grader.queue.job import WORKERS_CHOICES, Job
-from grader.records.record import sign_record
+from grader.records.record import seal_profile, sign_record
+from grader.report.profile import read_profile
 
-Locate = Callable[[str], Path]
-"""Where the problem of that name lies. Raises `UsageError` or `ProblemError` if the worker has none."""
+Load = Callable[[Job], Problem]
+"""The problem that a job names. Raises `UsageError` or `ProblemError` if the worker has none."""
+_KERNELS_KEPT = 50
 
 log = logging.getLogger(__name__)
 
@@ -32,13 +32,25 @@ class Outcome:
     record: bytes
 
 
+def sign_outcome(result: Result, key: Ed25519PrivateKey) -> bytes:
+    """Its record. A profile has none, and travels as its slowest kernels, without the timeline."""
+    if result.options.mode != "profile":
+        return sign_record(result, key)
+    cases = []
+    for case in result.cases:
+        profile = read_profile(case)
+        brief = profile and dataclasses.replace(profile, kernels=profile.kernels[:_KERNELS_KEPT], events=())
+        cases.append(dataclasses.replace(case, profile=dataclasses.asdict(brief) if brief else None))
+    return seal_profile(dataclasses.replace(result, cases=tuple(cases)), key)
+
+
 class Runner:
     """Grades on one device, which has passed its check by the time that this is made. `stop` raises `Cancelled`."""
 
     def __init__(
-        self, engine: Engine, key: Ed25519PrivateKey, options: Options, stop: threading.Event, locate: Locate
+        self, engine: Engine, key: Ed25519PrivateKey, options: Options, stop: threading.Event, load: Load
     ) -> None:
-        self._engine, self._key, self._observer, self._locate = engine, key, Observer(cancel=stop), locate
+        self._engine, self._key, self._observer, self._load = engine, key, Observer(cancel=stop), load
         self._options = dataclasses.replace(options, compile_cache=False)
         self.signer = key.public_key().public_bytes_raw()
         self.host = self.check_device()
@@ -53,7 +65,7 @@ class Runner:
             result = self._engine.judge(job.submission, self._problem(job), self._options_for(job_id, job), observer)
             # A service manager that stops us signals the sandbox too. The submission must not be blamed for that death.
             self._observer.tick()
-            return Outcome(result.verdict, result.message, sign_record(result, self._key))
+            return Outcome(result.verdict, result.message, sign_outcome(result, self._key))
         except Cancelled:
             raise
         except UsageError as error:
@@ -78,10 +90,10 @@ class Runner:
             options=self._options_for(job_id, job),
             host=self.host,
         )
-        return Outcome(verdict, result.message, sign_record(result, self._key))
+        return Outcome(verdict, result.message, sign_outcome(result, self._key))
 
     def _problem(self, job: Job) -> Problem:
-        problem = load_problem(self._locate(job.problem), case_args=job.case_args, kernel=job.kernel)
+        problem = self._load(job)
         if job.problem_sha256 not in (None, problem.sha256):
             raise ProblemError(
                 f"The worker has version {problem.sha256[:12]} of {job.problem}, "

@@ -19,6 +19,7 @@ from grader.records.keys import Keyring, load_keyring
 
 STATEMENT_TYPE = "https://in-toto.io/Statement/v1"
 PREDICATE_TYPE = "urn:kernel-grader:result:v1"
+PROFILE_TYPE = "urn:kernel-grader:profile:v1"
 MAX_RECORD_BYTES = 64 * MIB
 _EXACT_IN_A_DOUBLE = 2**53
 
@@ -27,11 +28,20 @@ def sign_record(result: Result, private_key: Ed25519PrivateKey) -> bytes:
     if result.options.mode == "profile":
         raise ValueError("a profile comes from inside the sandbox, and is never signed")
     cases = tuple(replace(case, params=_portable(case.params), profile=None) for case in result.cases)
+    return _seal(replace(result, cases=cases), PREDICATE_TYPE, private_key)
+
+
+def seal_profile(result: Result, private_key: Ed25519PrivateKey) -> bytes:
+    """Carries a profile back from a worker. It shows who sent it, but is no record: `verify_record` refuses it."""
+    return _seal(result, PROFILE_TYPE, private_key)
+
+
+def _seal(result: Result, kind: str, private_key: Ed25519PrivateKey) -> bytes:
     statement = {
         "_type": STATEMENT_TYPE,
         "subject": _subject(result),
-        "predicateType": PREDICATE_TYPE,
-        "predicate": replace(result, record=None, cases=cases),
+        "predicateType": kind,
+        "predicate": replace(result, record=None),
     }
     return seal(orjson.dumps(statement), private_key)
 
@@ -63,7 +73,7 @@ def read_record(path: StrPath) -> bytes:
         raise VerificationError(str(error)) from None
 
 
-def open_record(data: bytes, keys: Keyring, *, samples: bool = True) -> Result:
+def open_record(data: bytes, keys: Keyring, *, samples: bool = True, or_profile: bool = False) -> Result:
     """Nothing in the payload is parsed until its signature holds. The raw samples are most of a result's size."""
     if len(data) > MAX_RECORD_BYTES:
         raise VerificationError(f"The record is over the limit of {MAX_RECORD_BYTES // MIB} MiB.")
@@ -73,7 +83,7 @@ def open_record(data: bytes, keys: Keyring, *, samples: bool = True) -> Result:
         statement = None
     if not isinstance(statement, dict) or statement.get("_type") != STATEMENT_TYPE:
         raise VerificationError("What was signed is not an in-toto statement.")
-    if statement.get("predicateType") != PREDICATE_TYPE:
+    if statement.get("predicateType") not in (PREDICATE_TYPE, *[PROFILE_TYPE] * or_profile):
         raise VerificationError(f"The record's type is not {PREDICATE_TYPE}. A newer grader may have written it.")
     if not samples:
         with contextlib.suppress(LookupError, TypeError):  # converting it, below, names what is malformed

@@ -41,7 +41,7 @@ def _case_keys(mode: str, case: CaseResult, cases: int) -> Iterator[tuple[str, o
     if mode == "test":
         yield "status", "pass"
     elif mode == "profile":
-        text = _profile_text(case).encode()[: _PROFILE_BYTES // cases].decode(errors="ignore")
+        text = profile_text(case).encode()[: _PROFILE_BYTES // cases].decode(errors="ignore")
         yield "report", base64.b64encode(text.encode(), b"+*").decode()
     elif case.time_us is not None:
         samples = [each for each in case.samples_us if each is not None]
@@ -57,7 +57,7 @@ def _case_keys(mode: str, case: CaseResult, cases: int) -> Iterator[tuple[str, o
         yield from ((key, round(time * 1000, 1)) for key, time in times.items())
 
 
-def _profile_text(case: CaseResult) -> str:
+def profile_text(case: CaseResult) -> str:
     profile = read_profile(case)
     kernels = profile.kernels if profile else ()
     lines = [f"{each.total_us:12.2f} us  {one_line(each.name)}" for each in kernels]

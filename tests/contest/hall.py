@@ -20,13 +20,13 @@ from grader.contest.dispatch import Dispatcher
 from grader.contest.starter import write_contest
 from grader.contest.web.app import make_app
 from grader.contest.web.site import Site
-from grader.core.result import Host, ProblemInfo, SubmissionInfo, Verdict
+from grader.core.result import CaseResult, Host, ProblemInfo, SubmissionInfo, Verdict
 from grader.queue import Queue
 from grader.queue.database import tickets
 from grader.queue.job import decode_job
 from grader.queue.ledger import Ledger
+from grader.queue.runner import sign_outcome
 from grader.records.keys import load_private_key
-from grader.records.record import sign_record
 from tests.records.results import make_refusal, make_result
 
 PATIENCE = 240
@@ -169,7 +169,7 @@ class Hall:
             self.graded.append(job := decode_job(self.worker.take(name).payload))
             result = dataclasses.replace(self.result_of(job, script(job) if script else None), **changes)
             signer = key or self.key
-            self.worker.finish(name, sign_record(result, signer), signer.public_key().public_bytes_raw())
+            self.worker.finish(name, sign_outcome(result, signer), signer.public_key().public_bytes_raw())
         until(lambda: not self.sql("SELECT 1 FROM gradings WHERE state IN ('new', 'queued')"))
 
     @staticmethod
@@ -183,4 +183,10 @@ class Hall:
         }
         if word in list(Verdict):
             return make_refusal(verdict=Verdict(word), **facts)
-        return make_result(float(word), **facts)
+        result = make_result(float(word), **facts)
+        if job.options.mode == "profile":
+            kernel = {"name": "my_kernel<é>", "launches": 2, "median_us": 1.5, "total_us": 3}
+            profile = {"calls": 1, "kernels": [kernel], "events": []}
+            case = CaseResult(name="ranked", verdict=Verdict.ACCEPTED, profile=profile)
+            return dataclasses.replace(result, score_us=None, cases=(case,), rankable=False)
+        return result

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from grader.contest.client import logins_file
+from grader.contest.client import Server, logins_file
 from grader.records.record import verify_record
 from tests.children import child_env
 from tests.contest.hall import CODE, until
@@ -59,6 +59,22 @@ def test_from_login_to_a_verified_record_across_a_restart_of_the_server(hall, gr
     assert (code, "wrong_answer: 3 of 8" in out, hall.graded[-1].submission.folder) == (1, True, True)
 
 
+def test_ctrl_c_says_that_the_entry_goes_on(hall, grade, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setenv("GRADER_TOKEN", hall.user("ada").token)
+    with monkeypatch.context() as patch:
+        patch.setattr(Server, "status", interrupt)
+        code, _, err = grade(
+            "submit", 'mon "noyau" é.py', "--problem", "axpy", "--mode", "profile", "--server", hall.address
+        )
+    assert (code, "Entry 1 goes on" in err) == (130, True)
+    hall.grade()
+    code, out, _ = grade(*err.partition("result: grade ")[2].splitlines()[0].split())
+    assert (code, "my_kernel" in out) == (0, True)
+
+
 def test_bad_usage_gets_one_line(hall, grade, monkeypatch):
     monkeypatch.setenv("GRADER_TOKEN", hall.user("ada").token)
     submit = ["submit", "k.py", "--problem", "axpy"]
@@ -66,6 +82,8 @@ def test_bad_usage_gets_one_line(hall, grade, monkeypatch):
         ([*submit, "--server", hall.address, "--user", "bob"], "--user cannot go with --server"),
         ([*submit, "--server", hall.address, "--problem", "none"], "no problem named 'none'"),
         ([*submit, "--server", "example"], "https://HOST"),
+        ([*submit, "--mode", "profile"], "--mode profile needs --server"),
+        ([*submit, "--server", hall.address, "--mode", "profile", "--record", "r"], "has no record"),
         ([*submit, "--no-wait"], "--no-wait needs --server"),
         (submit, "--server URL, or a queue"),
         (["result", "a b/é", "--server", hall.address], "nothing at this address"),

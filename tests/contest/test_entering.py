@@ -1,8 +1,10 @@
 """A contestant's way through the API, and the rules that meet them."""
 
+import base64
 import datetime
 import http.client
 import io
+import json
 import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -11,6 +13,7 @@ import pytest
 
 from grader.contest import versions
 from grader.core.result import Progress
+from grader.errors import VerificationError
 from grader.records.keys import generate_key
 from grader.records.record import verify_record
 from tests.contest.hall import CODE, bearer, on_both, until
@@ -77,7 +80,7 @@ def test_each_refusal_has_its_status_and_a_sentence_and_stores_nothing(hall):
         (hall.visitor().post("# 1"), 401, "needs your token"),
         (hall.visitor("kg_guess").post("# 1"), 401, "not valid here"),
         (ada.post("# 1", problem="../axpy"), 404, "no problem named"),
-        (ada.post("# 1", mode="profile"), 422, "mode: Input should be 'ranked' or 'test'"),
+        (ada.post("# 1", mode="fast"), 422, "mode: Input should be 'ranked', 'test'"),
         (ada.post(" \n"), 422, "is empty"),
         (ada.post(b"\x00\x01"), 422, "binary"),
         (ada.post(b"PK\x03\x04 no", name="k.zip"), 422, "damaged"),
@@ -219,9 +222,10 @@ def test_hidden_cases_are_on_no_page_and_in_no_test(hall):
     hall.contest.reload()
     versions.open_anyway(hall.contest, "the test", "axpy", "to save time")
     ada = hall.user("ada").sign_in()
-    ada.enter(1, mode="test"), ada.enter(1)
+    for mode in ("test", "benchmark", "profile", "ranked"):
+        ada.enter(1, mode=mode)
     hall.grade()
-    assert [job.options.cases for job in hall.graded] == [("odd", "ranked"), ()]
+    assert [job.options.cases for job in hall.graded] == [*[("odd", "ranked")] * 3, ()]
     shown = "".join(ada.http.get(path).text for path in ("/", "/problems/axpy", "/leaderboards", "/api/v1/contest"))
     assert "2 cases, and 1 hidden" in shown
     assert "n=1001" in shown
@@ -296,7 +300,7 @@ def test_popcorn_cli_gets_the_answers_that_it_reads(hall):
     def submit(path, script):
         return popcorn.post(f"/submission/{path}", files={"file": ("k.py", f"# {script}\n".encode())})
 
-    assert [submit(path, 1).status_code for path in ("axpy/B200/test", "none/cpu/test", "axpy/cpu/benchmark")] == [
+    assert [submit(path, 1).status_code for path in ("axpy/B200/test", "none/cpu/test", "axpy/cpu/fast")] == [
         *(404, 404, 422)
     ]
     right, wrong = (submit("AXPY/CPU/leaderboard", each).json()["details"]["id"] for each in (250, "wrong_answer"))
@@ -308,6 +312,60 @@ def test_popcorn_cli_gets_the_answers_that_it_reads(hall):
     assert [(run["mode"], run["score"], run["passed"]) for run in done["runs"]] == [("leaderboard", 250e-6, True)]
     assert failed["job"] == {"status": "failed", "error": "wrong_answer: 3 of 8 elements differ."}
     assert [each["id"] for each in popcorn.get("/user/submissions?leaderboard=axpy&limit=1").json()] == [wrong]
+
+
+def test_benchmarks_and_profiles_share_the_quota_of_tests_and_are_never_ranked(hall):
+    hall.configure("[quota]\ntest_per_day = 2\nranked_per_day = 1")
+    ada = hall.user("ada")
+    timed, profiled = ada.enter(1, mode="benchmark"), ada.enter(1, mode="profile")
+    assert [ada.post("# 1", mode=mode).status_code for mode in ("test", "benchmark", "profile")] == [429] * 3
+    ada.enter(9)
+    hall.grade()
+    assert (ada.board(), ada.entry(timed)["score_us"]) == ([(1, "ada", 9)], 1)
+    assert not verify_record(ada.get(f"entries/{timed}/record").content, f"{hall.contest.key}.pub").rankable
+    assert ada.entry(profiled)["result"]["cases"][0]["profile"]["kernels"][0]["name"] == "my_kernel<é>"
+    assert ada.get(f"entries/{profiled}/record").status_code == 404
+    with pytest.raises(VerificationError, match="type"):
+        verify_record(hall.sql("SELECT record FROM records WHERE grading = 2")[0][0], f"{hall.contest.key}.pub")
+
+
+def test_popcorn_cli_can_benchmark_and_profile_and_is_refused_the_rest_in_a_sentence(hall):
+    popcorn = hall.visitor().http
+    popcorn.headers["X-Popcorn-Cli-Id"] = hall.user("ada").token
+    number = popcorn.post("/submission/axpy/cpu/benchmark", files={"file": ("k.py", b"# 250")}).json()["details"]["id"]
+
+    def profile(script):
+        with popcorn.stream("POST", "/axpy/cpu/profile", files={"file": ("k.py", b"# " + script)}) as reply:
+            assert reply.headers["content-type"].startswith("text/event-stream")
+            lines = reply.iter_lines()
+            assert next(lines) == "event: status"
+            hall.grade()
+            *_, event, data, _ = lines
+        return event, json.loads(data.removeprefix("data:"))
+
+    assert profile(b"wrong_answer") == ("event: error", {"detail": "wrong_answer: 3 of 8 elements differ."})
+    event, data = profile(b"1")
+    keys = data["results"][0]["runs"]["profile"]["run"]["result"]
+    assert (event, keys["benchmark-count"], keys["benchmark.0.spec"]) == ("event: result", 1, "ranked")
+    assert "my_kernel<é>" in base64.b64decode(keys["benchmark.0.report"]).decode()
+    runs = popcorn.get(f"/user/submissions/{number}").json()["runs"]
+    assert (runs[0]["mode"], runs[0]["score"], runs[1]["mode"]) == ("benchmark", 250e-6, "benchmark: 1024x1024")
+
+    for method, path, status in [
+        ("GET", "/auth/init?provider=github", 403),
+        ("POST", "/user/join", 403),
+        ("DELETE", "/user/submissions/1", 403),
+        ("POST", "/admin/start", 403),
+        ("POST", "/axpy/cpu/profile", 422),
+    ]:
+        reply = popcorn.request(method, path)
+        assert (reply.status_code, reply.json()["detail"].endswith(".")) == (status, True)
+
+
+@pytest.mark.parametrize("back", ["//elsewhere", "/\\elsewhere", "https://elsewhere/", "/\t/elsewhere"])
+def test_signing_in_never_leads_off_the_site(hall, back):
+    ada = hall.user("ada")
+    assert ada.form("/login", token=ada.token, back=back).headers["location"] == "/"
 
 
 def test_before_it_opens_no_answer_tells_a_real_problem_from_a_guess(hall):

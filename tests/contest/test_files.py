@@ -135,6 +135,18 @@ def test_a_folder_survives_the_trip_from_the_client(submission):
     assert read_upload(*as_upload(submission), LIMIT).files == submission.files
 
 
+@pytest.mark.parametrize(("name", "main"), [("relu.py", "submission.py"), ("relu.cu", "submission.cu")])
+def test_a_folder_with_one_source_file_is_that_submission(name, main, tmp_path):
+    alone = read_upload("k.zip", zipped((f"mine/{name}", MAIN), ("mine/Icon\r", b"")), LIMIT)
+    assert alone == Submission.from_bytes(MAIN, name)
+    beside = read_upload("k.zip", zipped((name, MAIN), ("tile.h", HELPER)), LIMIT)
+    assert beside.files == {main: MAIN, "tile.h": HELPER}
+    (tmp_path / name).write_bytes(MAIN), (tmp_path / "Icon\r").touch()
+    assert Submission.from_path(tmp_path) == alone
+    with pytest.raises(UsageError, match="Name the main one"):
+        read_upload("k.zip", zipped((name, MAIN), ("other.py", HELPER)), LIMIT)
+
+
 def link():
     member = zipfile.ZipInfo("key")
     member.external_attr = (stat.S_IFLNK | 0o777) << 16

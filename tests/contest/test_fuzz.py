@@ -39,7 +39,8 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(hall, ada)
     schema = schemathesis.openapi.from_url(f"{hall.address}/openapi.json")
     headers = bearer(ada.token) | {"X-Popcorn-Cli-Id": ada.token}
     checks = [not_a_server_error, status_code_conformance, response_schema_conformance]
-    operations = [each.ok() for each in schema.get_all_operations()]
+    # A profile's answer lasts until it has been graded.
+    operations = [each.ok() for each in schema.get_all_operations() if not each.ok().path.endswith("/profile")]
     succeeded = set()
 
     def fuzz(operation, mode, known):
@@ -62,13 +63,14 @@ def test_schemathesis_finds_no_server_error_and_no_undescribed_answer(hall, ada)
 
 
 def test_no_page_or_form_gives_a_server_error(hall, ada, monkeypatch):
-    monkeypatch.setattr(organising.versions, "regrade", lambda *arguments: None)
+    monkeypatch.setattr(organising.versions, "regrade", lambda *arguments, **more: None)
     boss = hall.user("boss", organiser=True).sign_in()
     routes = [route for module in (accounts, organising, pages) for route in module.router.routes]
     words = (
         st.sampled_from(["1", "3", "0", "-1", "9" * 30, "٣", "axpy", "ada", "python", "true", "\0", " "]) | st.text()
     )
     names = "token name code user entry reason problem top rounds card early undo mode file page before grading save"
+    names += " back nonce replace source suffix template after with_entries undo_final provisional"
 
     @settings(max_examples=12, **QUICK)
     @given(words, st.fixed_dictionaries({}, optional=dict.fromkeys(names.split(), words)))

@@ -10,7 +10,6 @@ import zipfile
 import pytest
 
 from grader.contest import overview, versions
-from grader.contest.sheets import read_class_list
 from grader.core.result import Clock
 from grader.records.record import verify_record
 from tests.contest.hall import on_both, until
@@ -44,7 +43,8 @@ def test_tokens_are_given_singly_or_from_a_class_list_and_revoked(hall, organise
 
     (tmp_path / "class é.csv").write_text('\ufeffID;Name\r\n1;"Lovelace; Ada"\r\n\r\n2;zoë\r\n3;=1+1\r\n', newline="")
     header, ada, known, formula = csv.reader(io.StringIO(organise("tokens", "class é.csv")))
-    assert (header, known, formula[1]) == (["ID", "Name", "token"], ["2", "zoë", ""], "'=1+1")
+    assert (header, known[:2], formula[1]) == (["ID", "Name", "token"], ["2", "zoë"], "'=1+1")
+    assert hall.visitor(known[2]).get("me").json()["user"] == "Zoë"
     assert hall.visitor(ada[2]).get("me").json()["user"] == "Lovelace; Ada"
 
     organise("revoke", "ZOË")
@@ -56,37 +56,6 @@ def test_tokens_are_given_singly_or_from_a_class_list_and_revoked(hall, organise
     }
     assert "no user named" in organise("revoke", "nobody", code=2)
     assert acts(organise) == ["token", "token", "tokens", "revoke"]
-
-
-@pytest.mark.parametrize(
-    "text",
-    [
-        "name,email\nAda Lovelace,a@x\nZoë,z@x",
-        "Kernels 101, spring\n\nE-mail;Student;Group\r\na@x;Ada Lovelace;1\r\n;;\r\nz@x; Zoe\u0308 \r\n",
-        "Name\rAda Lovelace\rZoë\r",
-        'id\t"NAME"\n1\t"Ada\nLovelace"\t\n2\tZoë\n',
-    ],
-)
-def test_a_class_list_is_read_however_it_was_saved(text):
-    assert read_class_list(text.encode(), "class.csv").names == ["Ada Lovelace", "Zoë"]
-
-
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (b"ada\nbob\n", "no column headed 'name'"),
-        (b"email\nada@example.org\n", "no column headed 'name'"),
-        (b"name\n", "lists nobody"),
-        (b"name,id\nada,1\n,2\n", "line 3: A name needs"),
-        (b"name\nada\nbob\nADA\n", "lines 2 and 4, both name ADA"),
-        (b"name\nLovelace, Ada\n", "line 2, has more cells"),
-        (b"name\nZo\xeb\n", "not UTF-8"),
-    ],
-)
-def test_a_faulty_class_list_is_refused_by_its_line_and_enrols_nobody(hall, organise, tmp_path, data, message):
-    (tmp_path / "class.csv").write_bytes(data)
-    assert message in organise("tokens", "class.csv", code=2)
-    assert overview.list_users(hall.contest) == []
 
 
 @on_both
@@ -148,7 +117,7 @@ def test_a_freeze_hides_later_entries_from_all_but_organisers(hall, organise):
 
 
 @on_both
-def test_an_edit_holds_new_entries_until_a_regrade_moves_everyone(hall, organise):
+def test_an_edit_changes_nothing_until_a_regrade_moves_everyone(hall, organise):
     ada, bob = hall.user("ada").sign_in(), hall.user("bob")
     first, _, _ = ada.enter(5), bob.enter("wrong_answer"), ada.enter(1, mode="test")
     hall.grade()
@@ -157,21 +126,23 @@ def test_an_edit_holds_new_entries_until_a_regrade_moves_everyone(hall, organise
     hall.queued()
     edit_problem(hall)
     held = hall.user("cy").enter(7)
-    assert "is changing this problem" in ada.http.get("/problems/axpy").text
+    assert "n=1001" in ada.http.get("/problems/axpy").text
+    hall.queued()
     assert ada.board() == [(1, "ada", 5)]
     assert "was edited" in organise("check", code=1)
 
-    assert "3 gradings to do again" in organise("open", "axpy", "--reason", "a longer case")
+    assert "4 gradings to do again" in organise("open", "axpy", "--reason", "a longer case")
     assert (ada.board(), ada.entry(first)["state"]) == ([], "waiting")
     hall.graded.clear()
     hall.grade(script=lambda job: {"ada": "50", "bob": "30", "cy": "40"}[job.options.user])
-    assert hall.graded[0].options.job.startswith(f"entry-{held}-")
+    assert {job.options.job.rpartition("-")[0] for job in hall.graded[:2]} == {f"entry-{held}", f"entry-{in_flight}"}
+    assert "n=1003" in ada.http.get("/problems/axpy").text
     assert {job.problem_sha256 for job in hall.graded} == {hall.contest.listed("axpy").problem.sha256}
     assert (len(hall.graded), ada.board()) == (4, [(1, "bob", 30), (2, "cy", 40), (3, "ada", 50)])
     assert ada.entry(in_flight)["result"]["options"]["received"] == ada.entry(in_flight)["received"]
     assert ada.http.get(f"/entries/{first}/record?grading=1").content == old
     assert "4 gradings to do again" in organise("regrade", "axpy")
-    organise("cancel", first)
+    assert "only being graded again" in organise("cancel", first, code=2)
     assert "4 gradings to do again" in organise("regrade", "axpy")
 
 
@@ -194,6 +165,9 @@ def test_a_problem_that_fails_admission_stays_closed_unless_the_organiser_says_s
     until(lambda: "fails its admission tests, so nothing has changed" in organise("log"))
     assert ada.board() == [(1, "ada", 1)]
     assert "Open it anyway" in boss.http.get("/organiser").text
+    spec.write_text(spec.read_text().replace("atol = 1e5", "atol = 1e4"))
+    hall.contest.reload()
+    assert "zeros: " not in boss.http.get("/organiser").text, "a failure outlasted the files that it was about"
     organise("open", "lax", "--reason", "It is a warm-up")
     ada.enter(1, "lax")
     assert "Opened lax without its tests: It is a warm-up" in organise("log")
@@ -307,9 +281,11 @@ def test_each_act_on_the_page_needs_an_organiser_and_a_form_of_this_site(hall, o
         "freeze": {},
         "open": {"problem": "matmul", "reason": "known"},
         "final": {"problem": "axpy"},
-        "export": {},
+        "export": {"provisional": 1},
         "revoke": {"user": "cy"},
-        "regrade": {"problem": "axpy"},
+        "rename": {"user": "cy", "name": "di"},
+        "remove": {"user": "di"},
+        "regrade": {"problem": "axpy", "undo_final": 1},
     }
     for act, fields in forms.items():
         path, key = f"/organiser/{act}", {"form_key": "0" * 64}

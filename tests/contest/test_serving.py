@@ -10,6 +10,7 @@ import sys
 
 import psutil
 import pytest
+import sqlalchemy as sa
 
 from grader.host.devices import device_type
 from grader.records.record import verify_record
@@ -173,3 +174,29 @@ def test_no_entry_is_lost_to_a_kill_and_no_worker_outlives_its_server(url, proce
         assert "libtorch" not in maps.read()
     server.terminate()
     assert server.wait(60) == 0
+
+
+def test_every_mode_is_graded_despite_an_edit_and_a_queue_that_was_down(
+    postgres_url, postgres_server, processes, grade
+):
+    grade("contest", "new", "spring")
+    spring = processes.folder / "spring"
+    (spring / "contest.toml").write_text('version = 1\nname = "S"\ndevice_type = "cpu"\nproblems = ["problems/axpy"]')
+    spec = spring / "problems/axpy/problem.toml"
+    spec.write_text(spec.read_text().replace("2097152", "64"))
+    grade("contest", "open", "spring", "axpy", "--reason", "tested elsewhere")
+    url, name = postgres_url, sa.make_url(postgres_url).database
+    postgres_server.exec_driver_sql(f"CREATE DATABASE {name} ALLOW_CONNECTIONS false")
+
+    _, address = processes.serve("--queue", url, "--no-worker")
+    ada = Visitor(address, grade("contest", "token", "spring", "ada")[1].strip())
+    numbers = [ada.post(AXPY, mode=mode).json()["id"] for mode in ("ranked", "benchmark", "profile")]
+    processes.until(lambda: "Cannot use the queue" in processes.log)
+    postgres_server.exec_driver_sql(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
+    processes.until(lambda: ada.entry(numbers[-1])["place"])
+    (spec.parent / "problem.py").write_text("raise SystemExit")
+    processes.start("contest", "work", "spring", "--queue", url)
+    ranked, timed, profiled = (ada.finished(number)["result"] for number in numbers)
+    assert [each["verdict"] for each in (ranked, timed, profiled)] == ["accepted"] * 3, ranked["message"]
+    assert (ranked["rankable"], timed["rankable"], timed["score_us"] > 0) == (True, False, True)
+    assert "aten::add" in [kernel["name"] for kernel in profiled["cases"][-1]["profile"]["kernels"]]

@@ -55,7 +55,6 @@ def test_a_device_type_that_no_worker_can_have_is_refused(device_type):
 @pytest.mark.parametrize(
     "options",
     [
-        {"mode": "profile"},
         {"device": "cuda:1"},
         {"allow_weak_isolation": True},
         {"compile_cache": False},

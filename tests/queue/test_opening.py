@@ -18,11 +18,11 @@ def test_a_gpu_takes_one_worker_under_any_of_its_names_and_auto_is_pinned(monkey
     monkeypatch.setattr(devices, "why_no_gpu", lambda: None)
     for module in (devices, opening):
         monkeypatch.setattr(module, "visible_gpus", lambda: gpus)
-    monkeypatch.setattr(opening, "Runner", lambda grader, key, options, stop, locate: options.device)
+    monkeypatch.setattr(opening, "Runner", lambda grader, key, options, stop, load: options.device)
     monkeypatch.setattr(opening, "Worker", lambda database, device, stop, card, ahead: device)
 
     def start(device):
-        return opening.open_worker(sqlite_url, None, Options(device=device), threading.Event(), opening.Shelf().locate)
+        return opening.open_worker(sqlite_url, None, Options(device=device), threading.Event(), opening.Shelf().load)
 
     with start("auto") as first, start("cuda:1") as second, start("cpu"), start("cpu"):
         assert (first, second) == ("cuda:0", "cuda:1")

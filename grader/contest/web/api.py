@@ -2,12 +2,13 @@
 
 import dataclasses
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import orjson
 from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from grader.contest import acts, entries, times
+from grader.contest import acts, entries, public_records, times
 from grader.contest.entries import Entry, Mode
 from grader.contest.people import User
 from grader.contest.standings import Board, Row
@@ -49,6 +50,12 @@ async def board(site: TheSite, token: Token, problem: str, cases: bool = False) 
     user = _visitor(site, token)
     found = await site.board(entries.visible_problem(site.contest, user, problem)[0].name, user)
     return json_reply(found.once(("json", cases), lambda: orjson.dumps(_board(found, cases))))
+
+
+@router.get("/boards/{problem}/records/{id}", response_model=dict[str, Any], responses=refusals(403, 404))
+def public_record(site: TheSite, token: Token, problem: str, id: int) -> Response:
+    """A record that the board rests on, without what its submission printed. It verifies against /key.pub."""
+    return json_reply(public_records.on_board(site.contest, site.board_now(problem, _visitor(site, token)), id))
 
 
 @router.get("/entries/{id}", response_model=schemas.EntryStatus, responses=refusals(404))
@@ -105,7 +112,7 @@ def about(site: TheSite, token: Token) -> Response:
 def me(request: Request, site: TheSite, token: Token) -> Response:
     """Whose token this is."""
     user, contest = site.sign_in(request, token), site.contest
-    left = entries.ranked_left(contest, user)
+    left = entries.entries_left(contest, user, "ranked")
     return json_reply(
         schemas.Me(contest=contest.config.name, user=user.name, organiser=user.organiser, ranked_left=left)
     )
@@ -132,11 +139,11 @@ def _summary(entry: Entry) -> dict[str, Any]:
 
 
 def _board(board: Board, cases: bool) -> schemas.ProblemBoard:
-    rows = [_board_entry(row, cases) for row in board.rows]
+    rows = [_board_entry(board, row, cases) for row in board.rows]
     return schemas.ProblemBoard(problem=board.problem, frozen=_moment(board.frozen), entries=rows)
 
 
-def _board_entry(row: Row, cases: bool) -> schemas.BoardEntry:
+def _board_entry(board: Board, row: Row, cases: bool) -> schemas.BoardEntry:
     timed = (case for case in row.result.cases if case.time_us is not None)
     return schemas.BoardEntry(
         rank=row.rank,
@@ -152,5 +159,6 @@ def _board_entry(row: Row, cases: bool) -> schemas.BoardEntry:
         clock_version=row.clock_version,
         speed_of_light=row.speed_of_light,
         entry=row.entry,
+        record=f"{router.prefix}/boards/{quote(board.problem)}/records/{row.grading}",
         cases=[schemas.CaseTime(name=c.name, weight=c.weight, time_us=c.time_us) for c in timed] if cases else None,
     )

@@ -1,24 +1,34 @@
 """The pages for contestants and onlookers."""
 
+import io
 import math
+import time
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Form, Query, Response, UploadFile
-from fastapi.responses import HTMLResponse
+from fastapi.responses import FileResponse, HTMLResponse
 
-from grader.contest import acts, entries, versions
+from grader.contest import acts, entries, handout, public_records, versions
+from grader.contest.config import Listed
 from grader.contest.entries import Mode
-from grader.contest.export import public_keys
-from grader.contest.refusals import NotFound
+from grader.contest.refusals import Forbidden, NotFound
+from grader.contest.standings import Board
 from grader.contest.uploads import as_upload
+from grader.contest.web import comparing, editor
 from grader.contest.web.api import Before
-from grader.contest.web.rendering import PAGE_ROWS, templates_of
-from grader.contest.web.replies import download
-from grader.contest.web.visits import Posting, Text, Visiting
+from grader.contest.web.editor import Draft
+from grader.contest.web.rendering import PAGE_ROWS
+from grader.contest.web.replies import attachment, download
+from grader.contest.web.statuses import explain
+from grader.contest.web.visits import Posting, Text, Visit, Visiting
+from grader.errors import UsageError
+from grader.records.keys import public_path
 
 router = APIRouter(include_in_schema=False)
 Page = Annotated[int, Query(ge=1, le=10**6)]
 _SOURCE_SHOWN = 200_000
+_KINDS: tuple[Mode, ...] = ("ranked", "test")
+"""The other modes follow the rules of a test."""
 
 
 @router.get("/")
@@ -28,37 +38,92 @@ async def front(visit: Visiting, page: Page = 1) -> Response:
 
 
 @router.get("/problems/{name}")
-async def problem(visit: Visiting, name: str, page: Page = 1) -> Response:
+async def problem(visit: Visiting, name: str, page: Page = 1, template: str = "python", entry: str = "") -> Response:
+    """The editor starts with the user's own `entry`, or else with the `template`."""
     contest, user = visit.contest, visit.visitor
     listed, version = entries.visible_problem(contest, user, name)
     board = await visit.site.board(listed.name, user)
-    facts: dict[str, Any] = {"listed": listed, "version": version, "board": board}
-    facts |= {"page": min(page, max(1, math.ceil(len(board.rows) / PAGE_ROWS)))}
-    facts |= {"templates": board.once("templates", lambda: templates_of(listed))}
+    page = min(page, max(1, math.ceil(len(board.rows) / PAGE_ROWS)))
     if user is None:  # All onlookers get the same page, which has no form.
-        key = ("onlooker", facts["page"], version, listed.problem.statement)
-        return HTMLResponse(board.once(key, lambda: visit.page("problem", **facts).body))
-    return visit.page(
-        "problem",
-        **facts,
-        own_row=board.once("by user", lambda: {row.user: row for row in reversed(board.rows)}).get(user.name),
-        own_entries=entries.list_entries(contest, user=user, problem=listed.name, limit=5),
-        ranked_left=entries.ranked_left(contest, user),
-        barriers={mode: entries.why_not_now(contest, user, version, mode) for mode in entries.MODES},
-    )
+        key = ("onlooker", page, version, listed.problem.statement, contest.config.has_closed(time.time()))
+        return HTMLResponse(board.once(key, lambda: _problem_page(visit, board, page=page).body))
+    draft = _templates(visit, board, listed).get(template)
+    if entry and (earlier := entries.own_entry(contest, user, entry)).owner == user.id:
+        draft = editor.draft_of(entries.submission_of(contest, earlier.id))
+    return _problem_page(visit, board, page=page, draft=draft)
+
+
+def _templates(visit: Visit, board: Board, listed: Listed) -> dict[str, Draft]:
+    return board.once("templates", lambda: editor.templates_of(listed, visit.site.dispatcher.device_type))
+
+
+def _problem_page(visit: Visit, board: Board, status: int = 200, **facts: Any) -> Response:
+    contest, user = visit.contest, visit.visitor
+    listed, version = entries.visible_problem(contest, user, board.problem)
+    facts |= {"listed": listed, "version": version, "board": board, "templates": _templates(visit, board, listed)}
+    facts |= {"path": f"/problems/{listed.name}", "flags": board.once("flags", lambda: _flags(visit, listed, version))}
+    if user:
+        facts |= {
+            "languages": editor.languages_of(listed, visit.site.dispatcher.device_type),
+            "own_row": board.once("by user", lambda: {row.user: row for row in reversed(board.rows)}).get(user.name),
+            "own_entries": entries.list_entries(contest, user=user, problem=listed.name, limit=5),
+            "left": {mode: entries.entries_left(contest, user, mode) for mode in _KINDS},
+            "barriers": _barriers(visit, version),
+        }
+    return visit.page("problem", status, **facts)
+
+
+def _barriers(visit: Visit, version: versions.Version) -> dict[Mode, str | None]:
+    return {mode: entries.why_not_now(visit.contest, visit.user, version, mode) for mode in _KINDS}
+
+
+def _flags(visit: Visit, listed: Listed, version: versions.Version) -> str | None:
+    """For grading on the problem's download, if it has one."""
+    return handout.problem_flags(listed) if visit.contest.config.downloads and version.sha256 else None
 
 
 @router.get("/problems/{name}/template/{language}")
 def template(visit: Visiting, name: str, language: str) -> Response:
-    offered = templates_of(entries.visible_problem(visit.contest, visit.visitor, name)[0])
-    if language not in offered:
+    listed, _ = entries.visible_problem(visit.contest, visit.visitor, name)
+    if not (draft := editor.templates_of(listed, visit.site.dispatcher.device_type).get(language)):
         raise NotFound(f"This problem has no template in {language[:40]!r}.")
-    return download(offered[language].file_name, offered[language].text.encode())
+    return download(draft.file_name(listed.name), draft.text.encode())
+
+
+@router.get("/problems/{name}/download")
+def download_problem(visit: Visiting, name: str) -> Response:
+    listed, version = entries.visible_problem(visit.contest, visit.visitor, name)
+    offered = visit.contest.config.downloads and version.sha256
+    if not (file := offered and handout.handout(visit.contest.folder, listed.name, offered)):
+        raise Forbidden("This problem is not offered for download.")
+    return FileResponse(file, headers=attachment(f"{listed.name}.zip"))
+
+
+@router.get("/problems/{name}/records/{number}")
+def public_record(visit: Visiting, name: str, number: int) -> Response:
+    record = public_records.on_board(visit.contest, visit.site.board_now(name, visit.visitor), number)
+    return download(f"record-{number}.json", record, "application/json")
 
 
 @router.post("/entries")
-def enter(visit: Posting, file: UploadFile, problem: Text, mode: Annotated[Mode, Form()] = "ranked") -> Response:
-    return visit.redirect(f"/entries/{visit.site.enter(visit.request, visit.user, problem, mode, file)}")
+def enter(
+    visit: Posting,
+    problem: Text,
+    mode: Annotated[Mode, Form()] = "ranked",
+    file: UploadFile | None = None,
+    source: Text = "",
+    suffix: Text = ".py",
+) -> Response:
+    """A refusal shows the problem's page again, with what they wrote."""
+    site, user, draft = visit.site, visit.user, None
+    if file is None:
+        draft = editor.from_form(source, suffix)
+        file = UploadFile(io.BytesIO(draft.text.encode()), filename=draft.file_name(problem))
+    try:
+        return visit.redirect(f"/entries/{site.enter(visit.request, user, problem, mode, file, once=True)}")
+    except UsageError as error:
+        status, message, _ = explain(error)
+        return _problem_page(visit, site.board_now(problem, user), status, page=1, draft=draft, message=message)
 
 
 @router.get("/entries")
@@ -69,16 +134,24 @@ def history(visit: Visiting, before: Before = None) -> Response:
 
 @router.get("/entries/{number}")
 def entry(visit: Visiting, number: str) -> Response:
-    found = entries.own_entry(visit.contest, visit.user, number)
-    with visit.contest.reading() as connection:
-        version = versions.versions(visit.contest, connection).get(found.problem)
+    contest, user = visit.contest, visit.user
+    found = entries.own_entry(contest, user, number)
+    result, facts = entries.result_of(contest, found), dict[str, Any]()
+    if version := entries.visible_problems(contest, user).get(found.problem):
+        listed = versions.open_version(contest, found.problem, version)
+        facts |= {"held": listed is None, "flags": listed and _flags(visit, listed, version)}
+        facts |= {"editable": found.owner == user.id and not (found.folder or all(_barriers(visit, version).values()))}
+        if result and not (user.organiser and found.owner == user.id):
+            facts |= {"rank": comparing.rank_of(visit.site.board_now(found.problem, user), found, result)}
     return visit.page(
         "entry",
+        **facts,
         entry=found,
+        is_listed=version is not None,
         standing=visit.site.standing(found),
-        held=version is None or version.state != "open",
-        result=entries.result_of(visit.contest, found),
-        gradings=entries.gradings_of(visit.contest, visit.user, found),
+        result=result,
+        best=result and comparing.best_of(contest, found, result),
+        gradings=entries.gradings_of(contest, user, found),
     )
 
 
@@ -110,4 +183,4 @@ def rules(visit: Visiting) -> Response:
 
 @router.get("/key.pub")
 def key(visit: Visiting) -> Response:
-    return download("key.pub", public_keys(visit.contest.config)["key.pub"])
+    return download("key.pub", public_path(visit.contest.key).read_bytes())

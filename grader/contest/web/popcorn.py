@@ -1,21 +1,30 @@
 """The routes that popcorn-cli needs to submit and to list. It sends the `cli_id` of ~/.popcorn.yaml: here, a token."""
 
+import asyncio
+import base64
+import json
+from collections.abc import AsyncIterator
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response, UploadFile
+from fastapi.responses import StreamingResponse
 from fastapi.security import APIKeyHeader
+from starlette.concurrency import run_in_threadpool
 
 from grader.contest import entries, people, times
-from grader.contest.entries import Entry
+from grader.contest.entries import Entry, Mode
 from grader.contest.people import User
-from grader.contest.refusals import NotFound
+from grader.contest.refusals import Forbidden, NotFound
 from grader.contest.web.replies import json_reply
 from grader.contest.web.schemas import refusals
 from grader.contest.web.site import Site, TheSite
-from grader.core.text import plain
+from grader.core.result import Result
+from grader.core.text import one_line, plain
+from grader.report.popcorn import profile_text
 
 router = APIRouter(tags=["popcorn-cli"], responses=refusals(401, 403, 404, 422))
 CliId = Annotated[str | None, Depends(APIKeyHeader(name="X-Popcorn-Cli-Id", auto_error=False))]
+_POLL_SECONDS, _POLLS_PER_STATUS = 0.25, 40
 
 
 @router.get("/leaderboards")
@@ -37,15 +46,35 @@ def submit(
     token: CliId,
     name: str,
     gpu: str,
-    mode: Literal["test", "leaderboard"],
+    mode: Literal["test", "benchmark", "leaderboard"],
     file: UploadFile,
 ) -> Response:
-    """There is no benchmark mode, since every timed entry is ranked."""
-    user = site.holder(token)
-    if gpu.lower() != site.dispatcher.device_type.lower():
-        raise NotFound(f"This contest runs on {site.dispatcher.device_type}, not on {gpu[:40]!r}.")
-    number = site.enter(request, user, name, "test" if mode == "test" else "ranked", file)
+    """A benchmark is timed, but not ranked."""
+    number = _enter(request, site, site.holder(token), name, gpu, "ranked" if mode == "leaderboard" else mode, file)
     return json_reply({"details": {"id": number}, "status": "accepted"}, 202)
+
+
+@router.post("/{name}/{gpu}/profile", response_class=StreamingResponse, responses=refusals(400, 413, 429))
+def profile(request: Request, site: TheSite, token: CliId, name: str, gpu: str, file: UploadFile) -> Response:
+    """Server-sent events: `status` while it waits, and then `result` or `error`."""
+    events = _follow(site, user := site.holder(token), _enter(request, site, user, name, gpu, "profile", file))
+    return StreamingResponse(events, media_type="text/event-stream", headers={"X-Accel-Buffering": "no"})
+
+
+@router.api_route("/auth/{rest:path}", methods=["GET", "POST"], include_in_schema=False)
+@router.post("/user/join", include_in_schema=False)
+def register() -> Response:
+    raise Forbidden("This contest has its own tokens. Get yours on its site, and put it in ~/.popcorn.yaml as cli_id.")
+
+
+@router.delete("/user/submissions/{id}", include_in_schema=False)
+def delete() -> Response:
+    raise Forbidden("This contest keeps every entry. Ask its organiser to take one off the board.")
+
+
+@router.api_route("/admin/{rest:path}", methods=["GET", "POST", "DELETE"], include_in_schema=False)
+def administer() -> Response:
+    raise Forbidden("This contest is managed on its site, and with `grade contest`.")
 
 
 @router.get("/user/submissions")
@@ -60,17 +89,51 @@ def submissions(
 @router.get("/user/submissions/{id}")
 def submission(site: TheSite, token: CliId, id: str) -> Response:
     entry = entries.own_entry(site.contest, user := site.holder(token), id)
-    result = entries.result_of(site.contest, entry)
-    job: dict[str, str | None]
-    if result is not None and not result.accepted:  # The error is the only text that the client shows.
-        job = {"status": "failed", "error": plain(f"{result.verdict}: {result.message}")}
-    elif entry.state == "cancelled":
-        job = {"status": "failed", "error": "The organiser cancelled this entry."}
-    else:
-        state = site.standing(entry).state
-        job = {"status": {"waiting": "pending", "finished": "succeeded"}.get(state, state), "error": None}
-    code = entries.submission_of(site.contest, entry.id).source if entry.user == user.name else ""
-    return json_reply(_summary(site, entry) | {"user_id": entry.user, "code": code, "job": job})
+    result, summary = entries.result_of(site.contest, entry), _summary(site, entry)
+    state, error = site.standing(entry).state, _error(entry, result)
+    status = "failed" if error else {"waiting": "pending", "finished": "succeeded"}.get(state, state)
+    if result and entry.mode == "benchmark":  # The client shows nothing but the runs.
+        timed = ((one_line(case.name), case.time_us / 1e6) for case in result.cases if case.time_us)
+        summary["runs"] += [summary["runs"][0] | {"mode": f"benchmark: {name}", "score": time} for name, time in timed]
+    code = entries.submission_of(site.contest, entry.id).source if entry.owner == user.id else ""
+    return json_reply(summary | {"user_id": entry.user, "code": code, "job": {"status": status, "error": error}})
+
+
+def _enter(request: Request, site: Site, user: User, name: str, gpu: str, mode: Mode, file: UploadFile) -> int:
+    if gpu.lower() != site.dispatcher.device_type.lower():
+        raise NotFound(f"This contest runs on {site.dispatcher.device_type}, not on {gpu[:40]!r}.")
+    return site.enter(request, user, name, mode, file)
+
+
+def _error(entry: Entry, result: Result | None) -> str | None:
+    """Of a failure, the client shows no other text."""
+    if result is not None and not result.accepted:
+        return plain(f"{result.verdict}: {result.message}")
+    return "The organiser cancelled this entry." if entry.state == "cancelled" else None
+
+
+async def _follow(site: Site, user: User, number: int) -> AsyncIterator[str]:
+    polls = 0
+    while (entry := await run_in_threadpool(entries.own_entry, site.contest, user, number)).state == "waiting":
+        if polls % _POLLS_PER_STATUS == 0:
+            yield _event("status", {"message": f"Entry {number} has not finished yet."})
+        polls += 1
+        await asyncio.sleep(_POLL_SECONDS)
+    result = await run_in_threadpool(entries.result_of, site.contest, entry)
+    if (error := _error(entry, result)) or result is None:
+        yield _event("error", {"detail": error})
+        return
+    reports = {one_line(case.name): profile_text(case) for case in result.cases if case.profile}
+    keys: dict[str, object] = {"benchmark-count": len(reports)}
+    for index, (name, text) in enumerate(reports.items()):
+        keys |= {f"benchmark.{index}.spec": name, f"benchmark.{index}.report": base64.b64encode(text.encode()).decode()}
+    run = {"profile": {"profiler": "torch"}, "run": {"stdout": plain(result.log), "result": keys}}
+    yield _event("result", {"results": [{"runs": {"profile": run}}], "reports": reports})
+
+
+def _event(kind: str, data: object) -> str:
+    """In ASCII, since the client decodes each piece of the stream by itself."""
+    return f"event: {kind}\ndata: {json.dumps(data)}\n\n"
 
 
 def _visitor(site: Site, token: str | None) -> User | None:
@@ -80,7 +143,7 @@ def _visitor(site: Site, token: str | None) -> User | None:
 
 def _summary(site: Site, entry: Entry) -> dict[str, Any]:
     run = {
-        "mode": "test" if entry.mode == "test" else "leaderboard",
+        "mode": "leaderboard" if entry.mode == "ranked" else entry.mode,
         "secret": False,
         "runner": site.dispatcher.device_type,
         "gpu_type": site.dispatcher.device_type,

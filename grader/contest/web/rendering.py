@@ -1,23 +1,21 @@
-"""Fills the templates. Jinja escapes every value, and Markdown may hold no HTML."""
+"""Fills the templates. Jinja escapes every value."""
 
-import contextlib
-import functools
+import hashlib
 import math
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from markdown_it import MarkdownIt
-from markupsafe import Markup
+from markupsafe import Markup, escape
 
 from grader.contest import times
 from grader.contest.config import Listed
-from grader.contest.standings import Board
+from grader.contest.standings import Board, Row
 from grader.contest.web.plot import lay_out
+from grader.contest.web.prose import prose
 from grader.core import text
-from grader.errors import UsageError
-from grader.formats import templates
+from grader.formats import explanation
+from grader.report.profile import read_profile
 from grader.report.terminal import CASE_COLUMNS, case_row
 
 STATIC = Path(__file__).with_name("static")
@@ -26,30 +24,6 @@ POLICY = (
     "form-action 'self'; base-uri 'none'"
 )
 PAGE_ROWS = 50
-_LANGUAGES = {
-    "triton": ("Triton", ".py"),
-    "cuda": ("CUDA C++", ".cu"),
-    "cpp": ("C++", ".cpp"),
-    "mojo": ("Mojo", ".mojo"),
-}
-_markdown = MarkdownIt("js-default", {"html": False}).disable("image")  # An image would be loaded from elsewhere.
-
-
-@dataclass(frozen=True)
-class Template:
-    title: str
-    file_name: str
-    text: str
-
-
-def templates_of(listed: Listed) -> dict[str, Template]:
-    """By language, for each that the problem has one in."""
-    offered = {}
-    for language in templates.LANGUAGES:
-        title, suffix = _LANGUAGES.get(language, (language.title(), ".py"))
-        with contextlib.suppress(UsageError):
-            offered[language] = Template(title, listed.name + suffix, templates.template(listed.problem, language))
-    return offered
 
 
 def compile_templates() -> None:
@@ -61,27 +35,21 @@ def render(template: str, **facts: Any) -> str:
     return _environment.get_template(f"{template}.html").render(facts)
 
 
-@functools.lru_cache(maxsize=256)
-def _prose(source: str) -> Markup:
-    """A heading that opens the text is dropped, since the page has its own. No other may outrank the page's."""
-    tokens = _markdown.parse(source)
-    tokens = tokens[3:] if tokens and tokens[0].tag == "h1" else tokens
-    for token in tokens:
-        token.attrs.pop("style", None)  # A table's alignment, which the content security policy would refuse.
-        if token.type.startswith("heading_"):
-            token.tag = f"h{min(6, max(3, int(token.tag[1]) + 1))}"
-    return Markup(_markdown.renderer.render(tokens, _markdown.options, {}))
-
-
 def _board(board: Board, page: int | None, *, links: bool = False) -> Markup:
-    """Rendered once for all who look at it. `page` None shows every row."""
+    """Rendered once for all who look at it. `page` None shows every row, and links to an export's files."""
     facts = {"board": board, "page": page, "links": links}
     return board.once(("html", page, links), lambda: Markup(render("board", **facts, plot=lay_out(board))))
 
 
 def _statement(board: Board, listed: Listed) -> Markup:
-    key = (listed.problem.sha256, listed.problem.statement)
-    return board.once(key, lambda: Markup(render("statement", problem=listed.problem)))
+    problem = listed.problem
+    key = (problem.sha256, problem.statement)
+    return board.once(key, lambda: Markup(render("statement", problem=problem, explanation=explanation)))
+
+
+def _row_id(row: Row) -> str:
+    """It stays the same when the user's rank or best entry changes, so that an update can keep the row open."""
+    return hashlib.sha256(ascii((row.user, row.table[1:])).encode()).hexdigest()[:10]
 
 
 def _moment(moment: float) -> Markup:
@@ -101,7 +69,8 @@ _environment = jinja2.Environment(
     # Control characters and those that reorder text are spelt out, as in a terminal.
     finalize=lambda value: text.plain(value) if type(value) is str else value,
 )
-_environment.filters.update(prose=_prose, moment=_moment, duration=text.duration, count=text.count, utc=times.readable)
+_environment.filters.update(prose=prose, moment=_moment, duration=text.duration, count=text.count, utc=times.readable)
+_environment.filters.update(row_id=_row_id, exactly=escape, profile=read_profile)
 _environment.globals.update(
     board_html=_board,
     statement_html=_statement,

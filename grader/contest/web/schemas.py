@@ -95,6 +95,8 @@ class BoardEntry:
     clock_version: int
     speed_of_light: float | None
     entry: int
+    record: str
+    """Its path on this site. Whoever sees the board may fetch it."""
     cases: list[CaseTime] | None
 
 

@@ -21,6 +21,7 @@ from grader.contest.points import Total, overall
 from grader.contest.refusals import Forbidden, NotSignedIn, TooMany
 from grader.contest.standings import Board, Boards
 from grader.contest.uploads import read_upload
+from grader.contest.web.editor import runs_on
 from grader.core.result import Progress
 from grader.errors import GraderError, UsageError
 
@@ -61,15 +62,24 @@ class Site:
         with self._guessing(request):
             return self.holder(token)
 
-    def sign_up(self, request: Request, name: str, code: str) -> tuple[User, str]:
+    def sign_up(self, request: Request, name: str, code: str, attempt: str | None = None) -> tuple[User, str]:
         with self._guessing(request):
             self._count(SIGN_UPS, "sign-ups", request)
-            return people.sign_up(self.contest, name, code)
+            return people.sign_up(self.contest, name, code, attempt)
 
-    def enter(self, request: Request, user: User, problem: str, mode: Mode, file: UploadFile) -> int:
+    def enter(
+        self, request: Request, user: User, problem: str, mode: Mode, file: UploadFile, *, once: bool = False
+    ) -> int:
         limit = self.contest.config.upload_bytes
         submission = read_upload(file.filename or "", file.file.read(limit + 1), limit)
-        return entries.enter(self.contest, user, problem, mode, submission, request.state.received)
+        if not runs_on(submission.language, self.dispatcher.device_type):
+            raise UsageError("This contest is graded on a CPU, which cannot run CUDA C++.")
+        return entries.enter(self.contest, user, problem, mode, submission, request.state.received, once=once)
+
+    def board_now(self, problem: str, user: User | None) -> Board:
+        """For a route that has a thread. It checks that `user` may see the problem."""
+        listed, _ = entries.visible_problem(self.contest, user, problem)
+        return self.boards.get(listed.name, live=bool(user and user.organiser))
 
     async def boards_of(self, problems: Iterable[str], user: User | None) -> dict[str, Board]:
         """Routes that show boards run on the event loop, since a thread for each would cost more than their work.

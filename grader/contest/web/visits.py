@@ -2,6 +2,7 @@
 
 import hashlib
 import hmac
+import re
 import secrets
 import time
 from typing import Annotated, Any
@@ -46,6 +47,13 @@ class Visit:
         """Only a page of this site can know it, and it does not give the cookie away."""
         return hashlib.sha256(valid(f"form {self._secret}").encode()).hexdigest()
 
+    def attempt(self, nonce: str) -> str:
+        """The same when this browser sends one form twice, and unknown even to someone who planted its cookie."""
+        return f"{self._secret} {nonce}"
+
+    def new_token(self, *, replace: bool) -> str:
+        return people.own_token(self.contest, self.user, self._secret, replace=replace)
+
     def check_form(self, key: str) -> None:
         ours = self.request.headers.get("sec-fetch-site", "same-origin") in ("same-origin", "none")
         if not (ours and hmac.compare_digest(valid(key).encode(), self.form_key.encode())):
@@ -64,7 +72,10 @@ class Visit:
         common = {"config": self.contest.config, "user": self.visitor, "form_key": self.form_key, "now": time.time()}
         common |= {"path": self.request.url.path, "address": str(self.request.base_url).rstrip("/")}
         common |= {"device_type": self.site.dispatcher.device_type}
-        return self._with_cookie(HTMLResponse(render(template, **common, **facts), status))
+        return self._with_cookie(HTMLResponse(render(template, **common | facts), status))
+
+    def login_page(self, status: int, back: str, **facts: Any) -> Response:
+        return self.page("login", status, back=local_path(back), nonce=secrets.token_hex(16), **facts)
 
     def redirect(self, path: str) -> Response:
         return self._with_cookie(RedirectResponse(path, 303))
@@ -73,6 +84,11 @@ class Visit:
         if self._secret != self._sent:
             response.set_cookie(self._cookie, self._secret, SESSION_SECONDS, secure=self._secure, httponly=True)
         return response
+
+
+def local_path(text: str) -> str:
+    """`text` if it is an address on this site, or else nothing. Browsers take // and /\\ for another host."""
+    return text if re.fullmatch(r"/(?!/)[\w/.~%?=&+-]{0,500}", text) else ""
 
 
 async def _visiting(request: Request) -> Visit:
@@ -90,3 +106,4 @@ async def _posting(visit: Visiting, form_key: Annotated[str, Form()] = "") -> Vi
 Posting = Annotated[Visit, Depends(_posting)]
 """Every route that changes something takes this."""
 Text = Annotated[str, Form()]
+Flag = Annotated[bool, Form()]

@@ -38,9 +38,7 @@ def _folder(place: Place) -> Path:
 def describe(place: Place) -> Problem:
     folder = _folder(place)
     file = folder / "task.yml"
-    task = read_yaml(file)
-    if not isinstance(task, dict):
-        raise ProblemError(f"{file} must hold a mapping of keys to values.")
+    task = _read_task(file)
     listed = checkout.listings_of(folder)
     name = listed[0].name if listed else folder.name
     _refuse_unsupported(name, task, [gpu for listing in listed for gpu in listing.gpus])
@@ -58,6 +56,18 @@ def describe(place: Place) -> Problem:
         return dataclasses.replace(problem, statement=statement, template=_template(task, folder))
     except ValueError as error:
         raise ProblemError(f"{file}: {error}.") from None
+
+
+def _read_task(file: Path) -> dict[str, Any]:
+    if not isinstance(task := read_yaml(file), dict):
+        raise ProblemError(f"{file} must hold a mapping of keys to values.")
+    return task
+
+
+def all_files(folder: Path) -> list[Path]:
+    """Those that `describe` reads, whether or not they exist."""
+    task = _read_task(folder / "task.yml")
+    return [folder / "task.yml", _template_file(task, folder), *_paths(task, folder).values()]
 
 
 def describe_staged(folder: Path, cases: tuple[Case, ...]) -> Problem:
@@ -100,6 +110,10 @@ def _lines(task: dict[str, Any], key: str) -> list[str]:
 
 
 def _files(task: dict[str, Any], folder: Path) -> dict[str, Source]:
+    return {name: sources.read(path.resolve()) for name, path in _paths(task, folder).items()}
+
+
+def _paths(task: dict[str, Any], folder: Path) -> dict[str, Path]:
     """All that kernelbot would stage, but the submission and the evaluator."""
     evaluator = _field(_field(task, "config", dict, {}), "main", str, "eval.py")
     entries = _field(task, "files", list, [])
@@ -110,7 +124,7 @@ def _files(task: dict[str, Any], folder: Path) -> dict[str, Source]:
         match entry:
             case {"name": str(name), "source": str(source)} if name == Path(name).name and name.strip("."):
                 if source != "@SUBMISSION@" and name != evaluator:
-                    files[name] = sources.read((folder / source).resolve())
+                    files[name] = folder / source
             case _:
                 raise ValueError("each entry of files needs a source, and a name with no folder in it")
     if "reference.py" not in files:
@@ -118,8 +132,13 @@ def _files(task: dict[str, Any], folder: Path) -> dict[str, Source]:
     return files
 
 
+def _template_file(task: dict[str, Any], folder: Path) -> Path:
+    name: str = _field(_field(task, "templates", dict, {}), "Python", str, "submission.py")
+    return folder / name
+
+
 def _template(task: dict[str, Any], folder: Path) -> str:
-    template = folder / _field(_field(task, "templates", dict, {}), "Python", str, "submission.py")
+    template = _template_file(task, folder)
     return sources.read_text(template) if template.is_file() else ""
 
 

@@ -81,6 +81,12 @@ def digest(folder: Path, spec: Spec) -> str:
     return digest_files(hashes)
 
 
+def all_files(folder: Path) -> list[Path]:
+    """Those that may be read, whether or not they exist."""
+    named = [folder / name for name in (SPEC_FILE, "statement.md", "template.py")]
+    return [*named, *(path for top in (folder, folder / SUBMISSIONS) for _, path in _binding_files(top))]
+
+
 def _binding_files(folder: Path) -> Iterator[tuple[str, Path]]:
     """Each file's name in the digest, and its path."""
     count = size = 0

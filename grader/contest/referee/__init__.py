@@ -1,0 +1,1 @@
+"""What a contest has a referee do. Nothing here runs in the server."""

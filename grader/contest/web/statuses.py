@@ -1,0 +1,32 @@
+"""Gives each refusal its status, its sentence and its headers."""
+
+import logging
+import math
+from collections.abc import Mapping
+
+from fastapi.exceptions import RequestValidationError
+from starlette.exceptions import HTTPException
+
+from grader.contest.refusals import Forbidden, NameTaken, NotFound, NotSignedIn, TooMany
+from grader.core.files import TooLarge
+from grader.core.text import one_line
+from grader.errors import DiskError, UsageError
+
+_STATUSES = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, NameTaken: 409, TooLarge: 413, TooMany: 429}
+log = logging.getLogger(__name__)
+
+
+def explain(error: Exception) -> tuple[int, str, Mapping[str, str]]:
+    if isinstance(error, HTTPException):
+        message = "There is nothing at this address." if error.status_code == 404 else error.detail
+        return error.status_code, message, error.headers or {}
+    if isinstance(error, RequestValidationError):
+        faults = (f"{one_line(str(each['loc'][-1]))[:40]}: {each['msg']}." for each in error.errors()[:5])
+        return 422, " ".join(faults), {}
+    if isinstance(error, TooMany):
+        return 429, str(error), {"Retry-After": str(max(1, math.ceil(error.retry_seconds)))}
+    if isinstance(error, UsageError) and not isinstance(error, DiskError):
+        status = _STATUSES.get(type(error), 422)
+        return status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    log.error("%s", error)  # It may name the server's files.
+    return 503, "The site cannot do this now. Try again, and tell the organiser if it lasts.", {"Retry-After": "5"}
