@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from grader.contest.contest import DATABASE_FILE, Contest, log_act
 from grader.contest.folders import new_folder
 from grader.contest.versions import with_state
 from grader.errors import UsageError
-from grader.formats.contents import copy_problem
+from grader.formats.contents import contents, copy_problem
 
 _OUTSIDE = "outside"
 
@@ -49,11 +50,13 @@ def _bring_in(contest: Contest, out: Path) -> None:
     """Copy the problems and keys that lie elsewhere, and name the copies in the backup's settings."""
     settings: Any = tomlkit.parse((out / CONFIG_FILE).read_text(encoding="utf-8-sig"))
 
-    def inside(text: str) -> bool:
-        return not os.path.isabs(text) and ".." not in Path(text).parts and os.path.exists(out / text)
+    def inside(text: str, files: Iterable[Path] = ()) -> bool:
+        named_from_here = not os.path.isabs(text) and ".." not in Path(text).parts and os.path.exists(out / text)
+        return named_from_here and all(each.is_relative_to(contest.folder.resolve()) for each in files)
 
     for index, (item, listed) in enumerate(zip(settings["problems"], contest.config.problems.values(), strict=False)):
-        if not inside(item if isinstance(item, str) else item["path"]):
+        files = contents(listed.problem)[1].values()
+        if not inside(item if isinstance(item, str) else item["path"], files):
             place = f"{_OUTSIDE}/{listed.name}"
             shutil.rmtree(out / place, ignore_errors=True)
             path = f"{place}/{copy_problem(listed.problem, out / place)}"

@@ -25,7 +25,7 @@ _IDS = (
 )
 """A row's ID is in the first of these columns that it fills."""
 _TITLES = frozenset(_IDS).union(*_NAMES)
-_NOBODY = ("points possible", "student, test", "test student", "date", "points", "class average")
+_NOBODY = ("student, test", "test student", "points possible", "date", "points", "class average", "total")
 """What Canvas and Google Classroom put among the names."""
 _DELIMITERS = ",;\t"
 _HEADER_WITHIN = 30
@@ -83,9 +83,9 @@ def read_class_list(data: bytes, file: str, column: str | None = None, id_column
             why = "it stands above the header" if line < start else "it repeats the header" * (line > start)
         elif any(cell.strip() for cell in row[len(header) :]):
             raise UsageError(f"{file}, line {line}, has more cells than the header. Put quotes around such a name.")
-        elif not (name or number):
-            why = "it has no name and no ID"
-        elif name.lower() in _NOBODY or any(cell.lower().endswith("_previewuser") for cell in cells):
+        elif not number and (not name or "sis login id" in titles):  # Canvas gives every student one.
+            why = "it has no ID" if name else "it has no name and no ID"
+        elif _title(name) in _NOBODY or any(cell.lower().endswith("_previewuser") for cell in cells):
             why = "the course system adds it"
         else:
             student = _student(file, name, number, line, cells)

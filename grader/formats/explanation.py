@@ -32,8 +32,9 @@ def tolerance(problem: Problem) -> str:
             return _python(rules[0] if len(rules) == 1 else code)
         case gpumode.FORMAT:
             code = _definition(problem.support["reference.py"], "check_implementation")
-            default = _definition(problem.support.get("utils.py", ""), "match_reference") * ("match_reference" in code)
-            return _python("\n\n".join(filter(None, [code, default.partition("\n")[0]])))
+            defaults = _definition(problem.support.get("utils.py", ""), "match_reference").partition("\n")[0]
+            uses_defaults = "match_reference" in code and not ("rtol" in code and "atol" in code)
+            return _python(f"{code}\n\n{defaults * uses_defaults}")
         case "kernelbench":
             bounds = ((case.name, PRECISIONS[case.name][1]) for case in problem.cases)
             return _list(f"In {name}, each element {_within(each, each)}." for name, each in bounds)

@@ -11,6 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 from grader.contest import acts, overview, versions
 from grader.contest.export import export
 from grader.core.result import CaseResult, Verdict
+from grader.records.record import verify_record
 from tests.contest.hall import CODE, until
 
 MARKUP = "<img src=x onerror=alert(1)><b id=injected>"
@@ -301,3 +302,6 @@ def test_twelve_problems_fit_a_desk_and_an_update_leaves_a_phone_where_it_was(pa
     expect(row).to_contain_text("24.50 µs", **WAIT)
     expect(time).to_be_in_viewport(ratio=1)
     assert row.bounding_box()["y"] == pytest.approx(top, abs=1)
+    with page.expect_download() as record:
+        page.get_by_role("link", name="Its record").click()
+    assert verify_record(record.value.path(), f"{hall.contest.key}.pub").score_us == 24.5

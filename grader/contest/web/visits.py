@@ -70,7 +70,8 @@ class Visit:
 
     def page(self, template: str, status: int = 200, **facts: Any) -> Response:
         common = {"config": self.contest.config, "user": self.visitor, "form_key": self.form_key, "now": time.time()}
-        common |= {"path": self.request.url.path, "address": str(self.request.base_url).rstrip("/")}
+        path = self.request.url.path if self.request.method == "GET" else ""  # One that can be linked to.
+        common |= {"path": path, "address": str(self.request.base_url).rstrip("/")}
         common |= {"device_type": self.site.dispatcher.device_type}
         return self._with_cookie(HTMLResponse(render(template, **common | facts), status))
 
