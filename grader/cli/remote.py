@@ -68,6 +68,8 @@ def show(url: str, entry: str, *, timeout: float, record: str | None, as_json: b
         from grader.report.terminal import show_result
 
         show_result(result)
+        if result.replay_seed and not result.accepted:
+            click.echo(one_line(f"To get the problem for that, see {server.address}/entries/{entry}"))
     return int(result.verdict.exit_code)
 
 

@@ -13,11 +13,10 @@ from grader.errors import UsageError
 
 MAX_LIST_BYTES = 4 << 20
 _FIRST, _LAST = ("first name", "firstname", "given name"), ("last name", "lastname", "surname", "family name")
-_LOGINS = ("user", "username", "login")
 _NAMES = (  # Each is the titles of a name's parts. Not the email, since names are public.
     *((title,) for title in ("name", "full name", "student", "student name")),
     *((first, last) for first in _FIRST for last in _LAST),
-    *((title,) for title in _LOGINS),
+    *((title,) for title in ("user", "username", "login")),
 )
 _IDS = (
     *("id", "id number", "student id", "student number", "sid", "orgdefinedid", "sis user id", "user id"),
@@ -47,10 +46,6 @@ class ClassList:
     skipped: dict[int, str] = field(default_factory=dict)
     """By line: what stands there, and why it is no student."""
 
-    @property
-    def names(self) -> list[str]:
-        return [each.name for each in self.students]
-
     def with_column(self, title: str, values: Sequence[str]) -> str:
         """The students' rows again with one more column, ready for a mail merge."""
         rows = ([*each.cells, value] for each, value in zip(self.students, values, strict=True))
@@ -79,8 +74,10 @@ def read_class_list(data: bytes, file: str, column: str | None = None, id_column
         name = " ".join(cells[at].strip() for at in parts).strip()
         # Brightspace writes a # before each ID.
         number = next(filter(None, (cells[at].strip().removeprefix("#").casefold() for at in ids)), None)
-        if line <= start or cells == header:
-            why = "it stands above the header" if line < start else "it repeats the header" * (line > start)
+        if line == start:
+            continue
+        if line < start or cells == header:
+            why = "it stands above the header" if line < start else "it repeats the header"
         elif any(cell.strip() for cell in row[len(header) :]):
             raise UsageError(f"{file}, line {line}, has more cells than the header. Put quotes around such a name.")
         elif not number and (not name or "sis login id" in titles):  # Canvas gives every student one.
@@ -89,11 +86,11 @@ def read_class_list(data: bytes, file: str, column: str | None = None, id_column
             why = "the course system adds it"
         else:
             student = _student(file, name, number, line, cells)
-            earlier = seen.setdefault((number, "" if number else user_key(student.name)), student)
-            why = "" if earlier is student else _repeat(file, earlier, student)
-            listed.students.extend([] if why else [student])
-        if why:
-            listed.skipped[line] = f"{', '.join(filter(None, map(str.strip, row)))[:60]!r}, since {why}"
+            if (earlier := seen.setdefault((number, "" if number else user_key(student.name)), student)) is student:
+                listed.students.append(student)
+                continue
+            why = _repeat(file, earlier, student)
+        listed.skipped[line] = f"{', '.join(filter(None, map(str.strip, row)))[:60]!r}, since {why}"
     if not listed.students:
         raise UsageError(f"{file} lists nobody.")
     return listed

@@ -48,7 +48,7 @@ def enrol(hall, grade, tmp_path):
     ],
 )
 def test_a_class_list_is_read_however_it_was_saved(text):
-    assert read_class_list(text.encode(), "class.csv").names == ["Ada Lovelace", "Zoë"]
+    assert [each.name for each in read_class_list(text.encode(), "class.csv").students] == ["Ada Lovelace", "Zoë"]
 
 
 @pytest.mark.parametrize(

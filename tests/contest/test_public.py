@@ -150,6 +150,18 @@ def test_a_download_has_no_hidden_case_and_no_solution(hall, tmp_path, monkeypat
         assert hall.visitor().http.get("/problems/axpy/download").status_code == status
 
 
+def test_a_failure_is_replayed_on_the_download_as_its_page_says(hall, grade, tmp_path, monkeypatch):
+    wrong = hall.folder / "problems/axpy/submissions/wrong_answer/forgets_a.py"
+    first = json.loads(grade(wrong, "--problem", wrong.parents[2], "--device", "cpu", "--json")[1])
+    ada = hall.user("ada").sign_in()
+    ada.enter("wrong_answer")
+    hall.grade(replay_seed=first["replay_seed"])
+    take_home(hall, "axpy", tmp_path / "home", monkeypatch)
+    flags = re.search("grade FILE (.*?)<", ada.http.get("/entries/1").text)[1].split()
+    again = json.loads(grade(wrong, *flags, "--device", "cpu", "--json")[1])
+    assert (again["verdict"], again["message"]) == ("wrong_answer", first["message"])
+
+
 @pytest.mark.parametrize("formula", [r"A[\,i + j\,]", r"a_1 * b_2 * \{c\}", r"\begin{cases} x & x<0 \\ 0 \end{cases}"])
 @pytest.mark.parametrize("around", ["${}$", "- so $ {} $.", "$$\n{}\n$$", "Text\n$$\n{}\n$$\nmore"])
 def test_a_formula_keeps_every_character(formula, around):
