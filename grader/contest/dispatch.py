@@ -13,14 +13,14 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from grader.clerk.scoring import ungraded_result
+from grader.clerk.scoring import NO_DIGEST, ungraded_result
 from grader.contest import gradings as grading_rules
 from grader.contest import times
 from grader.contest.config import Listed
 from grader.contest.contest import Contest
 from grader.contest.entries import Entry, submission_of
 from grader.contest.overview import note_workers
-from grader.contest.tables import AnyRow, entries, gradings, users
+from grader.contest.tables import AnyRow, entries, gradings, problems, users
 from grader.contest.versions import Version, open_version, versions
 from grader.core.options import Options
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
@@ -194,7 +194,11 @@ class Dispatcher:
         if (result.options.job, result.submission.sha256) != (row.job, row.sha256):
             raise VerificationError("It is about another entry.")
         with self._contest.writing() as connection:
-            grading_rules.finish(connection, row.id, record, result, signer)
+            opened = connection.scalar(sa.select(problems.c.sha256).where(problems.c.name == row.problem))
+            if result.problem.sha256 in (opened, NO_DIGEST):
+                grading_rules.finish(connection, row.id, record, result, signer)
+            else:  # A regrade came just as it was being sent.
+                grading_rules.send_again(connection, row.id, row.purpose, row.entry)
 
     def _open(self, record: bytes) -> tuple[Result, str]:
         """The result, and the ID of the key that signed it."""

@@ -60,6 +60,9 @@ def _public_spec(folder: Path) -> str:
     """Written anew, since a comment may speak of a hidden case."""
     spec = tomllib.loads(read_text(folder / native.SPEC_FILE))
     cases = spec["cases"] = [case for case in spec["cases"] if not case.get("hidden")]
+    for output in spec["outputs"].values():
+        if isinstance(by_case := output.get("dtype"), dict):
+            output["dtype"] = {case["name"]: by_case[case["name"]] for case in cases if case["name"] in by_case}
     if not any(case.get("timed", True) and case.get("weight", 1) for case in cases):  # A problem must score one.
         cases[-1] |= {"timed": True, "weight": 1}
     return tomlkit.dumps({key: value for key, value in spec.items() if key not in _FOR_THE_AUTHOR})

@@ -6,6 +6,8 @@ import textwrap
 from collections.abc import Iterable
 from pathlib import Path
 
+import msgspec
+
 from grader.core.problem import Problem
 from grader.formats.gpumode import describe as gpumode
 from grader.formats.kernelbench.describe import PRECISIONS
@@ -14,6 +16,7 @@ from grader.formats.native.spec import Output
 from grader.formats.sources import parse_python
 from grader.formats.tensara import describe as tensara
 from grader.formats.trace import describe as trace
+from grader.formats.trace.schema import Tolerance
 
 _MATCHES = {
     "bitwise": "must have the reference's very bits",
@@ -39,8 +42,8 @@ def tolerance(problem: Problem) -> str:
             bounds = ((case.name, PRECISIONS[case.name][1]) for case in problem.cases)
             return _list(f"In {name}, each element {_within(each, each)}." for name, each in bounds)
         case trace.SOL | trace.FLASHINFER:
-            plans = problem.settings["plans"].values()
-            return _list(_trace_rule(plan["tolerance"], problem.format == trace.SOL) for plan in plans)
+            limits = (msgspec.convert(plan["tolerance"], Tolerance) for plan in problem.settings["plans"].values())
+            return _list(_trace_rule(each, problem.format == trace.SOL) for each in limits)
         case "hf-kernels":
             return f"Each element {_within(1e-2, 1e-5)}."
     return "`generate_test_case` gives it with each expected value. Where it gives none, the match is exact."
@@ -63,8 +66,8 @@ def _native_rule(output: Output) -> str:
     return f"`{output.name}` {_MATCHES.get(output.match) or _within(output.atol, output.rtol)}."
 
 
-def _trace_rule(rule: dict[str, float], is_sol: bool) -> str:
-    atol, rtol, share, cap = (rule[key] for key in ("max_atol", "max_rtol", "required_matched_ratio", "max_error_cap"))
+def _trace_rule(rule: Tolerance, is_sol: bool) -> str:
+    atol, rtol, share, cap = rule.max_atol, rule.max_rtol, rule.matched_ratio, rule.max_error_cap
     bound = _within(atol, rtol) if is_sol else f"must be within `{atol:g}` or `{rtol:g} * |expected|` of the reference"
     return f"{100 * share:g}% of the elements {bound}{'' if cap is None else f', and all within `{cap:g}`'}."
 

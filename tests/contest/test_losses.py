@@ -14,6 +14,7 @@ from grader.contest.contest import Contest
 from grader.contest.settings import Settings
 from grader.queue.job import decode_job
 from grader.records.keys import generate_key
+from grader.records.record import sign_record
 from tests.contest.hall import CODE, until
 from tests.contest.test_organising import edit_problem, rebuilt
 
@@ -64,6 +65,22 @@ def test_an_edit_that_leaves_the_digest_reaches_the_copy_and_a_lost_copy_holds_e
     assert "Your entry is kept" in ada.http.get(f"/entries/{ada.enter(5)}").text
     assert "no copy of its open version" in organise("status")
     organise("open", "axpy", "--reason", "tested")
+    hall.grade()
+    assert ada.board() == [(1, "ada", 5)]
+
+
+def test_an_entry_that_is_sent_just_as_a_regrade_begins_is_graded_on_the_new_version(hall, organise):
+    ada = hall.user("ada")
+    ada.enter(5)
+    (job,) = hall.queued()
+    hall.stop()
+    hall.sql("UPDATE gradings SET state = 'new'")  # The queue has it, and the contest has not noted that yet.
+    edit_problem(hall)
+    organise("open", "axpy", "--reason", "tested")
+    hall.start()
+    record = sign_record(hall.result_of(decode_job(hall.worker.take(job).payload)), hall.key)
+    hall.worker.finish(job, record, hall.key.public_key().public_bytes_raw())
+    until(hall.queued)
     hall.grade()
     assert ada.board() == [(1, "ada", 5)]
 

@@ -130,6 +130,8 @@ def test_a_download_has_no_hidden_case_and_no_solution(hall, tmp_path, monkeypat
     hidden = (
         '2097152 }, timed = false },\n{ name = "secret", params = { file = "data/b.pt" }, hidden = true }, # secret'
     )
+    spec = re.sub(r"(?m)^c_entry = .*\n", "", spec)
+    spec += '[outputs.more]\nmatch = "value"\ndelivery = "returned"\ndtype = { odd = "float16", secret = "float32" }\n'
     files = {"problem.toml": spec.replace("2097152 } },", hidden), "lib/tools.py": 'TABLE = "data/a.pt"'}
     files |= {"problem.py": f'{code}\n"""Unlike fast.cu."""\nfrom lib import tools\n', "data/a.pt": "public"}
     write(folder, files | dict.fromkeys(["data/b.pt", "fast.cu", "solution.py", "notes.md"], "secret"))
