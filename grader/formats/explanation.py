@@ -67,7 +67,8 @@ def _native_rule(output: Output) -> str:
 
 
 def _trace_rule(rule: Tolerance, is_sol: bool) -> str:
-    atol, rtol, share, cap = rule.max_atol, rule.max_rtol, rule.matched_ratio, rule.max_error_cap
+    atol, rtol, cap = rule.max_atol, rule.max_rtol, rule.max_error_cap
+    share = max(rule.required_matched_ratio, rule.required_match_ratio or 0)
     bound = _within(atol, rtol) if is_sol else f"must be within `{atol:g}` or `{rtol:g} * |expected|` of the reference"
     return f"{100 * share:g}% of the elements {bound}{'' if cap is None else f', and all within `{cap:g}`'}."
 
