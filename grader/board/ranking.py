@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -46,12 +46,13 @@ class Entry:
 
 @dataclass(frozen=True)
 class Standings:
-    """One version of one problem, on one model of device, by one version of the clock."""
+    """One version of one problem, on one model of device, by one version of the clock and of the checks."""
 
     problem: ProblemInfo
     device: str
     entries: tuple[Entry, ...]
     clock_version: int
+    checks_version: int
     cards: int
     """How many different cards the ranked scores are known to come from."""
 
@@ -71,13 +72,23 @@ def why_excluded(result: Result) -> str | None:
     return "; ".join(reasons) or (None if result.rankable and (result.score_us or 0) > 0 else "not rankable")
 
 
-def table_of(result: Result) -> tuple[str, str, int]:
-    """Only results that agree in this can be ranked against each other."""
-    return result.problem.sha256, result.host.device, result.clock.version if result.clock else 0
+class Table(NamedTuple):
+    """Only results that agree in this can be ranked against each other. A contest stores it, as a list."""
+
+    problem_sha256: str
+    device: str
+    clock_version: int
+    checks_version: int = 1
+
+
+def table_of(result: Result) -> Table:
+    return Table(
+        result.problem.sha256, result.host.device, result.clock.version if result.clock else 0, result.checks_version
+    )
 
 
 def build_board(records: Iterable[Verified | Excluded]) -> Board:
-    tables: dict[tuple[str, str, int], list[Attempt[tuple[str, bytes]]]] = {}
+    tables: dict[Table, list[Attempt[tuple[str, bytes]]]] = {}
     excluded = []
     seen = 0
     for each in records:
@@ -92,7 +103,7 @@ def build_board(records: Iterable[Verified | Excluded]) -> Board:
         packed = msgspec.msgpack.encode(result)  # a tenth of the memory, and only the ranked ones are unpacked again
         tables.setdefault(table_of(result), []).append(attempt_of(result, (each.record, packed)))
     standings = [_rank(attempts) for attempts in tables.values()]
-    standings.sort(key=lambda each: (each.problem.name, each.device, each.problem.sha256, each.clock_version))
+    standings.sort(key=lambda each: (each.problem.name, each.device, table_of(each.entries[0].result)))
     return Board(tuple(standings), tuple(excluded), seen)
 
 
@@ -104,6 +115,7 @@ def board_json(board: Board) -> dict[str, Any]:
                 "problem": asdict(each.problem),
                 "device": each.device,
                 "clock_version": each.clock_version,
+                "checks_version": each.checks_version,
                 "cards": each.cards,
                 "entries": list(map(_entry_json, each.entries)),
             }
@@ -127,9 +139,9 @@ def _rank(attempts: list[Attempt[tuple[str, bytes]]]) -> Standings:
         )
         for place in places
     )
-    _, device, clock_version = table_of(first := entries[0].result)
+    table = table_of(first := entries[0].result)
     cards = {card for place in places for card in place.best.cards}
-    return Standings(first.problem, device, entries, clock_version, len(cards))
+    return Standings(first.problem, table.device, entries, table.clock_version, table.checks_version, len(cards))
 
 
 def _entry_json(entry: Entry) -> dict[str, Any]:

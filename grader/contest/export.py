@@ -24,7 +24,7 @@ from grader.records.keys import public_path
 
 _COLUMNS = (
     *("problem", "rank", "user", "score_us", "score_low_us", "score_high_us", "too_close_to_call"),
-    *("attempts", "final", "device", "entry", "received", "sha256", "clock_version"),
+    *("attempts", "final", "device", "entry", "received", "sha256", "clock_version", "checks_version"),
 )
 
 
@@ -86,7 +86,7 @@ def _rows(board: Board) -> list[list[object]]:
         [
             *(board.problem, row.rank, row.user, row.score.time, row.score.low, row.score.high, row.too_close),
             *(row.attempts, row.final, row.result.host.device, row.entry, times.iso(row.received)),
-            *(row.result.submission.sha256, row.clock_version),
+            *(row.result.submission.sha256, row.table.clock_version, row.table.checks_version),
         ]
         for row in board.rows
     ]

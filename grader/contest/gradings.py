@@ -9,7 +9,7 @@ import msgspec
 import sqlalchemy as sa
 
 from grader.board.pooling import Attempt, attempt_of
-from grader.board.ranking import table_of, why_excluded
+from grader.board.ranking import Table, table_of, why_excluded
 from grader.contest.tables import entries, gradings, is_pending, records, site
 from grader.core.result import Result, Verdict
 
@@ -22,7 +22,7 @@ _ADD = gradings.insert()
 class Ranked:
     """What a board keeps of a rankable record. It is stored as MessagePack: changing it needs a migration."""
 
-    table: tuple[str, str, int]
+    table: Table
     attempt: Attempt[int]
     """Its source is the grading's ID."""
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from grader.board.pooling import Attempt, Place, place_users
+from grader.board.ranking import Table
 from grader.contest.config import Config
 from grader.contest.contest import Contest
 from grader.contest.gradings import Ranked, decode_ranked
@@ -44,8 +45,8 @@ class Row:
     all_attempts: int
     final: bool
     """Whether the score is from the final."""
-    table: tuple[str, str, int]
-    """Ranks compare only within one: see `ranking.table_of`."""
+    table: Table
+    """Ranks compare only within one."""
     entry: int
     grading: int
     """The middle attempt's."""
@@ -56,10 +57,6 @@ class Row:
     """Of the middle attempt, without its samples."""
     speed_of_light: float | None
     """The mean over the scored cases that state their work."""
-
-    @property
-    def clock_version(self) -> int:
-        return self.table[2]
 
 
 @dataclass(frozen=True, order=True)
@@ -172,7 +169,7 @@ class _Tally:
         self.config, self.acts, self.results = config, acts, -1
         self.board: Board | None = None
         self._problem, self._until = problem, until
-        self._fields: dict[tuple[bool, tuple[str, str, int]], _Field] = {}
+        self._fields: dict[tuple[bool, Table], _Field] = {}
         self._origins: dict[int, tuple[int, float]] = {}
         self._refused: dict[str, int] = {}
         self._steps: list[Step] = []
@@ -206,7 +203,7 @@ class _Tally:
         steps = self._steps
         for grading, entry, purpose, attempt, received, user in rows:
             ranked, final = attempt and decode_ranked(attempt), purpose == "final"
-            if ranked and ranked.table[0] == version:
+            if ranked and ranked.table.problem_sha256 == version:
                 if (key := (final, ranked.table)) not in self._fields:
                     self._fields[key] = _Field()
                 self._fields[key].add(_named(ranked.attempt, user))
@@ -232,7 +229,7 @@ class _Tally:
             rows += rest
         return rows
 
-    def _table(self, connection: sa.Connection, final: bool, table: tuple[str, str, int]) -> list[Row]:
+    def _table(self, connection: sa.Connection, final: bool, table: Table) -> list[Row]:
         field = self._fields[final, table]
         while unsound := self._verify(connection, table, places := field.places()):
             for attempt in unsound:
@@ -262,7 +259,7 @@ class _Tally:
         return rows
 
     def _verify(
-        self, connection: sa.Connection, table: tuple[str, str, int], places: list[tuple[Place[int], int]]
+        self, connection: sa.Connection, table: Table, places: list[tuple[Place[int], int]]
     ) -> list[Attempt[int]]:
         """Open again the record behind each place. Returns the attempts that their records do not bear out."""
         new = {place.best.middle.source: place.best.middle for place, _ in places}

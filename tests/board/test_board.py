@@ -92,6 +92,11 @@ def test_clock_versions_are_ranked_apart_and_a_mix_of_cards_is_named():
     assert Page(render_page(board)).text.count("2 different cards") == 1
 
 
+def test_versions_of_the_checks_are_ranked_apart():
+    board = board_of(entry("ada", 10.0), entry("bo", 20.0, checks_version=2))
+    assert [(each.checks_version, each.entries[0].rank) for each in board.standings] == [(1, 1), (2, 1)]
+
+
 @pytest.mark.parametrize(
     ("options", "limits", "reason"),
     [

@@ -224,6 +224,17 @@ def test_a_final_ranks_the_leaders_by_fresh_gradings_on_one_card(hall, organise,
     assert acts(organise) == ["freeze", "final", "unfreeze", "export", "final"]
 
 
+def test_versions_of_the_checks_are_named_and_ranked_apart(hall):
+    ada, bob = hall.user("ada"), hall.user("bob")
+    ada.enter(10)
+    hall.grade()
+    bob.enter(12)
+    hall.grade(checks_version=2)
+    entries = ada.get("boards/axpy").json()["entries"]
+    assert [(each["rank"], each["checks_version"]) for each in entries] == [(1, 1), (1, 2)]
+    assert re.findall(r"under version (\d) of the checks", ada.http.get("/problems/axpy").text) == ["1", "2"]
+
+
 def test_versions_of_the_clock_are_named_and_ranked_apart_until_a_regrade(hall, organise, tmp_path):
     ada, bob, newer = hall.user("ada"), hall.user("bob"), Clock(name="outside", version=2)
     ada.enter(10)

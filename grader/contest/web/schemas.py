@@ -93,6 +93,7 @@ class BoardEntry:
     final: bool
     device: str
     clock_version: int
+    checks_version: int
     speed_of_light: float | None
     entry: int
     record: str
