@@ -38,9 +38,9 @@ def remarks(standings: Standings) -> list[str]:
     if standings.cards > 1:
         said.append(f"These scores come from {standings.cards} different cards, which can differ by a few percent.")
     if standings.clock_version > 1:
-        said.append(
-            f"Timed by version {standings.clock_version} of the clock, and judged by version {standings.checks_version} of the checks."
-        )
+        said.append(f"Timed by version {standings.clock_version} of the clock.")
+    if standings.checks_version > 1:
+        said.append(f"Judged by version {standings.checks_version} of the checks.")
     return said
 
 

@@ -105,7 +105,7 @@ class Schedule:
             return False
         try:
             return room.fits(self._rehearse_next().footprint, self._plan)
-        except ProblemError as error:
+        except (ProblemError, RuntimeError) as error:
             if not (self._memory.bytes_set_aside and is_out_of_gpu_memory(str(error))):
                 raise
             return False
