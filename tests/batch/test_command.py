@@ -26,7 +26,7 @@ def test_a_kernelbench_run_gives_its_files_and_figures(desk, scripted):
             desk.write(kernel(1, problem, sample), f"# {script}")
     desk.write("run/generation_config.yaml", "level: 1")
     scripted.weak["19_ReLU"] = ("the input passes",)
-    summary = desk.summary(source="run")
+    summary = desk.summary("--checks", "home", source="run")
 
     assert summary["verdicts"] == {"accepted": 3, "wrong_answer": 1, "build_error": 1, "time_limit": 1}
     assert summary["pass_at_k"] == pytest.approx({"1": 1 / 2, "2": 5 / 6, "3": 1})

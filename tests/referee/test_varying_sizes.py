@@ -20,10 +20,10 @@ CASES = 'cases = [{ name = "only", params = { n = 0 } }]'
 
 
 def drawing(sizes, reference, out=False):
-    """The first size is the rehearsal's, and the last three repeat."""
+    """The first size is that of the rehearsal's two draws, and the last three repeat."""
     return f"""
 import itertools
-sizes = itertools.chain({sizes}, itertools.cycle({sizes[-3:]}))
+sizes = itertools.chain({sizes[:1]}, {sizes}, itertools.cycle({sizes[-3:]}))
 def constants(rng): return {{"w": randn(rng, 1)}}
 def generate(rng):
     x = randn(rng, next(sizes))
@@ -58,7 +58,7 @@ def test_sizes_may_vary_a_hundredfold(warm, tmp_path, device, reference, source)
 
 
 def test_a_returned_argument_of_one_shape_may_move(warm, tmp_path):
-    code = "import itertools\nsizes = itertools.cycle([900, 900, 5, 700])\ndef reference(x): return -x\n"
+    code = "import itertools\nsizes = itertools.cycle([900, 900, 900, 5, 700])\ndef reference(x): return -x\n"
     code += "def generate(rng): return {'pad': randn(rng, next(sizes)), 'x': randn(rng, 999)}"
     result = grade(warm, write(tmp_path / "p", code, ("pad", "x"), RETURNED, CASES), "def f(pad, x): return x.neg_()")
     assert result.accepted, result.message
