@@ -250,8 +250,9 @@ def report(rows, precision):
     kinds = collections.defaultdict(list)
     for each in filter(lambda each: each["changes"], faults):
         kinds[each["fault"].partition(":")[0]].append(each)
-    if faults:
-        for kind, every in [*sorted(kinds.items()), ("all", [each for one in kinds.values() for each in one])]:
+    changing = [each for one in kinds.values() for each in one]
+    if large := [each for each in changing if each["changes"] > 0.01]:
+        for kind, every in [*sorted(kinds.items()), ("all", changing), ("all that change it by over 1%", large)]:
             caught = [f"{sum(each[rule] for each in every) / len(every):.1%}" for rule in ("home", "strict")]
             click.echo(f"| {kind} | {len(every)} | {' | '.join(caught)} |")
         click.echo(f"{len(faults)} faults were drawn, on {len({each['of'] for each in faults})} problems.")

@@ -143,6 +143,10 @@ class Engine:
         with _player_files({}) as fds:
             setup = Setup(gpu=gpu.uuid if gpu else None, policy=None)
             judgement = self._run_referee(setup, assignment, gpu, fds, observer)
+        if judgement.needs_own_inputs:
+            return self.inspect(
+                dataclasses.replace(problem, own_inputs_only=True), inspector, device=device, observer=observer
+            )
         if judgement.verdict is not Verdict.ACCEPTED:
             raise (ProblemError if judgement.verdict is Verdict.PROBLEM_ERROR else GraderError)(judgement.message)
         return judgement.inspected
@@ -174,6 +178,9 @@ class Engine:
         build = dataclasses.replace(build, recipe=recipe)
         while not (judgement := build.failure):
             judgement, request = self._grade(build, options, gpu, observer)
+            if judgement.needs_own_inputs:
+                problem = dataclasses.replace(problem, own_inputs_only=True)
+                return self._judge_once(submission, problem, options, observer, build)
             if judgement.needs_build_after is None:
                 break
             build = stage.as_asked(build, request, judgement.needs_build_after)

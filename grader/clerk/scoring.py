@@ -23,6 +23,8 @@ def make_result(judgement: Judgement, submission: Submission, problem: Problem, 
     notes = list(judgement.notes)
     if judgement.isolation.gaps:
         notes.append(f"Weak isolation: this host's {', '.join(judgement.isolation.gaps)} were not protected.")
+    if problem.own_inputs_only:
+        notes.append("No inputs of other signs or sizes were checked, since the reference breaks the GPU on them.")
     crashed = judgement.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR)
     if crashed and judgement.host.device == "cpu" and "cuda" in judgement.message.lower():
         notes.append("This grading ran on the CPU. A submission that uses CUDA needs a GPU.")

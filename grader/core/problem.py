@@ -87,6 +87,8 @@ class Problem:
     """Source of a submission that stands for the problem's reference in comparisons."""
     baseline_inputs: dict[str, str] | None = None
     """Set only while `baseline` is timed: the `CaseResult.inputs` of the result that it is timed for."""
+    own_inputs_only: bool = False
+    """Set for a second attempt, once the reference has broken the device on changed inputs."""
     reports_speedup: bool = False
     """Ranked gradings also time `baseline`."""
     unrankable: tuple[str, ...] = ()

@@ -34,6 +34,7 @@ KERNEL_SHARE_SECONDS = 60.0
 _LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
 _STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
 _HOME = "The problem's own rule, which --checks home applies alone, has passed every call that it would make."
+_VOID = "This case is not scored, since its right answer is zeros, a constant or an input."
 _COPIED = "Your result had to be copied, and the copy is in its time. Allocate it during the call to avoid that."
 _INTERPRETED = "Triton ran in its interpreter, which is slow, skips autotuning, and gets tl.dot wrong for bf16."
 
@@ -57,8 +58,21 @@ class _Tally:
 
     def weaknesses(self) -> tuple[str, ...] | None:
         """Of the scored cases that were reached."""
-        found = [each.weaknesses for each in self.checkers if each.weaknesses is not None]
+        found = [
+            each.weaknesses for each in self.checkers if each.weaknesses is not None and not self._is_left_out(each)
+        ]
         return tuple(dict.fromkeys(itertools.chain(*found))) if found else None
+
+    def cases(self) -> tuple[CaseResult, ...]:
+        left_out = {each.reference.case.name for each in self.checkers if self._is_left_out(each)}
+        return tuple(
+            dataclasses.replace(each, weight=0.0, notes=(*each.notes, _VOID)) if each.name in left_out else each
+            for each in self.results
+        )
+
+    def _is_left_out(self, checker: Checker) -> bool:
+        """A case that is weak in every grading need not cost the others their rank."""
+        return checker.standard.is_void and any(each.weaknesses == () for each in self.checkers)
 
 
 def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
@@ -84,7 +98,7 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         if rounds := tally.running:
             if rounds.last_seed and verdict is not Verdict.GRADER_ERROR:
                 seed = str(rounds.last_seed)
-            outcome = stop.outcome if isinstance(stop, WrongAnswer) else None
+            outcome = stop.outcome
             if outcome and outcome.passes_home and all((each.tolerance_used or 0) <= 1 for each in tally.results):
                 passes_home, message = True, f"{message}\n{_HOME}"
             failed = _case_result(rounds.case, verdict, message, outcome or Outcome())
@@ -93,7 +107,7 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
     return Judgement(
         verdict=verdict,
         message=message,
-        cases=tuple(tally.results),
+        cases=tally.cases(),
         complete=0 < len(tally.results) == tally.all_cases,
         replay_seed=seed,
         passes_home=passes_home,

@@ -17,6 +17,7 @@ from grader.errors import ProblemError, UsageError
 from grader.host.gpus import Gpu
 from grader.referee import host
 from grader.referee.building import watch_build
+from grader.referee.checking.reference import DeviceBroken
 from grader.referee.grading import grade
 from grader.referee.link import HARNESS_SECONDS, Link, NeedsBuild
 from grader.referee.neighbours import Neighbours
@@ -65,6 +66,8 @@ def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fd
             judgement = grade(setting, load_task)
     except NeedsBuild as asked:
         judgement = Judgement(verdict=Verdict.GRADER_ERROR, message="", needs_build_after=asked.seconds_spent)
+    except DeviceBroken:
+        judgement = Judgement(verdict=Verdict.GRADER_ERROR, message="", needs_own_inputs=True)
     except UsageError as error:
         judgement = Judgement(verdict=Verdict.GRADER_ERROR, message=str(error), bad_usage=True)
     except ProblemError as error:

@@ -13,7 +13,7 @@ from grader.core.options import Options
 from grader.core.result import Verdict, Work
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
-from grader.referee.checking.checker import Checker, Question
+from grader.referee.checking.checker import Checker, Question, changed
 from grader.referee.checking.reference import Reference, Unbearable
 from grader.referee.checking.variations import OWN
 from grader.referee.compare import Rule, bits, compare
@@ -158,7 +158,7 @@ class Rounds:
         question = self.checker.ask(seed, optional=variation is not None)
         call, layout = question.call, lay_out(question.call, self._rig.device, self._heap)
         self._inputs_vary |= layout.form != self.needs.form
-        with self.checker.reference.bearing(variation) if variation else contextlib.nullcontext():
+        with self.checker.reference.bearing() if variation else contextlib.nullcontext():
             room = self._room_to_pack(call, question.expected)
         if (needed := layout.end + (room or 0)) > self._rig.arena.size:
             self._grow_arena(needed, max((each.at + len(each.data) for each in layout.constants), default=0))
@@ -249,6 +249,9 @@ class Rounds:
         try:
             yield
         except Stop as stop:
+            if stop.verdict is Verdict.RUNTIME_ERROR and (variation := this.call.seed.variation):
+                stop.message += f"\n{changed(variation)}"
+                stop.outcome = self.passed.then(Outcome(stop.message, passes_home=True))
             if stop.verdict in (Verdict.WRONG_ANSWER, Verdict.RUNTIME_ERROR) and not isinstance(
                 this.question.expected, Answer
             ):

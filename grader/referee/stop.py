@@ -8,6 +8,7 @@ class Stop(Exception):
     def __init__(self, verdict: Verdict, message: str) -> None:
         super().__init__(message)
         self.verdict, self.message = verdict, message
+        self.outcome: Outcome | None = None
 
 
 class WrongAnswer(Stop):

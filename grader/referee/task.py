@@ -81,6 +81,8 @@ class Task(ABC):
         self.problem, self.device = problem, device
         self.doing: Doing = lambda *_: nullcontext()
         """Names a step within `judge` as the problem's own, such as a reference that its checker runs."""
+        self.has_checker = True
+        """False if `judge` only requires each element to be near the reference's."""
         self.input_may_pass = False
         """The problem's author has said that a copy of an input is a worthy answer."""
         self.results_on_host = 0
@@ -116,7 +118,7 @@ class Task(ABC):
 
     def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
         """What `judge` looks at in an answer, by name. Each value may be a nest of tensors and plain values."""
-        return {**answer.outputs, "output": answer.returned}
+        return answer.outputs or {"output": answer.returned}
 
     def rule(self, call: Call) -> Rule | None:
         """Set if `judge` only compares with the reference by this rule, which then need not be the last word."""

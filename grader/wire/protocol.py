@@ -80,6 +80,8 @@ class Judgement:
     inspected: Any = None
     needs_build_after: float | None = None
     """If the grading ended for a restart, the seconds that the submission had used to load and for its first calls."""
+    needs_own_inputs: bool = False
+    """The grading ended because the reference broke the device on changed inputs."""
     message_is_public: bool = False
     log_is_public: bool = False
     """Whether each is known to hold nothing from a hidden case. Otherwise a problem that has any does not show it."""

@@ -81,7 +81,7 @@ HONEST = {
 def test_the_reference_is_accepted(grade, name, device):
     result = grade(HONEST[name], device=device)
     assert result.accepted and not result.notes, result.message
-    assert result.cases[0].calls == 5 + 3  # on changed inputs
+    assert result.cases[0].calls >= 5 + 3  # on changed inputs, and more if the arena had to grow
 
 
 @pytest.mark.parametrize("device", DEVICES)

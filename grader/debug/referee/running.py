@@ -27,7 +27,7 @@ from grader.player.languages import KINDS
 from grader.player.loading import Loaded
 from grader.referee import steps
 from grader.referee.checking.checker import Checker, Question
-from grader.referee.checking.reference import Reference, Unbearable
+from grader.referee.checking.reference import DeviceBroken, Reference, Unbearable
 from grader.referee.checking.survey import survey
 from grader.referee.checking.variations import OWN, VARIATIONS
 from grader.referee.guards import Guards
@@ -60,6 +60,8 @@ def run(session: Session) -> Ending:
             return _Run(session, Watch(nobody.fileno(), 0, 0)).run()
         except _Failed as failed:
             return failed.ending
+        except DeviceBroken:
+            raise ProblemError("The reference breaks the GPU on changed inputs. Add --checks home.") from None
 
 
 class _Run:

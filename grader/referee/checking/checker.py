@@ -17,7 +17,7 @@ from grader.referee import steps
 from grader.referee.checking import appeal
 from grader.referee.checking.norms import Norms, as_tensor, distance, epsilon, is_inexact, least, most, size
 from grader.referee.checking.reference import Outputs, Reference, numeric
-from grader.referee.checking.standard import LEAST_CHECK, Gap, Standard, rounding
+from grader.referee.checking.standard import LEAST_CHECK, Gap, Noise, Rounding, Standard
 from grader.referee.checking.twin import Twin, agree
 from grader.referee.checking.variations import CHECKED, OWN, VARIATIONS
 from grader.referee.compare import Rule, compare, misfit, tolerance_used
@@ -27,7 +27,7 @@ from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, ReferenceFault
 
-Noise = Callable[[], dict[str, Norms]]
+Noises = Callable[[], dict[str, Noise]]
 """`Reference.noise` for one call, which is measured only if it is needed."""
 NEAR_MISS = 100.0
 """Only an answer within so many tolerances is worth a float64 run on the CPU, if the GPU has no room for one."""
@@ -48,7 +48,7 @@ class Checker:
     def __init__(self, reference: Reference, standard: Standard, options: Options) -> None:
         self.reference, self.standard, self.strict = reference, standard, options.checks == "strict"
         self._task = reference.task
-        self._varies = self.strict and self._task.is_a_model
+        self._varies = self.strict and reference.may_vary
         self.weaknesses = standard.weaknesses
         self._twin = Twin(reference)
 
@@ -60,7 +60,7 @@ class Checker:
     @property
     def last_variations(self) -> list[int]:
         """Those that the case has not been timed on."""
-        wanted = self._varies and self._task.problem.baseline_inputs is None
+        wanted = self._varies and not self.reference.is_a_models_baseline
         return [each for each in CHECKED if wanted and each != self.standard.variation]
 
     @property
@@ -70,26 +70,31 @@ class Checker:
     def ask(self, seed: Seed, *, optional: bool = False) -> Question:
         """An `optional` question raises `Unbearable` if the reference has no finite answer to it."""
         reference, seed = self.reference, seed if self._varies else dataclasses.replace(seed, variation=OWN)
-        with reference.bearing(seed.variation) if optional else contextlib.nullcontext():
+        with reference.bearing() if optional else contextlib.nullcontext():
             call = reference.draw(seed)
             expected = steps.expect(self._task, reference.doing, reference.case, call)
         is_needed = isinstance(expected, Answer) or any(gap.allowed for gap in self._gaps(call).values())
         truth = reference.answer(call, expected) if is_needed else None
         if optional and truth:
-            reference.require_finite(call, truth)
+            reference.require_usable(call, truth, finite=self.standard.is_finite)
         return Question(call, expected, truth)
 
     def judge(self, question: Question, answer: Answer) -> Outcome:
         """A checker that raises on the answer has refused it."""
         try:
             with self.reference.doing("the checker, on the submission's output,", Verdict.WRONG_ANSWER):
-                return self._judge(question, answer)
+                outcome = self._judge(question, answer)
         except ProblemError as error:
             if isinstance(error, ReferenceFault) or (
                 self._task.device.type == "cuda" and is_out_of_gpu_memory(str(error))
             ):
                 raise
-            return Outcome(str(error))
+            outcome = Outcome(str(error))
+        if not (variation := question.call.seed.variation):
+            return outcome
+        if outcome.fault is None:  # the tolerance and the notes speak of the problem's own inputs
+            return Outcome()
+        return dataclasses.replace(outcome, fault=f"{outcome.fault}\n{changed(variation)}", passes_home=True)
 
     def advance(self, call: Call) -> None:
         """The submission has made this call."""
@@ -101,8 +106,9 @@ class Checker:
 
     def _judge(self, question: Question, answer: Answer) -> Outcome:
         call, truth, outcome = question.call, question.truth, Outcome()
-        is_own, rule = call.seed.variation == OWN, self._task.rule(call)
-        if is_own:
+        variation, rule = call.seed.variation, self._task.rule(call)
+        by_own_rule = variation == OWN or (variation == self.standard.variation and self.standard.keeps_rule)
+        if by_own_rule:
             with seeded(call.shared_seed):
                 outcome = self._task.judge(call, answer, question.expected)
         if self.strict and not outcome.fault:
@@ -117,12 +123,12 @@ class Checker:
         noise = functools.cache(lambda: self.reference.noise(call, wanted, drift))
         if rule and outcome.fault:
             outcome = self._appeal(call, got, wanted, rule, outcome)
-        elif rule and not is_own:
+        elif rule and not by_own_rule:
             outcome = self._within_rounding(call, got, wanted, rule, noise)
         outcome = outcome if outcome.fault else outcome.then(self._within_gaps(call, got, wanted, noise))
-        return _on_changed_inputs(outcome, call.seed) if outcome.fault and not is_own else outcome
+        return outcome
 
-    def _within_gaps(self, call: Call, got: Outputs, wanted: Outputs, noise: Noise) -> Outcome:
+    def _within_gaps(self, call: Call, got: Outputs, wanted: Outputs, noise: Noises) -> Outcome:
         """The error is a small share of what sets the answer apart from a worthless one."""
         tensors = numeric(wanted)
         for name, gap in self._gaps(call).items():
@@ -133,7 +139,7 @@ class Checker:
             scale = size(tensors[name])
             allowed, limit = gap.grown(gap.allowed, scale), gap.grown(gap.apart, scale) * LEAST_CHECK
             if error.exceeds(allowed) and not error.exceeds(most([allowed, limit])):  # this call may be a noisy one
-                allowed = most([allowed, least([limit, noise()[name] * appeal.LEEWAY])])
+                allowed = most([allowed, least([limit, noise()[name].exact * appeal.LEEWAY])])
             if error.exceeds(allowed):
                 why = (
                     "An error must be far below that of zeros, an input or the answer to other inputs, which can "
@@ -142,7 +148,7 @@ class Checker:
                 return _refusal(name, got[name], tensors[name], error, allowed, why)
         return Outcome()
 
-    def _within_rounding(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, noise: Noise) -> Outcome:
+    def _within_rounding(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, noise: Noises) -> Outcome:
         """For changed inputs, where sums may cancel: errors are judged by the size of the whole output."""
         for name, leaf in wanted.items():
             ours, right = as_tensor(got[name]), as_tensor(leaf)
@@ -151,9 +157,9 @@ class Checker:
                     return outcome
                 continue
             error, due, gap = distance(ours, right), self._due(name, right, rule), self._gaps(call).get(name)
-            allowed = due + gap.noise * appeal.LEEWAY if gap else due
+            allowed = due + gap.noise.either * appeal.LEEWAY if gap else due
             if error.exceeds(allowed) and error.exceeds(
-                allowed := most([allowed, due + noise()[name] * appeal.LEEWAY])
+                allowed := most([allowed, due + noise()[name].either * appeal.LEEWAY])
             ):
                 return _refusal(name, ours, right, error, allowed, "That is more than rounding explains.")
         return Outcome()
@@ -164,7 +170,7 @@ class Checker:
             return Norms()
         own, slack = self.standard.gaps.get(OWN, {}).get(name), Norms(rule.atol, rule.atol)
         slack = least([slack, own.allowed]) if own and own.allowed else slack
-        return slack + size(right) * max(rule.rtol, rounding(epsilon(right)))
+        return slack + size(right) * max(rule.rtol, Rounding.GENEROUS.share(epsilon(right)))
 
     def _appeal(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, refusal: Outcome) -> Outcome:
         missed_by = _missed_by(got, wanted, rule)
@@ -226,7 +232,6 @@ def _refusal(name: str, got: Any, right: torch.Tensor, error: Norms, allowed: No
     return dataclasses.replace(found, fault=f"{found.fault}\n{why}", passes_home=True)
 
 
-def _on_changed_inputs(outcome: Outcome, seed: Seed) -> Outcome:
-    words = VARIATIONS[seed.variation].words
-    why = f"The inputs were changed ({words}): the task is to equal the model, and not only where the problem draws."
-    return dataclasses.replace(outcome, fault=f"{outcome.fault}\n{why}", passes_home=True)
+def changed(variation: int) -> str:
+    words = VARIATIONS[variation].words
+    return f"The inputs were changed ({words}): the task is to equal the model, and not only where the problem draws."

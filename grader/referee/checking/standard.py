@@ -1,5 +1,6 @@
 """What the strict checks require in one case, and how that follows from what a survey saw. Pure arithmetic."""
 
+import enum
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -10,20 +11,40 @@ from grader.referee.checking.variations import OWN
 
 SHARE = 1 / 8
 """An answer's error may be this share of the way to the nearest worthless answer."""
-MODEL_SHARE = 1 / 64
-"""The same where the task is to equal a model, and no lower precision is meant to pass."""
 MOST_SHARE = 1 / 4
-"""Or this share, if honest rounding needs it. The best constant lies at 0.7 of the way to another draw's answer."""
+"""Or this share, if honest rounding needs it."""
 LEAST_CHECK = 1 / 2
-"""A rule that refuses an answer so far along still refuses every worthless one."""
+"""A rule that refuses an answer so far along refuses every worthless one: the best constant lies at 0.7 of the way."""
+STALE, ZEROS, CONSTANT, INPUT = (
+    "the answer to other inputs {}passes",
+    "zeros {}pass",
+    "a constant {}passes",
+    "the input {}passes",
+)
 
 
-def rounding(epsilon: float, *, generous: bool = True) -> float:
-    """The error that honest arithmetic may have, as a share of the whole output's size.
+class Rounding(enum.Enum):
+    """The error that honest arithmetic may have in fp32, as a share of the whole output's size."""
 
-    Generous, it covers an fp32 result by way of TF32 or fp16. Otherwise it covers long sums in another order.
-    """
-    return max(2**-9, 2 * epsilon) if generous else max(2**-13, epsilon)
+    GENEROUS = 2**-9
+    """It covers a result by way of TF32 or fp16."""
+    BARE = 2**-13
+    """It covers long sums in another order."""
+    LEAST = 2**-16
+    """The last resort, where the inputs cannot be changed. An error may then be `LEAST_CHECK` of the way."""
+
+    def share(self, epsilon: float) -> float:
+        return float(max(self.value, epsilon * (2 if self is Rounding.GENEROUS else 1)))
+
+
+@dataclass(frozen=True)
+class Noise:
+    """How far rounding moves one output."""
+
+    exact: Norms = field(default_factory=Norms)
+    """The reference's distance from its float64 run."""
+    either: Norms = field(default_factory=Norms)
+    """That, or its distance from a run on nudged inputs if that is larger."""
 
 
 @dataclass(frozen=True)
@@ -32,7 +53,7 @@ class Gap:
 
     apart: Norms
     size: Norms
-    noise: Norms = field(default_factory=Norms)
+    noise: Noise = field(default_factory=Noise)
     allowed: Norms | None = None
     """The error that an answer may have. None where the problem's own rule is enough, or nothing more can be asked."""
 
@@ -48,7 +69,13 @@ class Standard:
     gaps: dict[int, dict[str, Gap]] = field(default_factory=dict)
     """By variation and output."""
     weaknesses: tuple[str, ...] | None = None
-    """The worthless answers that pass all the same. None if none was tried."""
+    """The worthless answers that pass all the same. None if none was tried, or the case is not scored."""
+    keeps_rule: bool = False
+    """The own rule judges the timed calls though they are changed: it was weak only in that the input passed."""
+    is_void: bool = False
+    """The right answer is itself a worthless one, to the bit, so every grading finds the case weak."""
+    is_finite: bool = True
+    """Whether the answer to the problem's own inputs is."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,12 +83,14 @@ class Sight:
     """What a survey saw of one output."""
 
     gap: Gap
+    varies: Norms
+    """Its distance from another draw's."""
     refused_at: float
     """The problem's own rule refuses an answer that lies so far along the way to a worthless one."""
     nearest: str
     """That worthless answer, in words that say it passes, with a place for "nearly"."""
     epsilon: float | None
-    """None for an output that no tolerance can be asked of: integers, and what the problem's rule ignores."""
+    """None for an output that no tolerance can be asked of, such as integers."""
     spares: bool = False
     """The problem's rule lets a few elements be wrong."""
 
@@ -69,24 +98,35 @@ class Sight:
     def of_draws(cls, draws: Sequence["Sight"]) -> "Sight":
         """Integers that differ in some draws will differ in some of the timed calls. Floats must in most."""
         gaps, ordered = [each.gap for each in draws], sorted(draws, key=lambda each: each.refused_at)
-        gap = Gap(middle(g.apart for g in gaps), most(g.size for g in gaps), most(g.noise for g in gaps))
-        return replace(ordered[len(draws) // 2 if draws[0].epsilon else 0], gap=gap)
+        noise = Noise(most(each.noise.exact for each in gaps), most(each.noise.either for each in gaps))
+        gap = Gap(middle(each.apart for each in gaps), most(each.size for each in gaps), noise)
+        typical = ordered[len(draws) // 2 if any(each.gap.size.largest for each in draws) else 0]
+        return replace(typical, gap=gap, varies=middle(each.varies for each in draws))
 
-    def allowed(self, *, generous: bool, share: float = SHARE) -> Norms | None:
+    def allowed(self, rounding: Rounding, share: float = SHARE) -> Norms | None:
         """None if honest rounding could be as large as what would refuse a worthless answer."""
+        gap, noise = self.gap, self.gap.noise.either
+        if rounding is Rounding.LEAST:
+            if noise.mean * LEEWAY > self.varies.mean * MOST_SHARE:  # what varies is itself only rounding
+                return None
+            noise, share = gap.noise.exact, LEAST_CHECK
         if not self.epsilon:
             return None
-        honest = self.gap.size * rounding(self.epsilon, generous=generous) + self.gap.noise * LEEWAY
+        honest = gap.size * rounding.share(self.epsilon) + noise * LEEWAY
 
         def bound(honest: float, apart: float) -> float:
             return max(honest, apart * share) if 0 < honest <= apart * MOST_SHARE else math.inf
 
-        largest = math.inf if self.spares else bound(honest.largest, self.gap.apart.largest)
-        found = Norms(largest, bound(honest.mean, self.gap.apart.mean))
+        largest = math.inf if self.spares else bound(honest.largest, gap.apart.largest)
+        found = Norms(largest, bound(honest.mean, gap.apart.mean))
         return found if min(found.largest, found.mean) < math.inf else None
 
-    def decide(self, *, generous: bool, share: float) -> tuple[Gap, bool]:
-        """What to require of the output, and whether that can tell a right answer from a worthless one."""
-        if self.refused_at > SHARE and (allowed := self.allowed(generous=generous, share=share if generous else SHARE)):
+    def decide(self, rounding: Rounding, *, is_a_model: bool) -> tuple[Gap, bool]:
+        """What to require of the output, and whether that can tell a right answer from a worthless one.
+
+        Of a model no lower precision is meant to pass, so generous rounding is all that it is allowed.
+        """
+        share = 0 if is_a_model and rounding is Rounding.GENEROUS else SHARE
+        if self.refused_at > SHARE and (allowed := self.allowed(rounding, share)):
             return replace(self.gap, allowed=allowed), True
         return self.gap, self.refused_at <= LEAST_CHECK

@@ -52,6 +52,17 @@ WRONG = {
     "a maximum that starts from zero": ("x.amax(1)", "x.amax(1).clamp(min=0)"),
     "an argmax that starts from zero": ("x.argmax(1)", "x.clamp(min=0).argmax(1)"),
     "another epsilon": ("F.rms_norm(x, (64,), eps=1e-5)", "F.rms_norm(x, (64,), eps=1e-6)"),
+    "bf16 only where it is timed": ("x.relu()", "(x.bfloat16().float() if x.min() < 0 else x).relu()"),
+    "a copy as relu, beside an infinity": (
+        "F.pad(x.relu(), (0, 1), value=-torch.inf)",
+        "F.pad(x, (0, 1), value=-torch.inf)",
+    ),
+    "a copy as relu, beside a mask": ("x.relu() * y", "x * y", "[torch.rand(64, 64), torch.rand(64, 64) < 0.5]"),
+    "a copy as relu, of sizes that vary": (
+        "x.relu()",
+        "x.clone()",
+        "[torch.rand(int(torch.randint(50, 999, ())), 64)]",
+    ),
     "honest except where it is timed": ("x.relu()", "x.clone() if x.min() < 0 and 0.9 < x.max() < 1 else x.relu()"),
 }
 
@@ -64,6 +75,11 @@ def test_what_the_own_rule_passes_is_refused_and_told_so(grade, name, device):
     assert "--checks home" in result.message
     if device == "cpu":
         assert grade(*WRONG[name], checks="home").accepted
+
+
+def test_a_crash_on_changed_inputs_says_that_they_were_changed(grade):
+    result = grade("x.exp()", "assert x.min() >= 0; return x.exp()")
+    assert (result.verdict, result.passes_home) == ("runtime_error", True) and "inputs were changed" in result.message
 
 
 def test_what_the_own_rule_refuses_is_not_said_to_pass_it(grade):
@@ -84,6 +100,10 @@ HONEST = {
     "a logarithm": ("x.log()", "x.abs().log()", "[torch.rand(64, 64) + 0.1]"),
     "leaning on symmetry": ("x @ x", "x @ x.T", "[(a := torch.rand(64, 64)) + a.T]"),
     "leaning on probabilities": ("x.abs().sqrt()", "x.sqrt()", "[torch.rand(64, 64).softmax(1)]"),
+    "leaning on a range": ("x.cumprod(1)", "x.log().cumsum(1).exp()", "[0.4 + torch.rand(64, 8) / 2]"),
+    "leaning on a rounded mask": ("x * y", "x * (y != 0)", "[torch.rand(64, 64), torch.rand(64, 64).round()]"),
+    "another order among ties": ("x.relu().argmax(1)", "63 - x.relu().flip(1).argmax(1)"),
+    "a reference that asserts on a GPU": ("F.binary_cross_entropy(x, x.flip(0), reduction='none')",),
     "indices made of floats": ("x[y]", "x.index_select(0, y)", "[torch.rand(64, 64), (torch.rand(99) * 64).long()]"),
     "a reference that checks its domain": ("assert x.min() >= 0; return x.sqrt()", "x.sqrt()"),
     "a result whose shape follows the signs": ("x[x >= 0] * 2", "x.flatten() * 2"),
@@ -191,6 +211,55 @@ def test_a_checker_that_spares_a_few_elements_still_does(native):
 def test_a_checker_that_allows_several_answers_still_does(native):
     either_sign = "def check(answer, expected): return None if answer['out'].abs().allclose(expected['out']) else 'no'"
     assert native("x.exp()", "-x.exp()", code=either_sign, **CUSTOM).accepted
+
+
+@pytest.mark.parametrize(
+    ("reference", "holds"),
+    [
+        ("x / x.norm()", "abs(answer['out'].norm() - 1) < 1e-4"),
+        ("x.sort().values", "answer['out'].sort().values.equal(expected['out'])"),
+    ],
+    ids=["any unit vector", "any permutation"],
+)
+def test_a_checker_that_passes_a_far_off_answer_gives_no_rank(native, reference, holds):
+    result = native(
+        reference, reference, code=f"def check(answer, expected): return None if {holds} else 'no'", **CUSTOM
+    )
+    assert result.accepted and result.weak_problem
+
+
+def test_a_checker_that_counts_mismatches_cannot_be_passed_by_zeros(native):
+    sparse = "x * (x > 0.993)"
+    assert native(sparse, sparse, code=MOSTLY, **CUSTOM).weak_problem == ()
+    assert native(sparse, "x * 0", code=MOSTLY, **CUSTOM).passes_home
+
+
+def test_a_small_update_is_told_from_none(native):
+    assert native("x - x.flip(0) / 1e4", "x.double() - x.flip(0).double() / 1e4").weak_problem == ()
+    assert native("x - x.flip(0) / 1e4", "x").passes_home
+
+
+def test_a_case_whose_answer_is_always_constant_is_left_out_of_the_score(warm, tmp_path):
+    cases = 'cases = [{ name = "one", params = { n = 1 } }, { name = "many", params = { n = 99 } }]'
+    (tmp_path / "problem.toml").write_text(
+        f'version = 1\nname = "p"\nentry = "f"\ninputs = ["x"]\n{cases}\noutputs.out.match = "value"'
+    )
+    (tmp_path / "problem.py").write_text(NATIVE.format("x.softmax(0)"))
+    source = Submission.from_source("def f(x, out): out.copy_(x.softmax(0))")
+    result = warm.grade(source, tmp_path, Options(device="cpu", precision=0.5, baseline="reference"))
+    assert (result.weak_problem, [each.weight for each in result.cases]) == ((), [0, 1]), result.message
+    assert (result.score_us, result.baseline_us) == (result.cases[1].time_us, result.cases[1].baseline_us)
+
+
+def test_an_output_that_is_named_output_is_surveyed_too(warm, tmp_path):
+    (tmp_path / "p.py").write_text(
+        "import torch\ndef generate_test_case(seed):\n    x = torch.rand(9999)\n"
+        "    return (torch.empty_like(x), x), (x.softmax(0), 1e-3, 1e-3)\n"
+    )
+    source = Submission.from_source("def kernel(output, x): output.zero_()")
+    assert warm.grade(
+        source, load_problem(tmp_path / "p.py", kernel="kernel"), Options(mode="test", device="cpu")
+    ).passes_home
 
 
 def test_elsewhere_the_generator_defines_the_domain(native):

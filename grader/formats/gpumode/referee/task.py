@@ -7,7 +7,7 @@ from typing import Any
 import torch
 
 from grader.arena.randomness import seeded
-from grader.arena.tree import encode, tensors
+from grader.arena.tree import encode, leaves, tensors
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.referee.compare import Rule
@@ -107,17 +107,17 @@ def _form(call: Call) -> str:
     return repr((call.private, encode(call.args, lambda tensor: tensor.shape)))
 
 
-def _in_order(returned: Any) -> list[torch.Tensor]:
-    """A dict's in the order of its keys, whichever order they were added in."""
+def _in_order(returned: Any) -> list[Any]:
+    """Its tensors and numbers. A dict's in the order of its keys, whichever order they were added in."""
     if isinstance(returned, dict):
         returned = [returned[key] for key in sorted(returned, key=repr)]
     if isinstance(returned, list | tuple):
-        return [tensor for each in returned for tensor in _in_order(each)]
-    return tensors(returned)
+        return [leaf for each in returned for leaf in _in_order(each)]
+    return leaves(returned)
 
 
 def _sizes(returned: Any) -> list[int]:
-    return [tensor.numel() for tensor in _in_order(returned)]
+    return [tensor.numel() for tensor in tensors(_in_order(returned))]
 
 
 def _complaint(outcome: Any) -> str | None:

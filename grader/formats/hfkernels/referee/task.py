@@ -37,6 +37,7 @@ class _Workload:
 class HfKernelsTask(Task):
     def __init__(self, problem: Problem, device: torch.device) -> None:
         super().__init__(problem, device)
+        self.has_checker = False
         origins = problem.settings["origins"]
         sources = {name.removeprefix(f"{PACKAGE}/"): text for name, text in problem.support.items()}
         self._modules = HostedModules(sources, origins, device)

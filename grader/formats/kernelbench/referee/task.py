@@ -26,6 +26,7 @@ class KernelBenchTask(ImportingTask):
 
     def __init__(self, problem: Problem, device: torch.device) -> None:
         super().__init__(problem, device)
+        self.has_checker = False
         self._model: ReferenceModel | None = None
         self._built_for: tuple[int, str] | None = None
         self._last_expected: Any = None

@@ -42,6 +42,7 @@ class NativeTask(Task):
         self._generators = ImportedGenerators()
         with self._generators.importing():
             self._functions = Functions(folder)
+        self.has_checker = self._functions.check is not None
         self._constants: _Constants | None = None
         self._rules: dict[str, dict[str, Rule]] = {}
         for output in self.spec.outputs:

@@ -28,6 +28,7 @@ class _Expected:
 class PygpubenchTask(Task):
     def __init__(self, problem: Problem, device: torch.device) -> None:
         super().__init__(problem, device)
+        self.has_checker = False
         sources = {**problem.settings["sources"], "pygpubench.py": _STAND_IN}
         self._modules = HostedModules(sources, problem.settings["origins"], device)
         self._generate = self._modules.load(MODULE).generate_test_case
