@@ -17,13 +17,14 @@ if TYPE_CHECKING:
     from grader.core.problem import Problem
     from grader.core.result import CaseResult, Progress, Result, Verdict
     from grader.core.submission import Submission
-    from grader.errors import Cancelled, GraderError, ProblemError, UsageError, VerificationError
+    from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError, VerificationError
     from grader.formats.find import load_problem
     from grader.records.record import verify_record
 
 __all__ = [
     "Cancelled",
     "CaseResult",
+    "DiskError",
     "Grader",
     "GraderError",
     "Options",
@@ -53,7 +54,7 @@ _HOMES = {
     "core.problem": "Problem",
     "core.result": "CaseResult Progress Result Verdict",
     "core.submission": "Submission",
-    "errors": "Cancelled GraderError ProblemError UsageError VerificationError",
+    "errors": "Cancelled DiskError GraderError ProblemError UsageError VerificationError",
     "formats.find": "load_problem",
     "records.record": "verify_record",
 }

@@ -14,11 +14,8 @@ class UsageError(GraderError):
     """The request cannot be graded as it stands: a bad file, name or option. The command line exits with 2."""
 
 
-class DiskError(UsageError):
-    """A disk is full or failing, or a record could not be written after its grading. The command line exits with 3.
-
-    It is a `UsageError` because callers catch that for any file that cannot be written.
-    """
+class DiskError(GraderError):
+    """A disk is full or failing, or a record could not be written after its grading. The command line exits with 3."""
 
     result: "Result | None" = None
     """The grading whose record is lost, if it had been finished."""

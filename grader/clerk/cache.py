@@ -14,7 +14,7 @@ import orjson
 
 from grader.core.files import MIB, write_atomically
 from grader.core.problem import Limits
-from grader.errors import UsageError
+from grader.errors import DiskError, UsageError
 from grader.host import paths
 
 MAX_BYTES, MAX_TOTAL_BYTES = 256 * MIB, 2048 * MIB
@@ -37,7 +37,7 @@ class Place:
     def write(self, data: bytes) -> None:
         if len(data) > MAX_BYTES:
             return
-        with contextlib.suppress(OSError, UsageError):
+        with contextlib.suppress(OSError, DiskError, UsageError):
             self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             write_atomically(self.path, data)
             total = 0

@@ -59,7 +59,7 @@ class Grader:
         """Every verdict is a `Result`, with a signed record at `record` or in the user's records folder.
 
         Raises `UsageError` for a bad request, `ProblemError` if the problem cannot be read, and `Cancelled`.
-        If the record cannot be written afterwards, as on a full disk, the `UsageError` holds the `result`.
+        If the record cannot be written afterwards, as on a full disk, the `DiskError` holds the `result`.
         """
         options = options or Options()
         submission = submission if isinstance(submission, Submission) else Submission.from_path(submission)
@@ -73,7 +73,7 @@ class Grader:
             return result
         try:
             write_atomically(path, sign_record(result, self._key))
-        except UsageError as error:  # the path was writable before the grading, so the request was good
+        except (DiskError, UsageError) as error:  # the path was good before the grading, so the request was too
             unsaved = DiskError(str(error))
             unsaved.result = result
             raise unsaved from None

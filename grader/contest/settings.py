@@ -11,7 +11,7 @@ from grader.contest.copies import find_copy, keep_copy
 from grader.contest.refusals import NotFound
 from grader.core.files import StrPath
 from grader.core.problem import Problem
-from grader.errors import GraderError, UsageError
+from grader.errors import DiskError, GraderError, UsageError
 from grader.queue.job import Job
 
 
@@ -27,7 +27,7 @@ class Settings:
         """Take up edits to the settings and the problems. While those have a mistake, the last good ones hold."""
         try:
             config, self.config_error = read_config(self.folder), None
-        except UsageError as error:
+        except (DiskError, UsageError) as error:
             self.config_error = str(error)
             return
         if config != self.config:

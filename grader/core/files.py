@@ -61,7 +61,7 @@ def without_bom(data: bytes) -> bytes:
 
 
 def check_writable(path: StrPath, what: str = "record") -> None:
-    """Raise `UsageError` now if `write_atomically` would fail later, and leave nothing behind."""
+    """Raise now if `write_atomically` would fail later, and leave nothing behind."""
     with explained(f"write the {what} to", path), _draft(_target(path), b"\n", 0o600):
         pass
 

@@ -69,7 +69,7 @@ class Runner:
         except Cancelled:
             raise
         except UsageError as error:
-            self.check_device()  # A full disk or a lost GPU raises this too, and would fail every job in turn.
+            self.check_device()  # A lost GPU raises this too, and would fail every job in turn.
             return self.give_up(job_id, job, Verdict.PROBLEM_ERROR, str(error))
         except ProblemError as error:
             return self.give_up(job_id, job, Verdict.PROBLEM_ERROR, str(error))

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from grader.arena.randomness import derive, seed_globals
-
-__all__ = ["Seed", "case_seeds", "derive", "seed_globals"]
+from grader.arena.randomness import derive
 
 BITS = 63
 _VARIATION = 10**38

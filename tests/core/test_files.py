@@ -4,7 +4,7 @@ import os
 import pytest
 
 from grader.core.files import check_writable, read_file, write_atomically
-from grader.errors import UsageError
+from grader.errors import DiskError, UsageError
 from grader.records.keys import generate_key
 
 
@@ -15,7 +15,7 @@ def test_a_failed_write_keeps_the_old_file_and_leaves_no_draft(tmp_path, monkeyp
     path = tmp_path / "record.json"
     write_atomically(path, b"old")
     monkeypatch.setattr(os, "fsync", full)
-    with pytest.raises(UsageError, match=r"record\.json: no space left"):
+    with pytest.raises(DiskError, match=r"record\.json: no space left"):
         write_atomically(path, b"new")
     assert [(each, each.read_bytes()) for each in tmp_path.iterdir()] == [(path, b"old")]
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 import yaml
 
-from grader.referee.seeds import Seed, seed_globals
+from grader.arena.randomness import seed_globals
+from grader.referee.seeds import Seed
 
 SCALE = """
     import torch

@@ -1,15 +1,15 @@
-"""Stores what a release makes and offers, in the folder named for its version. Run it once for each release:
+"""Stores what a release makes and answers, in a folder named for it. Run it once for each release:
 
-    PYTHONPATH=CHECKOUT_OF_THE_RELEASE .ci/postgres python tests/released/make.py
+    PYTHONPATH=CHECKOUT_OF_THE_RELEASE .ci/postgres python tests/released/make.py NAME
 
-First give that folder the `foreign/`, `ruff.toml` and `.gitattributes` of the last release. Once committed, the folder
-is never edited or made again: a test that fails on it has found a broken promise.
+Once committed, the folder is never made again: a test that fails on it has found a broken promise.
 """
 
 import contextlib
 import json
 import os
 import re
+import shutil
 import sqlite3
 import subprocess
 import sys
@@ -21,13 +21,9 @@ from offer import KEY, PUBLIC_KEY
 
 import grader
 
-FOLDER = Path(__file__).resolve().parent / grader.__version__
+HERE = Path(__file__).resolve().parent
 RIGHT, WRONG = "axpy/submissions/accepted/torch_eager.py", "axpy/submissions/wrong_answer/forgets_a.py"
-PROBLEMS = (
-    *("causal_conv1d", "matmul", "nvfp4_swizzle", "relu", "top_k", "./axpy"),
-    *("foreign/kernelbench.py", "foreign/gpu_mode", "foreign/hf_kernels/benchmarks/benchmark.py"),
-    "foreign/pygpubench_double.py",
-)
+PROBLEMS = ("causal_conv1d", "matmul", "nvfp4_swizzle", "relu", "top_k", "./axpy")
 LINES = (
     f"verify records/accepted.json --key {PUBLIC_KEY} --submission {RIGHT}",
     f"verify records/refused.json --key {PUBLIC_KEY}",
@@ -57,6 +53,14 @@ def fill_queue(url):
     grade(f"submit queue/relu {job} --id waiting --user bob --timeout 200 --memory-limit 8192")
 
 
+def fill_batch():
+    """A line with a run, one without, and one that gave no code."""
+    lines = [{"id": "right", "run": "a", "source": Path(RIGHT).read_text()}, {"id": 2, "source": None}]
+    Path("samples.jsonl").write_text("".join(json.dumps(line | {"problem": "axpy"}) + "\n" for line in lines))
+    grade(f"batch samples.jsonl --problems axpy --out batch --device cpu --mode test --key {KEY}")
+    os.remove("batch/.lock")
+
+
 def store(name, value):
     """One line for each entry of each part."""
 
@@ -72,7 +76,10 @@ def main(scratch):
     (scratch / "sitecustomize.py").write_text(ANONYMOUS)
     os.environ["PYTHONPATH"] = f"{Path(grader.__file__).parent.parent}{os.pathsep}{scratch}"
     os.environ["GRADER_HOME"] = str(scratch / "home")
-    os.chdir(FOLDER)
+    os.mkdir(scratch / "release")  # A batch's results state where their records are.
+    os.chdir(scratch / "release")
+    for name in ("ruff.toml", ".gitattributes"):
+        shutil.copy(HERE / "0.1.0" / name, name)
     grade(f"keygen {KEY}")
     grade("problem new axpy")
 
@@ -91,14 +98,18 @@ def main(scratch):
     dump = subprocess.check_output(["pg_dump", "--inserts", "--no-owner", "--no-privileges", url], text=True)
     Path("queue/postgres.sql").write_text(re.sub(r"(?m)^(--.*|\\.*)?\n", "", dump))  # Comments, and psql's commands
 
+    fill_batch()
+    source = Path(grader.load_problem("relu").path, "submissions/accepted/cpp_loop.cpp")
+    grade(f"build {source} --problem relu --arch cpu --out built")
+    grade("debug queue/relu --problem relu --device cpu --case length333 --save saved.pt")
+
     listing = {
         "digests": {name: grader.load_problem(name).sha256 for name in PROBLEMS},
         "exit_codes": {verdict.value: verdict.exit_code for verdict in grader.Verdict},
         "answers": {line: offer.answer(line) for line in LINES},
-        "commands": offer.command_line(),
-        "python": offer.python_api(),
     }
     store("offered.json", listing)
+    shutil.copytree(".", HERE / sys.argv[1], ignore=shutil.ignore_patterns("__pycache__"))
 
 
 if __name__ == "__main__":

@@ -1,9 +1,10 @@
-"""What users stored with a release opens whole: records, keys, problems and queues."""
+"""What users stored with a release opens whole: records, keys, problems, queues, batches, builds and inputs."""
 
 import base64
 import contextlib
 import json
 import os
+import platform
 import sqlite3
 import uuid
 from pathlib import Path
@@ -11,11 +12,14 @@ from pathlib import Path
 import psycopg
 import pytest
 import sqlalchemy as sa
+import torch
 
 from grader import Options, load_problem, verify_record
 from grader.queue import Queue
+from tests.released.conftest import RELEASES
 from tests.released.offer import KEY, PUBLIC_KEY, command
 
+since_batches = pytest.mark.parametrize("released", RELEASES[1:], ids=lambda folder: folder.name, indirect=True)
 RIGHT, WRONG = "axpy/submissions/accepted/torch_eager.py", "axpy/submissions/wrong_answer/forgets_a.py"
 
 
@@ -119,3 +123,40 @@ def test_a_queue_keeps_its_record_and_the_old_key_signs_its_waiting_job(released
     assert (new.verdict, new.problem.sha256) == ("accepted", released["digests"]["relu"]), new.message
     for name in ("job", "user", "mode", "cases", "timeout", "memory_limit"):
         assert getattr(new.options, name) == getattr(asked, name)
+
+
+@since_batches
+def test_a_batch_resumes_and_is_graded_again_by_todays_checks(released):
+    def results():
+        return {line["id"]: line for line in map(json.loads, Path("batch/results.jsonl").read_text().splitlines())}
+
+    old, batch_id = results(), json.loads(Path("batch/batch.json").read_text())["id"]
+    for line in old.values():
+        assert verify_record(f"batch/records/{Path(line['record']).name}", PUBLIC_KEY).verdict == line["verdict"]
+    flags = f"samples.jsonl --problems axpy --out batch --device cpu --mode test --key {KEY} --json".split()
+    code, out = command("batch", *flags)
+    assert (code, json.loads(out)["verdicts"]) == (0, {"accepted": 1, "build_error": 1})
+    assert json.loads(Path("batch/batch.json").read_text())["id"] == batch_id
+    assert Path("batch/results.jsonl").read_text().count("\n") == len(old)
+    for name, line in (new := results()).items():
+        assert (line["verdict"], line["checks_version"] > 1) == (old[name]["verdict"], True)
+    assert (command("batch", *flags), results()) == ((0, out), new)
+
+
+@since_batches
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the library was built for x86-64")
+def test_a_built_folder_is_graded_as_it_is(released, warm):
+    result = warm.grade("built", "relu", Options(mode="test", device="cpu", cases=("length333",)))
+    assert (result.verdict, result.build.prebuilt) == ("accepted", True), result.message
+
+
+@since_batches
+def test_saved_inputs_load_and_their_seed_draws_them_again(released, cli):
+    old = torch.load("saved.pt")
+    again = ["--problem", old["problem"], "--case", old["case"], "--seed", old["seed"], "--save", "saved.pt"]
+    done = cli("debug", "queue/relu", "--device", "cpu", *again)
+    assert done.returncode == 0, done.stderr
+    new = torch.load("saved.pt")
+    for name in ("version", "problem", "case", "seed"):
+        assert new[name] == old[name]
+    torch.testing.assert_close(*((each["args"][0], each["expected_outputs"]) for each in (new, old)), equal_nan=True)

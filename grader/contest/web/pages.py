@@ -21,7 +21,7 @@ from grader.contest.web.rendering import PAGE_ROWS
 from grader.contest.web.replies import attachment, download
 from grader.contest.web.statuses import explain
 from grader.contest.web.visits import Posting, Text, Visit, Visiting
-from grader.errors import UsageError
+from grader.errors import DiskError, UsageError
 from grader.records.keys import public_path
 
 router = APIRouter(include_in_schema=False)
@@ -121,7 +121,7 @@ def enter(
         file = UploadFile(io.BytesIO(draft.text.encode()), filename=draft.file_name(problem))
     try:
         return visit.redirect(f"/entries/{site.enter(visit.request, user, problem, mode, file, once=True)}")
-    except UsageError as error:
+    except (DiskError, UsageError) as error:
         status, message, _ = explain(error)
         return _problem_page(visit, site.board_now(problem, user), status, page=1, draft=draft, message=message)
 

@@ -10,7 +10,7 @@ from starlette.exceptions import HTTPException
 from grader.contest.refusals import Forbidden, NameTaken, NotFound, NotSignedIn, TooMany
 from grader.core.files import TooLarge
 from grader.core.text import one_line
-from grader.errors import DiskError, UsageError
+from grader.errors import UsageError
 
 _STATUSES = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, NameTaken: 409, TooLarge: 413, TooMany: 429}
 log = logging.getLogger(__name__)
@@ -25,7 +25,7 @@ def explain(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         return 422, " ".join(faults), {}
     if isinstance(error, TooMany):
         return 429, str(error), {"Retry-After": str(max(1, math.ceil(error.retry_seconds)))}
-    if isinstance(error, UsageError) and not isinstance(error, DiskError):
+    if isinstance(error, UsageError):
         status = _STATUSES.get(type(error), 422)
         return status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     log.error("%s", error)  # It may name the server's files.

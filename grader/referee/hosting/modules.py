@@ -12,11 +12,12 @@ from typing import Any
 
 import torch
 
+from grader.arena.randomness import derive
 from grader.referee.hosting import flags
 from grader.referee.hosting.generators import ImportedGenerators
 from grader.referee.hosting.modes import Blanks, OnCpu
 from grader.referee.hosting.seeding import Seeding, replaced
-from grader.referee.seeds import Seed, derive
+from grader.referee.seeds import Seed
 
 
 class _Importer:

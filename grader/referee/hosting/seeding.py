@@ -8,8 +8,8 @@ from typing import Any
 import numpy
 import torch
 
+from grader.arena.randomness import derive
 from grader.referee.hosting.modes import off_cuda
-from grader.referee.seeds import derive
 
 _GENERATOR: Any = torch.Generator
 _SEEDERS = (

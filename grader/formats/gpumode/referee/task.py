@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from grader.arena.randomness import seeded
+from grader.arena.randomness import derive, seeded
 from grader.arena.tree import encode, tensors
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
@@ -16,7 +16,7 @@ from grader.referee.hosting.samples import large_samples_on
 from grader.referee.hosting.seeding import replaced
 from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome
-from grader.referee.seeds import Seed, derive
+from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, ReferenceFault
 
 

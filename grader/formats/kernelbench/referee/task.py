@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from grader.arena.models import place
+from grader.arena.randomness import derive
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.formats.kernelbench.describe import MODULE, PRECISIONS
@@ -16,7 +17,7 @@ from grader.referee.compare import Rule
 from grader.referee.hosting.imports import ImportingTask
 from grader.referee.hosting.values import compare_returned
 from grader.referee.outcome import Outcome
-from grader.referee.seeds import Seed, derive
+from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call
 
 

@@ -9,6 +9,7 @@ from typing import Any
 
 import torch
 
+from grader.arena.randomness import derive, seed_globals
 from grader.arena.tree import tensors
 from grader.core.problem import Case, Problem
 from grader.core.result import Work
@@ -21,7 +22,7 @@ from grader.referee.compare import Rule, compare, misfit, refines
 from grader.referee.hosting.generators import ImportedGenerators
 from grader.referee.layout import require_dense
 from grader.referee.outcome import Outcome, combined
-from grader.referee.seeds import Seed, derive, seed_globals
+from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Task, poison
 
 

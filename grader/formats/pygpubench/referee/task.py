@@ -7,13 +7,14 @@ from typing import Any
 
 import torch
 
+from grader.arena.randomness import derive
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError, UsageError
 from grader.formats.pygpubench.describe import MODULE
 from grader.referee.compare import Rule, bits, compare
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.outcome import Outcome
-from grader.referee.seeds import Seed, derive
+from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Task, poison
 
 _STAND_IN = resources.files(__package__).joinpath("stand_in.py").read_text(encoding="utf-8")
