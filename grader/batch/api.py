@@ -35,20 +35,21 @@ def grade_batch(
 
     `problems` is the folder in which samples name their problems, which are otherwise installed ones. `options`
     default to those of `grade batch`, and `devices` replaces the device in them. `jobs` samples are built at once.
-    Each record is written in the folder `records`, under a name made from the id, or else in a new folder among the
-    user's records. Pass a `grader` to sign with its key, and to keep torch and baselines between batches.
+    Each record is written in the folder `records`, under a new name made from the id, or else in a new folder among
+    the user's records. Pass a `grader` to sign with its key, and to keep torch and baselines between batches.
 
     Raises `GraderError` if a device fails. Closing the generator stops the gradings that are running.
     """
-    names = name_devices([devices] if isinstance(devices, str) else devices or [(options or Options()).device])
+    asked = [devices] if isinstance(devices, str) else devices or [(options or Options()).device]
+    names = name_devices(asked)
     options = options or Options(precision=PRECISION, baseline="reference", audit=True, kernel_share=names != ["cpu"])
     loader = Loader(problems, case_args)
     folder = Path(records or paths.records_folder() / f"batch-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
     exposure.require_hidden([("records folder", folder)], exposure.readable())
     with contextlib.nullcontext(grader._engine) if grader else Engine() as engine:
-        local = Local(engine, options, names, jobs)
+        local = Local(engine, options, asked, jobs)
         with explained("make the records folder", folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.closing(local.grade(map(loader.load, samples))) as gradings:
             for graded in gradings:
-                yield graded.id, store_record(folder.absolute(), graded)
+                yield graded.id, store_record(folder.absolute(), graded, replace=False)

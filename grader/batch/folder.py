@@ -7,7 +7,7 @@ import hashlib
 import os
 import re
 import secrets
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -15,8 +15,8 @@ import msgspec
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from grader.batch.sample import Graded
-from grader.core.files import MIB, StrPath, explained, read_file, write_atomically
+from grader.batch.sample import Graded, key_of
+from grader.core.files import MIB, StrPath, explained, read_file, write_atomically, write_new
 from grader.core.result import Result
 from grader.core.text import one_line, valid
 from grader.errors import UsageError, VerificationError
@@ -38,6 +38,7 @@ class _Stored:
     format: int
     id: str
     settings: dict[str, Any]
+    input_path: str | None = None
 
 
 def file_name(text: str) -> str:
@@ -46,9 +47,16 @@ def file_name(text: str) -> str:
     return f"{stem or 'sample'}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
-def store_record(folder: Path, graded: Graded) -> Result:
-    path = folder / f"{file_name(str(graded.id))}.json"
-    write_atomically(path, graded.record)
+def store_record(folder: Path, graded: Graded, *, replace: bool) -> Result:
+    """Without `replace`, a name that is taken gets the record's own digest added."""
+    path = folder / f"{file_name(key_of(graded.id, graded.scope))}.json"
+    if replace:
+        write_atomically(path, graded.record)
+    else:
+        with explained("write the record to", path):
+            if not write_new(path, graded.record, 0o666):
+                path = path.with_stem(f"{path.stem}-{hashlib.sha256(graded.record).hexdigest()[:16]}")
+                write_new(path, graded.record, 0o666)
     return dataclasses.replace(graded.result, record=valid(str(path)))
 
 
@@ -67,17 +75,29 @@ def open_folder(path: StrPath, settings: Mapping[str, Any]) -> Iterator["Folder"
                 fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             except BlockingIOError:
                 raise ValueError("another batch is running in it") from None
-            batch_id = _agree_on_settings(root, settings)
+            stored = _agree_on_settings(root, settings)
             (root / RECORDS).mkdir(exist_ok=True)
             _remove_drafts(root / RECORDS)
-        folder = Folder(root, batch_id, journal)
+        folder = Folder(root, stored, journal)
         stack.callback(lambda: folder.journal.close())
         yield folder
 
 
 class Folder:
-    def __init__(self, root: Path, batch_id: str, journal: BinaryIO) -> None:
-        self.root, self.id, self.journal = root, batch_id, journal
+    def __init__(self, root: Path, stored: _Stored, journal: BinaryIO) -> None:
+        self.root, self.id, self.journal, self._stored = root, stored.id, journal, stored
+
+    def claim(self, source: str, foreign_result: Callable[[], str | None]) -> None:
+        """Comes before any result is added. An input at another path must be the same one, moved or grown."""
+        path = valid(os.path.realpath(source))
+        if path != self._stored.input_path and (foreign := foreign_result()):
+            raise UsageError(
+                f"Cannot use the output folder {one_line(str(self.root))}: its results are of "
+                f"{one_line(self._stored.input_path or 'another input')}, and {one_line(path)} lacks or changes "
+                f"the sample {foreign!r}. Choose another --out."
+            )
+        stored = dataclasses.replace(self._stored, input_path=path)
+        write_atomically(self.root / SETTINGS, orjson.dumps(stored, option=orjson.OPT_INDENT_2), "batch's settings")
 
     def lines(self) -> Iterator[tuple[int, bytes]]:
         """Each whole line of the results, with its offset. What a kill left of a last line is cut off."""
@@ -93,13 +113,14 @@ class Folder:
         self.journal.seek(offset)
         return self.journal.readline()
 
-    def has_record(self, sample_id: str) -> bool:
-        return (self.root / RECORDS / f"{file_name(sample_id)}.json").is_file()
+    def has_record(self, key: str) -> bool:
+        return (self.root / RECORDS / f"{file_name(key)}.json").is_file()
 
     def add(self, graded: Graded) -> tuple[int, bytes]:
         """The record goes first, so that a line never lacks one."""
-        result = store_record(self.root / RECORDS, graded)
-        line = orjson.dumps({"id": graded.id, **result.to_json()}, option=orjson.OPT_APPEND_NEWLINE)
+        result = store_record(self.root / RECORDS, graded, replace=True)
+        run = {"run": graded.scope} if graded.scope else {}
+        line = orjson.dumps({"id": graded.id, **run, **result.to_json()}, option=orjson.OPT_APPEND_NEWLINE)
         with explained("write to", self.root / RESULTS):
             offset = self.journal.seek(0, os.SEEK_END)
             self.journal.write(line)
@@ -151,9 +172,8 @@ def _require_nothing_to_lose(root: Path) -> None:
         )
 
 
-def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> str:
-    """Returns the batch's id."""
-    wanted, batch_id = orjson.loads(orjson.dumps(settings)), secrets.token_hex(6)
+def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> _Stored:
+    wanted = orjson.loads(orjson.dumps(settings))
     if (root / SETTINGS).exists():
         try:
             stored = msgspec.json.decode(read_file(root / SETTINGS, "batch's settings", MIB), type=_Stored)
@@ -163,16 +183,14 @@ def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> str:
             raise ValueError(f"it is in format {stored.format}, and this version of the grader reads format {FORMAT}")
         changed = next((name for name, value in stored.settings.items() if wanted.get(name) != value), None)
         if changed is None:  # it may be from before a setting existed, which is added
-            batch_id = stored.id
-        elif (root / RESULTS).stat().st_size:
+            return dataclasses.replace(stored, settings=wanted)
+        if (root / RESULTS).stat().st_size:
             was, now = (orjson.dumps(each.get(changed)).decode() for each in (stored.settings, wanted))
             raise ValueError(
                 f"its results were made with {changed} {one_line(was)}, not {one_line(now)}. "
                 "Resume it as it was started, or choose another --out"
             )
-    stored = _Stored(FORMAT, batch_id, wanted)
-    write_atomically(root / SETTINGS, orjson.dumps(stored, option=orjson.OPT_INDENT_2), "batch's settings")
-    return stored.id
+    return _Stored(FORMAT, secrets.token_hex(6), wanted)
 
 
 def _remove_drafts(folder: Path) -> None:

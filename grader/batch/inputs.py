@@ -34,6 +34,8 @@ class Entry:
     where: str
     """Its place, for a person: a line or a file."""
     run: str = ""
+    scope: str = ""
+    """The run again, if the id is unique only within it."""
     level: str = ""
     problem_id: str | None = None
     sample_id: int | None = None
@@ -71,8 +73,8 @@ def open_input(path: str, loader: Loader) -> Iterator[Input]:
 class _Line:
     id: str | int
     problem: str | int
-    source: str | None
-    """None is a generation that gave no code. Skipping it would flatter the model."""
+    source: str | msgspec.UnsetType | None = msgspec.UNSET
+    """Without one, it is a generation that gave no code. Skipping it would flatter the model."""
     filename: str | None = None
     run: str | int | None = None
 
@@ -83,6 +85,7 @@ class _Lines:
 
     def entries(self) -> Iterator[Entry | BadEntry]:
         number, offset = 0, self._file.seek(0)
+        has_source = set()
         while data := self._file.readline(MAX_LINE_BYTES + 1):
             number += 1
             try:
@@ -91,20 +94,23 @@ class _Lines:
                         data = self._file.readline(MIB)
                     raise UsageError(f"It is over the limit of {MAX_LINE_BYTES // MIB} MiB.")
                 if data.removeprefix(codecs.BOM_UTF8).strip():
-                    sample, run = _parse(data)
-                    yield Entry(
-                        sample=sample, address=str(offset), order=f"{number:012}", where=f"line {number}", run=run
-                    )
+                    sample, run, given = _parse(data)
+                    has_source.add(given)
+                    order, where = f"{number:012}", f"line {number}"
+                    yield Entry(sample=sample, address=str(offset), order=order, where=where, run=run, scope=run)
             except UsageError as error:
                 yield BadEntry(f"line {number}", str(error))
             offset = self._file.tell()
+        if has_source == {False}:
+            raise UsageError("No line of the input has the key `source`, which must hold the sample's code.")
 
     def sample_at(self, address: str) -> Sample:
         self._file.seek(int(address))
         return _parse(self._file.readline(MAX_LINE_BYTES + 1))[0]
 
 
-def _parse(data: bytes) -> tuple[Sample, str]:
+def _parse(data: bytes) -> tuple[Sample, str, bool]:
+    """The sample, its run, and whether the line has the key `source`."""
     try:  # Python's own reader, since Python's writer puts NaN in the keys that we ignore
         line = msgspec.convert(json.loads(data.decode("utf-8-sig")), _Line)
     except msgspec.ValidationError as error:
@@ -120,7 +126,7 @@ def _parse(data: bytes) -> tuple[Sample, str]:
         raise UsageError(f"Its problem, run and filename may each have at most {MAX_NAME} characters.")
     if isinstance(line.id, int) and abs(line.id) >= 2**63:
         raise UsageError("Its id is too large a number. Write it as a string.")
-    return Sample(line.id, problem, line.source or "", line.filename or MAIN), run
+    return Sample(line.id, problem, line.source or "", line.filename or MAIN), run, line.source is not msgspec.UNSET
 
 
 class _Runs:

@@ -21,20 +21,25 @@ _ERROR_KEYS = {
     Verdict.GRADER_ERROR: "other_error",
 }
 _read_result = msgspec.json.Decoder(Result).decode
+_Sample = tuple[int, Result | None]
+"""Its number, and its result unless it is missing."""
 
 
 def write_files(folder: Folder, index: Index, group: Group, figures: Figures, within: str) -> None:
     """`within` is a subfolder and a slash, or empty."""
 
-    def by_problem() -> Iterator[tuple[KernelBenchProblem, Iterator[tuple[int, Result]]]]:
+    def read(offset: int | None) -> Result | None:
+        return None if offset is None else _read_result(folder.line_at(offset))
+
+    def by_problem() -> Iterator[tuple[KernelBenchProblem, Iterator[_Sample]]]:
         for problem, rows in itertools.groupby(index.kernelbench_rows(group), lambda row: row.problem):
-            yield problem, ((row.sample_id, _read_result(folder.line_at(row.offset))) for row in rows)
+            yield problem, ((row.sample_id, read(row.offset)) for row in rows)
 
     evaluations = ((problem.id, _array(itertools.starmap(_evaluation, each))) for problem, each in by_problem())
     folder.write(within + EVALUATIONS, _object(evaluations))
     baselines = ((f"{problem.name}.py", _whole(_baseline(each))) for problem, each in by_problem())
     folder.write(within + BASELINE_TIMES, _object([(group.level, _object(baselines))]))
-    if figures.samples > figures.problems:
+    if figures.samples + figures.missing > figures.problems:
         ks = list(map(int, figures.pass_at_k))
         problems = ((problem.id, _whole(_passes(each, ks))) for problem, each in by_problem())
         averages = {f"avg_pass@{k}": share for k, share in figures.pass_at_k.items()}
@@ -47,7 +52,10 @@ def write_files(folder: Folder, index: Index, group: Group, figures: Figures, wi
         folder.write(within + PASSES, _object(parts))
 
 
-def _evaluation(sample_id: int, result: Result) -> dict[str, Any]:
+def _evaluation(sample_id: int, result: Result | None) -> dict[str, Any]:
+    if result is None:
+        failed = {"compiled": False, "correctness": False, "runtime": _NOT_TIMED, "runtime_stats": {}}
+        return {"sample_id": sample_id, **failed, "metadata": {"other_error": "The run has no file for this sample."}}
     metadata = {
         "hardware": result.host.device,
         "device": result.options.device,
@@ -76,15 +84,16 @@ def _runtime_stats(result: Result) -> dict[str, Any]:
     return {name: _milliseconds(time) for name, time in figures.items()} | {"num_trials": len(times)}
 
 
-def _baseline(results: Iterable[tuple[int, Result]]) -> dict[str, Any]:
+def _baseline(results: Iterable[_Sample]) -> dict[str, Any]:
     """Every problem needs an entry, or the analysis leaves it out of fast_p's denominator. It reads only `mean`."""
-    return {"mean": _milliseconds(next((result.baseline_us for _, result in results if result.baseline_us), None))}
+    times = (result.baseline_us for _, result in results if result and result.baseline_us)
+    return {"mean": _milliseconds(next(times, None))}
 
 
-def _passes(results: Iterable[tuple[int, Result]], ks: list[int]) -> dict[str, Any]:
+def _passes(results: Iterable[_Sample], ks: list[int]) -> dict[str, Any]:
     samples = accepted = 0
     for _, result in results:
-        samples, accepted = samples + 1, accepted + result.accepted
+        samples, accepted = samples + 1, accepted + bool(result and result.accepted)
     return {"total_samples": samples, "correct_samples": accepted} | {
         f"pass@{k}": pass_at_k(samples, accepted, k) for k in ks
     }

@@ -4,7 +4,9 @@ import concurrent.futures
 import contextlib
 import dataclasses
 import queue
+import re
 import threading
+import weakref
 from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from grader.batch import machine
@@ -18,6 +20,8 @@ from grader.host import devices
 from grader.records.record import sign_record
 
 MAX_JOBS = 1024
+_NEEDS_A_GPU = re.compile(r"(?i)cuda|nvcc|nvidia")
+_Running = set[concurrent.futures.Future[Graded]]
 
 
 class Local:
@@ -28,11 +32,11 @@ class Local:
             raise UsageError("Each sample of a batch gets a signed record, and profile mode makes none.")
         if jobs is not None and not 0 < jobs <= MAX_JOBS:
             raise UsageError(f"The number of jobs must be from 1 to {MAX_JOBS}, not {jobs}.")
-        self._engine, self._options, self._devices = engine, options, machine.name_devices(device_names)
+        self.engine, self._options, self._devices = engine.for_strangers(), options, machine.name_devices(device_names)
+        self._fell_back = self._devices == ["cpu"] and "cpu" not in device_names
         self.device_type = devices.device_type(self._devices[0])
         self.key = machine.signing_key(engine)
         self._jobs = jobs or machine.spare_cores(len(self._devices))
-        self._weak_isolation = options.allow_weak_isolation or (options.mode == "test" and machine.is_personal(engine))
         self._builders = threading.Semaphore(self._jobs)
         self._free: queue.SimpleQueue[str] = queue.SimpleQueue()
         for name in self._devices * min(machine.gradings_at_once(name, options, self._jobs) for name in self._devices):
@@ -42,21 +46,40 @@ class Local:
         self._stop = threading.Event()
         self._observer = Observer(cancel=self._stop)
 
+    def admit(self, work: Work) -> None:
+        """Raises `UsageError` if it is meant for a GPU, and the batch is on the CPU only for lack of one."""
+        if self._fell_back and work.submission:
+            machine.require_gpu_for(work.submission, work.id)
+
     def grade(self, works: Iterable[Work]) -> Generator[Graded, None, None]:
         """In the order in which they finish. Raises `GraderError` if a device is unfit, and then blames no sample.
 
         It reads only far enough ahead to keep the builders and the devices busy. Closing it stops what is running.
         """
-        running: set[concurrent.futures.Future[Graded]] = set()
-        with concurrent.futures.ThreadPoolExecutor(self._ahead, "batch") as pool:
+        running: _Running = set()
+        stop = weakref.finalize(self, _stop, self._stop, running)  # Python's exit calls it too
+        try:
+            for work in works:
+                self.admit(work)
+                running.add(self._start(work))
+                yield from _finished(running, wait=len(running) >= self._ahead)
+            while running:
+                yield from _finished(running, wait=True)
+        finally:
+            stop()
+
+    def _start(self, work: Work) -> concurrent.futures.Future[Graded]:
+        """On a daemon thread. Python's exit would wait for an executor's, before anything could stop them."""
+        future: concurrent.futures.Future[Graded] = concurrent.futures.Future()
+
+        def run() -> None:
             try:
-                for work in works:
-                    running.add(pool.submit(self._grade, work))
-                    yield from _finished(running, wait=len(running) >= self._ahead)
-                while running:
-                    yield from _finished(running, wait=True)
-            finally:
-                self._stop.set()
+                future.set_result(self._grade(work))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=run, name="batch", daemon=True).start()
+        return future
 
     def _grade(self, work: Work) -> Graded:
         options = dataclasses.replace(self._options, job=str(work.id), device=self._devices[0])
@@ -70,7 +93,10 @@ class Local:
                 if result.verdict is Verdict.GRADER_ERROR:
                     self._check_device(options.device)
                     result = self._judge(work, options, None)
-        return Graded(work.id, result, sign_record(result, self.key))
+            if _lacked_a_gpu(result):
+                why = f"It failed in CUDA code, and this batch is on the CPU. {result.message}"
+                result = work.ungraded(Verdict.GRADER_ERROR, why, options, self.device_type)
+        return Graded(work.id, result, sign_record(result, self.key), work.scope)
 
     @contextlib.contextmanager
     def _free_device(self) -> Iterator[str]:
@@ -84,13 +110,13 @@ class Local:
         """None if building raised. Judging then builds for itself, and reports whatever that raises."""
         assert work.submission and work.problem
         with self._builders, contextlib.suppress(Exception):
-            return self._engine.build(work.submission, work.problem, options, self._observer)
+            return self.engine.build(work.submission, work.problem, options, self._observer)
         return None
 
     def _judge(self, work: Work, options: Options, build: Build | None) -> Result:
         assert work.submission and work.problem
         try:
-            return self._engine.judge(work.submission, work.problem, options, self._observer, build=build)
+            return self.engine.judge(work.submission, work.problem, options, self._observer, build=build)
         except (Cancelled, DiskError):
             raise
         except ProblemError as error:
@@ -101,10 +127,21 @@ class Local:
 
     def _check_device(self, name: str) -> None:
         """A lost GPU or a full disk would otherwise fail every remaining sample in turn."""
-        self._engine.check_device(name, allow_weak_isolation=self._weak_isolation, observer=self._observer)
+        self.engine.check_device(name, allow_weak_isolation=self._options.allow_weak_isolation, observer=self._observer)
 
 
-def _finished(running: set[concurrent.futures.Future[Graded]], *, wait: bool) -> Generator[Graded, None, None]:
+def _lacked_a_gpu(result: Result) -> bool:
+    """A sample could feign it, and would still count as failed."""
+    crashed = result.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR)
+    return crashed and result.options.device == "cpu" and bool(_NEEDS_A_GPU.search(result.message))
+
+
+def _stop(cancel: threading.Event, running: _Running) -> None:
+    cancel.set()
+    concurrent.futures.wait(running)
+
+
+def _finished(running: _Running, *, wait: bool) -> Generator[Graded, None, None]:
     """Takes them out of `running`. A failure is raised only after the results that came with it."""
     done = concurrent.futures.wait(running, None if wait else 0, concurrent.futures.FIRST_COMPLETED).done
     running -= done

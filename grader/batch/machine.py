@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from grader.clerk.engine import Engine
 from grader.core.options import Options
+from grader.core.submission import Submission
 from grader.errors import UsageError
 from grader.host import devices, gpus, paths
 from grader.records.keys import ensure_key, load_private_key
@@ -19,6 +21,7 @@ _CORES_FOR_A_DEVICE = 2
 """A referee and its player each spin on one while a call is timed."""
 _BYTES_FOR_A_BUILD = 4 << 30
 """nvcc and g++ both hold torch's headers at once."""
+_CUDA_KERNEL = re.compile(rb"\b(__global__|cuda_sources|CUDAExtension)\b")
 
 
 def name_devices(given: Sequence[str]) -> list[str]:
@@ -54,11 +57,20 @@ def spare_cores(device_count: int) -> int:
     return max(1, min(cores - _CORES_FOR_A_DEVICE * device_count, fitting))
 
 
-def is_personal(engine: Engine) -> bool:
+def require_gpu_for(submission: Submission, name: str | int) -> None:
+    """For a batch that fell back to the CPU unasked. The text can only get the request refused: it gives no verdict."""
+    if any(map(_CUDA_KERNEL.search, submission.files.values())):
+        raise UsageError(
+            f"The sample {name!r} has a CUDA kernel, but {devices.why_no_gpu()}. "
+            "Grade on a machine with a GPU, or pass --device cpu to go on here."
+        )
+
+
+def _is_personal(engine: Engine) -> bool:
     return engine.key_path is None or (paths.has_data_folder() and engine.key_path == paths.personal_key())
 
 
 def signing_key(engine: Engine) -> Ed25519PrivateKey:
-    if engine.key_path is None or is_personal(engine):
+    if engine.key_path is None or _is_personal(engine):
         return ensure_key(paths.personal_key())
     return load_private_key(engine.key_path)

@@ -9,7 +9,7 @@ from typing import ParamSpec, TypeVar
 import orjson
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from grader.batch.sample import Graded, Work
+from grader.batch.sample import Graded, Work, key_of
 from grader.core.options import Options
 from grader.core.result import Verdict
 from grader.errors import UsageError
@@ -55,7 +55,7 @@ class Remote:
         yield from self._collect(waiting, until=0)
 
     def _job_id(self, work: Work) -> str:
-        facts = [str(work.id), work.digests, work.problem_name, work.previous_date, self.options]
+        facts = [key_of(work.id, work.scope), work.digests, work.problem_name, work.previous_date, self.options]
         return f"batch-{self.batch_id}-{hashlib.sha256(orjson.dumps(facts)).hexdigest()[:24]}"
 
     def _submit(self, work: Work) -> tuple[Verdict, str] | None:
@@ -82,7 +82,7 @@ class Remote:
             for job in (ended := self._patiently(self.queue.ended, waiting)):
                 status, work = self._patiently(self.queue.status, job), waiting.pop(job)
                 if status.result and status.record:
-                    yield Graded(work.id, status.result, status.record)
+                    yield Graded(work.id, status.result, status.record, work.scope)
                 else:
                     yield self._refused(work, Verdict.GRADER_ERROR, "Its job was cancelled.")
             if len(waiting) <= until:
@@ -110,4 +110,4 @@ class Remote:
 
     def _refused(self, work: Work, verdict: Verdict, message: str) -> Graded:
         result = work.ungraded(verdict, message, dataclasses.replace(self.options, job=str(work.id)), self.device_type)
-        return Graded(work.id, result, sign_record(result, self.key))
+        return Graded(work.id, result, sign_record(result, self.key), work.scope)

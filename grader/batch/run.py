@@ -66,18 +66,20 @@ def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
         loader, index = Loader(request.problems, request.case_args, request.kernel), Index()
         stack.callback(index.close)
         source = stack.enter_context(open_input(request.input, loader))
-        skipped, listed = _list_samples(request, source, loader, index, watcher)
+        skipped, listed = _list_samples(request, source, loader, index, watcher, local)
+        index.add_missing(loader.problems_in)
         exposure.require_hidden([("output folder", Path(request.out))], exposure.readable())
         settings = _settings(request)
         folder = stack.enter_context(open_folder(request.out, settings))
         lines = _read_results(folder, index)
+        folder.claim(request.input, index.foreign_result)
         if stale := index.count_stale():
             watcher.warn(
-                f"Grading {count(stale, 'sample')} again: the source, problem or clock changed, or the grader failed."
+                f"Grading {count(stale, 'sample')} again: the source, problem, checks or clock changed, "
+                "or the failure may have been the host's."
             )
         if local:
-            stack.callback(setattr, engine, "baselines", engine.baselines)
-            engine.baselines = Baselines(BaselineRecords(folder, key))
+            local.engine.baselines = Baselines(BaselineRecords(folder, key))
         grade = local.grade if local else stack.enter_context(_remote(request, folder, key, watcher))
         watcher.begin(index.count_done(), index.count_samples())
         for graded in stack.enter_context(contextlib.closing(grade(_to_do(request, source, loader, index)))):
@@ -102,7 +104,7 @@ def _settings(request: Request) -> dict[str, Any]:
 
 
 def _list_samples(
-    request: Request, source: Input, loader: Loader, index: Index, watcher: Watcher
+    request: Request, source: Input, loader: Loader, index: Index, watcher: Watcher, local: Local | None
 ) -> tuple[int, list[BadEntry]]:
     """Returns how many entries were skipped, and the first of them."""
     skipped, listed = 0, []
@@ -111,6 +113,8 @@ def _list_samples(
         if isinstance(entry, Entry):
             work = loader.load(entry.sample)
             if (earlier := index.add_sample(entry, work)) is None:
+                if local:
+                    local.admit(work)
                 if work.refusal and work.problem is None:
                     without_problem, why_not = without_problem + 1, why_not or work.refusal[1]
                 continue
@@ -140,13 +144,13 @@ def _read_results(folder: Folder, index: Index) -> int:
 
 
 def _to_do(request: Request, source: Input, loader: Loader, index: Index) -> Iterator[Work]:
-    for sample_id, address, previous_date in index.to_do():
+    for sample_id, scope, address, previous_date in index.to_do():
         sample = None
         with contextlib.suppress(UsageError):
             sample = source.sample_at(address)
         if sample is None or str(sample.id) != sample_id:
             raise UsageError(f"{one_line(request.input)} was rewritten during the batch. Run the same command again.")
-        yield dataclasses.replace(loader.load(sample), previous_date=previous_date)
+        yield dataclasses.replace(loader.load(sample), previous_date=previous_date, scope=scope)
 
 
 @contextlib.contextmanager

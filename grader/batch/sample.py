@@ -4,6 +4,7 @@ import functools
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from grader.clerk.scoring import NO_DIGEST, ungraded_result
@@ -52,6 +53,8 @@ class Work:
     """Why there is nothing to grade. Set exactly when `problem` or `submission` is None."""
     previous_date: str = ""
     """That of an earlier result which this grading replaces."""
+    scope: str = ""
+    """The run within which its id is unique, or empty for the whole batch."""
 
     @property
     def digests(self) -> str:
@@ -68,6 +71,12 @@ class Graded:
     id: str | int
     result: Result
     record: bytes
+    scope: str = ""
+
+
+def key_of(sample_id: str | int, scope: str) -> str:
+    """What tells a sample from all others in its batch. No id holds a NUL."""
+    return f"{scope}\0{sample_id}" if scope else str(sample_id)
 
 
 class Loader:
@@ -97,6 +106,9 @@ class Loader:
             described=described,
             refusal=refusal if isinstance(found, Problem) else (Verdict.PROBLEM_ERROR, found),
         )
+
+    def problems_in(self, folder: Path) -> list[Path]:
+        return [path for path in self._catalog.problems().values() if path.parent == folder] if self._catalog else []
 
     def _problem(self, name: str) -> Problem | str:
         """The problem, or why there is none."""

@@ -25,14 +25,17 @@ class Outcome:
     first: bool
     samples: int
     accepted: int
-    weaknesses: str
-    verdict: str
+    weaknesses: str | None
+    verdict: str | None
+    """None for a missing sample, which counts as failed."""
     speedup: float | None = None
     low: float | None = None
     high: float | None = None
     own_share: float | None = None
     weak_isolation: bool = False
     passes_home: bool = False
+    missing: int = 0
+    """How many of its problem's samples are."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,6 +43,8 @@ class Figures:
     """These field names are keys of summary.json. A `fast_p` has only p = 0 if no time was to be compared."""
 
     samples: int
+    missing: int
+    """Samples of a KernelBench run that have no file. They are not among `samples` or `verdicts`."""
     problems: int
     verdicts: dict[str, int]
     pass_at_k: dict[str, float]
@@ -47,6 +52,8 @@ class Figures:
     fast_p_low: dict[str, float]
     fast_p_high: dict[str, float]
     """With each speed-up at the low, and at the high end of its interval."""
+    fast_p_present: dict[str, float]
+    """Without the missing samples."""
     fast_p_first_sample: dict[str, float]
     fast_p_sound_problems: dict[str, float]
     """Over the problems on which no worthless answer passes."""
@@ -88,8 +95,8 @@ class Curve:
 
 class Tally:
     def __init__(self, *, timed: bool) -> None:
-        self.curve, self.low, self.high, self._first, self._sound = (Curve() for _ in range(5))
-        self._timed = timed
+        self.curve, self.low, self.high, self._first, self._sound, self._present = (Curve() for _ in range(6))
+        self._timed, self._missing = timed, 0
         self._verdicts: collections.Counter[str] = collections.Counter()
         self._problems: collections.Counter[tuple[int, int]] = collections.Counter()
         self._speedups, self._log_speedups = 0, 0.0
@@ -97,7 +104,11 @@ class Tally:
 
     def add(self, outcome: Outcome) -> None:
         accepted, weight, speedup = outcome.verdict == Verdict.ACCEPTED, 1 / outcome.samples, outcome.speedup
-        self._verdicts[outcome.verdict] += 1
+        if outcome.verdict is None:
+            self._missing += 1
+        else:
+            self._verdicts[outcome.verdict] += 1
+            self._present.add(1 / (outcome.samples - outcome.missing), accepted, speedup)
         self._weak_isolation += outcome.weak_isolation
         self._passing_home += outcome.passes_home
         self.curve.add(weight, accepted, speedup)
@@ -119,12 +130,14 @@ class Tally:
         reported = REPORTED_P if self._timed else (0.0,)
         return Figures(
             samples=self._verdicts.total(),
+            missing=self._missing,
             problems=self._problems.total(),
             verdicts={each.value: self._verdicts[each] for each in Verdict if self._verdicts[each]},
             pass_at_k=self._pass_at_k(),
             fast_p=self.curve.at(reported),
             fast_p_low=self.low.at(reported),
             fast_p_high=self.high.at(reported),
+            fast_p_present=self._present.at(reported),
             fast_p_first_sample=self._first.at(reported),
             fast_p_sound_problems=self._sound.at(reported),
             mean_speedup=round(math.exp(self._log_speedups / self._speedups), 6) if self._speedups else None,

@@ -124,7 +124,9 @@ def _show_fast_p(console: Console, whole: Figures) -> None:
     }
     if whole.fast_p_low == whole.fast_p_high:
         rows = {"fast_p": whole.fast_p}
-    if whole.samples > whole.problems:
+    if whole.missing:
+        rows["  without missing samples"] = whole.fast_p_present
+    if whole.samples + whole.missing > whole.problems:
         rows["  first samples only"] = whole.fast_p_first_sample
     if whole.fast_p_sound_problems not in ({}, whole.fast_p):
         rows["  without weak problems"] = whole.fast_p_sound_problems
@@ -146,6 +148,11 @@ def _show_groups(console: Console, groups: Mapping[str, Figures]) -> None:
 
 
 def _warnings(summary: Summary, whole: Figures) -> Iterator[str]:
+    if whole.missing:
+        yield (
+            f"No file for {count(whole.missing, 'sample')}, counted as failed, as KernelBench does. "
+            f"Over those present, fast_0 is {whole.fast_p_present['0.0']:.1%}."
+        )
     if weak := summary.weak_problems:
         accepted = count(whole.accepted_on_weak_problems, "accepted sample")
         yield f"A worthless answer passes on {count(len(weak), 'problem')}, with {accepted}:"

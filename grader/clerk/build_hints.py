@@ -31,10 +31,10 @@ _MOST_FRAMES = 20
 _MOST_QUOTED_BYTES = 1 << 20
 _TORCH_MISSES = {
     "ninja": "Ninja is required to load C++ extensions",
-    "nvcc": "CUDA_HOME environment variable is not set",
-    "c++": "Command '['which', '",
+    "nvcc": r"CUDA_HOME environment variable is not set|(nvcc|cuda\w{0,20}\.h): (not found|No such file)",
+    "c++": r"Command '\['which', '",
 }
-"""What torch says when a tool is missing."""
+"""What torch, or the shell that it builds in, says when a tool is missing."""
 _NO_CUDA_TORCH = (
     "The installed torch is not a CUDA build, so it cannot compile CUDA extensions, which is not the submission's "
     "fault. Install one that is; building with it needs no GPU."
@@ -76,7 +76,7 @@ def _missing_tool(failure: Failure, recipe: Recipe) -> str | None:
     """The sandbox only says where to look. The host must really lack the tool."""
     if failure.verdict not in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         return None
-    named = [name for name, words in _TORCH_MISSES.items() if words in failure.message]
+    named = [name for name, words in _TORCH_MISSES.items() if re.search(words, failure.message)]
     if "nvcc" in named and recipe.arch != CPU and not torch_has_cuda():
         return _NO_CUDA_TORCH
     absent = (name for name in named if (name != "nvcc" or recipe.arch != CPU) and not TOOLS[name].version())

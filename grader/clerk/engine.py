@@ -1,6 +1,7 @@
 """Builds and judges submissions, and inspects problems. It signs nothing and stores no record: `Grader` adds that."""
 
 import contextlib
+import copy
 import dataclasses
 import functools
 import importlib.util
@@ -82,6 +83,12 @@ class Engine:
     def close(self) -> None:
         self._cpu_launcher.close()
         self._gpu_launcher.close()
+
+    def for_strangers(self) -> Self:
+        """A view of this engine that takes no code for the user's own, even under the personal key."""
+        view = copy.copy(self)
+        view._personal = False
+        return view
 
     def warm_up(self, device: str = "auto") -> None:
         self._launcher(devices.choose(Options(device=device).device)).start()

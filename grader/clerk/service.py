@@ -10,7 +10,7 @@ from typing import Self
 
 from grader.clerk import exposure
 from grader.clerk.engine import Engine, Observer
-from grader.core.files import StrPath, check_writable, explained, write_atomically
+from grader.core.files import StrPath, explained
 from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Host, Progress, Result
@@ -20,6 +20,7 @@ from grader.formats.find import load_problem
 from grader.host import paths
 from grader.records.keys import ensure_key, load_private_key
 from grader.records.record import sign_record
+from grader.records.storing import check_record_path, write_record
 
 
 class Grader:
@@ -66,29 +67,29 @@ class Grader:
         problem = problem if isinstance(problem, Problem) else load_problem(problem)
         path = None if options.mode == "profile" else _record_path(record, submission)
         self._key = self._key or ensure_key(paths.personal_key())
-        if path:
-            exposure.require_hidden([("record", path)], exposure.readable())
+        if path is not None:
+            check_record_path(path, (problem.name, options.user, options.job))
+            exposure.require_hidden([("record", Path(path).absolute())], exposure.readable())
         result = self._engine.judge(submission, problem, options, Observer(on_progress, cancel))
         if path is None:
             return result
         try:
-            write_atomically(path, sign_record(result, self._key))
+            write_record(path, sign_record(result, self._key))
         except (DiskError, UsageError) as error:  # the path was good before the grading, so the request was too
             unsaved = DiskError(str(error))
             unsaved.result = result
             raise unsaved from None
-        return dataclasses.replace(result, record=str(path))
+        return dataclasses.replace(result, record=str(Path(path).absolute()))
 
     def check_device(self, device: str = "auto") -> Host:
         """Grade a tiny built-in problem through the real sandbox and clock. Raises `GraderError` if that fails."""
         return self._engine.check_device(device)
 
 
-def _record_path(wanted: StrPath | None, submission: Submission) -> Path:
+def _record_path(wanted: StrPath | None, submission: Submission) -> StrPath:
     if wanted is None:
         folder = paths.records_folder()
         with explained("make the records folder", folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         wanted = folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{submission.sha256[:8]}-{uuid.uuid4().hex[:6]}.json"
-    check_writable(wanted)
-    return Path(wanted).absolute()
+    return wanted

@@ -5,7 +5,6 @@ import dataclasses
 import os
 import signal
 import socket
-import tempfile
 import time
 from collections.abc import Callable
 from typing import Any
@@ -18,12 +17,15 @@ from grader.core import memfd
 from grader.core.result import Progress, Verdict
 from grader.errors import UsageError
 from grader.host.gpus import Gpu
+from grader.host.scratch import scratch_folder
 from grader.wire.channel import Channel, Closed
 from grader.wire.protocol import Activity, Assignment, Judgement, Setup
 
 STARTING_SECONDS = 600.0
 """Importing torch from a cold network disk can take minutes."""
 _POLL_SECONDS, _EXIT_SECONDS = 0.1, 30.0
+SUSPENDED_SECONDS = 3.0
+"""A poll that takes this long was stopped with its machine or its job, while the clock of the time limits ran on."""
 
 
 class _Hung(Exception):
@@ -74,8 +76,9 @@ def _follow(
     player_fds: tuple[int, int],
     tick: Callable[[Progress | None], None],
 ) -> Judgement:
+    suspended = 0.0
     with contextlib.ExitStack() as stack:
-        folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="referee-", ignore_cleanup_errors=True))
+        folder = stack.enter_context(scratch_folder())
         activity_fd, log_fd = anonymous_file(stack, "activity"), anonymous_file(stack, "referee-log")
         Activity("the referee", Verdict.GRADER_ERROR, STARTING_SECONDS).write(activity_fd)
         ours, theirs = socket.socketpair()
@@ -83,8 +86,16 @@ def _follow(
         with theirs:
             launcher_died = launcher.fork_referee([theirs.fileno(), activity_fd, log_fd, *player_fds])
 
+        def poll() -> dict[str, Any] | None:
+            nonlocal suspended
+            start = time.monotonic()
+            message = channel.receive(start + _POLL_SECONDS)
+            if (seconds := time.monotonic() - start) > SUSPENDED_SECONDS:
+                suspended += seconds
+            return message
+
         def listen() -> dict[str, Any]:
-            while (message := channel.receive(time.monotonic() + _POLL_SECONDS)) is None:
+            while (message := poll()) is None:
                 tick(None)
                 if launcher_died(0):  # gVisor keeps the socket open if the launcher never received it
                     raise Closed
@@ -102,13 +113,22 @@ def _follow(
             if launcher_died(0.2):
                 why = "The launcher died, or the grader was closed."
                 return Judgement(verdict=Verdict.GRADER_ERROR, message=why, log=launcher.last_words())
+            if suspended and isinstance(error, _Hung):
+                return _was_suspended(suspended)
             return _blame_for_silence(activity_fd, isinstance(error, _Hung), tail(log_fd))
         judgement = msgspec.convert(reply["judgement"], Judgement)
         if judgement.bad_usage:
             raise UsageError(judgement.message)
+        if suspended and judgement.verdict is Verdict.TIME_LIMIT:
+            return _was_suspended(suspended)
         if judgement.verdict is Verdict.PROBLEM_ERROR:  # its author wants to see what the problem printed
             return dataclasses.replace(judgement, log=tail(log_fd))
         return judgement
+
+
+def _was_suspended(seconds: float) -> Judgement:
+    message = f"Time ran out, but the grader was suspended for {seconds:.0f} s of it. Grade again."
+    return Judgement(verdict=Verdict.GRADER_ERROR, message=message)
 
 
 def _blame_for_silence(activity_fd: int, hung: bool, log: str) -> Judgement:

@@ -83,6 +83,7 @@ def grade(
         from grader.formats.trace import lines
 
         lines.require_traceable(described, options.mode)
+        lines.check_trace_path(trace_lines, described, submission)
 
     from grader import Grader
     from grader.report.progress import progress_bar

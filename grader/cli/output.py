@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
@@ -13,6 +14,16 @@ from grader.core.text import one_line, valid
 from grader.errors import UsageError
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else.")
+_MARKS = {
+    "record": rb'"payloadType":\s*"application/vnd\.in-toto\+json"',
+    "trace": rb'\A\{"traceEvents":\[\{"ph":"M","name":"process_name"',
+    "trace lines": rb'\A\{"definition":',
+    "plot": rb"https://matplotlib\.org",
+    "table": rb"\Acase,submission,verdict,time_us,",
+    "page": rb"(?s)\A<!doctype html>.{,400}<title>Leaderboard</title>",
+    "inputs": rb"(?s)\APK.*expected_outputs",
+}
+"""By which each kind of output is known again. Records and trace lines must also be of the same job."""
 
 
 def print_json(value: Mapping[str, Any]) -> None:
@@ -41,13 +52,13 @@ def print_unsaved(result: Result, why: str, *, as_json: bool) -> None:
 
 
 def check_outputs(outputs: Mapping[str, str | None], inputs: Iterable[str | None]) -> None:
-    """Refuse, before any work, an output that cannot be written or would replace another of the command's files."""
-    from grader.core.files import check_writable
+    """Refuse, before any work, an output that cannot be written or would replace a file of another kind."""
+    from grader.core.files import check_replaceable
 
     taken = {os.path.realpath(path) for path in inputs if path}
     for what, path in outputs.items():
         if path is not None:
-            check_writable(path, what)
             if os.path.realpath(path) in taken:
                 raise UsageError(f"Cannot write the {what} to {one_line(path)}: the command also uses that file.")
+            check_replaceable(path, what, re.compile(_MARKS[what]).search, f"the {what} of an earlier run")
             taken.add(os.path.realpath(path))

@@ -143,8 +143,8 @@ def result(
         _refuse_flags({"url"}, "cannot go with --server")
         return remote.show(server, job, timeout=patience, record=record, as_json=as_json)
     url = _required(url)
-    from grader.core.files import write_atomically
     from grader.queue.address import parse_address
+    from grader.records.storing import write_record
 
     file = parse_address(url).file
     check_outputs({"record": record}, [f"{file}{suffix}" for suffix in ("", "-wal", "-shm") if file])
@@ -157,7 +157,7 @@ def result(
             click.echo(_describe(status))
         return UNFINISHED
     if record is not None:
-        write_atomically(record, status.record)
+        write_record(record, status.record)
     finished = dataclasses.replace(status.result, record=record and os.path.abspath(record))
     if as_json:
         print_json(result_json(finished) | {"job": job, "state": status.state})

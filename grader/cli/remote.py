@@ -11,11 +11,11 @@ import msgspec
 from grader.cli.output import check_outputs, print_failure, print_json, result_json
 from grader.cli.queue import UNFINISHED
 from grader.contest.client import Server
-from grader.core.files import write_atomically
 from grader.core.result import Progress, Result
 from grader.core.submission import Submission
 from grader.core.text import one_line
 from grader.errors import GraderError, UsageError
+from grader.records.storing import check_record_path, write_record
 from grader.report.progress import progress_bar
 
 
@@ -24,6 +24,8 @@ def submit(url: str, path: str, problem: str, mode: str, *, wait: bool, record: 
     check_outputs({"record": record}, [path])
     if record is not None and mode == "profile":
         raise UsageError("A profile has no record.")
+    if record is not None:
+        check_record_path(record, None)
     entry = server.enter(submission, problem, mode)
     if wait:
         if not as_json:
@@ -60,7 +62,7 @@ def show(url: str, entry: str, *, timeout: float, record: str | None, as_json: b
             click.echo(message)
         return UNFINISHED
     if record is not None:
-        write_atomically(record, server.record(entry))
+        write_record(record, server.record(entry))
     result = dataclasses.replace(result, record=record and os.path.abspath(record))
     if as_json:
         print_json(result_json(result) | about)

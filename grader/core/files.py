@@ -5,7 +5,7 @@ import contextlib
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from importlib import resources
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from grader.errors import DiskError, UsageError
 
 StrPath = str | os.PathLike[str]
 MIB = 1 << 20
+_RECOGNISED_BYTES = 64 * MIB
 _DISK_FAILURES = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO)
 _NONBLOCK = getattr(os, "O_NONBLOCK", 0)  # Windows has neither the flag nor pipes among its files
 
@@ -64,6 +65,14 @@ def check_writable(path: StrPath, what: str = "record") -> None:
     """Raise now if `write_atomically` would fail later, and leave nothing behind."""
     with explained(f"write the {what} to", path), _draft(_target(path), b"\n", 0o600):
         pass
+
+
+def check_replaceable(path: StrPath, what: str, is_earlier: Callable[[bytes], object], earlier: str) -> None:
+    """Like `check_writable`, for a path that a user named: it must be free, empty, or hold an `earlier` output."""
+    check_writable(path, what)
+    with explained(f"write the {what} to", path), contextlib.suppress(FileNotFoundError), open(path, "rb") as file:
+        if (start := file.read(min(os.stat(path).st_size, _RECOGNISED_BYTES))) and not is_earlier(start):
+            raise ValueError(f"it exists, and is not {earlier}. Choose another name, or remove it")
 
 
 def write_atomically(path: StrPath, data: bytes, what: str = "record") -> None:

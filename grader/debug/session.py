@@ -19,6 +19,7 @@ from grader.core.problem import Problem, select_cases
 from grader.core.result import Verdict
 from grader.core.submission import Submission
 from grader.host import devices
+from grader.host.scratch import scratch_folder
 from grader.wire.protocol import Assignment
 
 
@@ -64,7 +65,7 @@ def debug(
     if gpu is None:
         os.environ["TRITON_INTERPRET"] = "1"
     run: Callable[[Session], Ending] = pkgutil.resolve_name("grader.debug.referee.running:run")
-    with tempfile.TemporaryDirectory(prefix="grade-debug-", ignore_cleanup_errors=True) as folder:
+    with scratch_folder() as folder:
         work, scratch = Path(folder, "work").resolve(), Path(folder, "tmp")
         for name, data in recipe.staged(recipe.brought).items():
             (work / name).parent.mkdir(parents=True, exist_ok=True)

@@ -17,8 +17,10 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from sqlalchemy.dialects import postgresql, sqlite
 
 from grader.core.options import Options
+from grader.core.problem import Problem
 from grader.core.result import Progress, Result
 from grader.core.submission import Submission
+from grader.core.values import has_type
 from grader.errors import GraderError, UsageError, VerificationError
 from grader.queue import turns
 from grader.queue.address import parse_address
@@ -92,7 +94,7 @@ class Queue:
     def submit(
         self,
         submission: Submission | str | os.PathLike[str],
-        problem: str,
+        problem: str | Problem,
         options: Options | None = None,
         *,
         device_type: str,
@@ -105,8 +107,23 @@ class Queue:
 
         The same request under the same ID again changes nothing. Another request under that ID raises `UsageError`.
         Within a priority, users take turns. With `problem_sha256`, only that version of the problem will do.
+        A `Problem` stands for its name and that digest.
         """
+        if isinstance(problem, Problem):
+            problem, problem_sha256 = problem.name, problem_sha256 or problem.sha256
         options = options or Options()
+        for name, value, kind, words in (
+            ("submission", submission, Submission | str | os.PathLike, "a Submission or a path"),
+            ("problem", problem, str, "a Problem, or the name of one that the workers have"),
+            ("options", options, Options, "an Options"),
+            ("device type", device_type, str, "text"),
+            ("kernel", kernel, str | None, "text"),
+            ("problem's digest", problem_sha256, str | None, "text"),
+        ):
+            if not isinstance(value, kind):
+                raise UsageError(f"The {name} must be {words}, not {type(value).__name__}.")
+        if not has_type(case_args, list[str]):
+            raise UsageError("The case arguments must be a list of KEY=VALUE.")
         job_id = options.job or uuid.uuid4().hex
         job = Job(
             submission=submission if isinstance(submission, Submission) else Submission.from_path(submission),

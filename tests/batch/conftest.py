@@ -42,6 +42,12 @@ class Desk:
         lines = [json.dumps(dict(zip(("id", "problem", "source"), each, strict=True))) for each in samples]
         self.write("in.jsonl", "\n".join(lines) + "\n")
 
+    def write_objects(self, *lines, name="in.jsonl"):
+        self.write(name, "".join(json.dumps({"problem": "1_Double"} | line) + "\n" for line in lines))
+
+    def files(self):
+        return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}
+
     def batch(self, *flags, source="in.jsonl", device="cpu"):
         """The exit code, stdout and stderr."""
         flags = ["--problems", "problems", "--out", "out", "--device", device, *map(str, flags)]

@@ -23,6 +23,9 @@ class ScriptedEngine:
     def build(self, submission, problem, options, observer):
         self.on_build(options.job)
 
+    def for_strangers(self):
+        return self
+
     def warm_up(self, device):
         pass
 

@@ -26,7 +26,7 @@ def test_a_kernelbench_run_gives_its_files_and_figures(desk, scripted):
             desk.write(kernel(1, problem, sample), f"# {script}")
     desk.write("run/generation_config.yaml", "level: 1")
     scripted.weak["19_ReLU"] = ("the input passes",)
-    summary = desk.summary(source="run")
+    summary = desk.summary("--checks", "home", source="run")
 
     assert summary["verdicts"] == {"accepted": 3, "wrong_answer": 1, "build_error": 1, "time_limit": 1}
     assert summary["pass_at_k"] == pytest.approx({"1": 1 / 2, "2": 5 / 6, "3": 1})
@@ -66,10 +66,10 @@ def test_a_folder_of_runs_keeps_each_run_and_level_apart(desk):
     summary = desk.summary("--plot", "out/fast_p.svg", source="runs")
     a1, a2, renamed = summary["groups"]
     assert (a1, a2) == ("a/level1", "a/level2")
-    assert [each["fast_p"]["1.0"] for each in summary["groups"].values()] == [1, 0, 0]
+    assert [each["fast_p"]["1.0"] for each in summary["groups"].values()] == [1 / 2, 0, 0]
     assert [desk.read(f"{name}/eval_results.json")["1"][0]["runtime"] for name in (a1, a2, renamed)] == [0.01, -1, 1]
-    assert (summary["pass_at_k"], summary["skipped"], len(desk.results())) == ({"1": pytest.approx(2 / 3)}, 1, 3)
-    assert "a/level1: fast_0 100.0%" in (desk.out / "fast_p.svg").read_text()
+    assert (summary["pass_at_k"], summary["skipped"], len(desk.results())) == ({"1": pytest.approx(2 / 5)}, 1, 3)
+    assert "a/level1: fast_0 50.0%" in (desk.out / "fast_p.svg").read_text()
 
 
 def test_a_sample_is_never_graded_on_another_levels_problem(desk):
@@ -223,10 +223,10 @@ def test_a_bad_request_is_refused_and_loses_nothing(desk, flags, words):
     desk.write_lines(("a", "1_Double", "# 10"))
     desk.write("run/eval_results.json", "{}")
     desk.summary()
-    before = {path: path.read_bytes() for path in desk.folder.rglob("*") if path.is_file()}
+    before = desk.files()
     code, _, err = desk.batch(*flags)
     assert (code, words in err) == (2, True), err
-    assert {path: path.read_bytes() for path in desk.folder.rglob("*") if path.is_file()} == before
+    assert desk.files() == before
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,7 @@ import pytest
 
 import grader
 from grader.cli.main import run
+from grader.cli.output import check_outputs
 from grader.host.paths import personal_key
 from grader.records.record import verify_record
 
@@ -68,6 +69,7 @@ def test_profile_mode_lists_the_work_writes_a_trace_and_signs_nothing(grade):
     assert "1024x1024: call 1" in {
         event["name"] for event in json.loads(Path(result["trace"]).read_text())["traceEvents"]
     }
+    check_outputs({"trace": result["trace"]}, [])  # a later trace may replace it
 
 
 def test_compare_sweeps_sizes_and_leaves_a_wrong_submission_unranked(grade):

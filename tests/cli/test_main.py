@@ -20,6 +20,8 @@ def folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "kernel.py").write_text(SOURCE)
     (tmp_path / "empty.py").touch()
+    (tmp_path / "notes.py").write_text("# mine")
+    (tmp_path / "logo.svg").write_text("<svg/>")
     key = generate_key("key")
     (tmp_path / "record.json").write_bytes(sign_record(make_result(user=HOSTILE), key))
     (tmp_path / "refusal.json").write_bytes(sign_record(make_refusal(), key))
@@ -43,6 +45,12 @@ def grader_raises(monkeypatch, error):
         ([*GRADE, "--record", "absent/record.json"], "its folder does not exist"),
         ([*GRADE, "--record", "./kernel.py"], "also uses that file"),
         ([*GRADE, "--record", "key"], "private key"),
+        ([*GRADE, "--record", "notes.py"], "notes.py: it exists, and is not the record"),
+        ([*GRADE, "--trace-lines", "record.json"], "it exists, and is not"),
+        ([*GRADE, "--mode", "profile", "--trace", "record.json"], "it exists, and is not"),
+        (["compare", *GRADE, "--csv", "notes.py"], "it exists, and is not"),
+        (["compare", *GRADE, "--sweep", "shape=[4],[8]", "--plot", "logo.svg"], "it exists, and is not"),
+        (["board", "record.json", "--key", "key.pub", "--html", "notes.py"], "it exists, and is not"),
         ([*GRADE, "--timeout", "nan"], "timeout"),
         ([*GRADE, "--mode", "fast"], "'ranked', 'test', 'profile'"),
         ([*GRADE, "--trace", "trace.json"], "needs --mode profile"),

@@ -5,10 +5,11 @@ import shutil
 
 import pytest
 
-from grader import Options, UsageError, load_problem
+from grader import Options, Submission, UsageError, load_problem
 from grader.admission.check import check_problem
+from grader.cli.output import check_outputs
 from grader.formats.choose import choose
-from grader.formats.trace.lines import require_traceable, trace_lines
+from grader.formats.trace.lines import check_trace_path, require_traceable, trace_lines
 from tests.formats.trace_files import flashinfer, sol, solution, workload
 
 ADDS = "def go(x, weight, gain, y, sums):\n    y += x * weight * gain\n    sums += y.sum(1)\n"
@@ -179,9 +180,8 @@ def test_a_solution_names_its_problem_in_a_folder_of_many(tmp_path):
 
 def test_the_command_writes_trace_lines(cli, tmp_path):
     file = solution(tmp_path / "s.json", {"main.py": ADDS.replace("* gain", "* gain + 0.0002")})
-    done = cli(
-        file, "--problem", sol(tmp_path, [workload()]), "--device", "cpu", "--trace-lines", "out.jsonl", "--json"
-    )
+    path = sol(tmp_path, [workload()])
+    done = cli(file, "--problem", path, "--device", "cpu", "--trace-lines", "out.jsonl", "--json")
     assert done.returncode == 0, done.stderr
     (case,), (line,) = json.loads(done.stdout)["cases"], (tmp_path / "out.jsonl").read_text().splitlines()
     line, evaluation = json.loads(line), json.loads(line)["evaluation"]
@@ -190,6 +190,14 @@ def test_the_command_writes_trace_lines(cli, tmp_path):
     assert evaluation["correctness"]["max_absolute_error"] == pytest.approx(0.004, rel=0.05)
     times = evaluation["performance"]
     assert (times["latency_ms"], times["reference_latency_ms"]) == (case["time_us"] / 1000, case["baseline_us"] / 1000)
+
+    problem, ours, workloads = load_problem(path), tmp_path / "out.jsonl", tmp_path / "workloads.jsonl"
+    workloads.write_text(json.dumps(line | {"evaluation": None}, separators=(",", ":")))
+    check_outputs({"trace lines": str(ours)}, [])
+    check_trace_path(str(ours), problem, Submission.from_path(file))
+    for taken, submission in [(ours, Submission.from_source(ADDS)), (workloads, Submission.from_path(file))]:
+        with pytest.raises(UsageError, match="is not this grader's trace of the same problem and solution"):
+            check_trace_path(str(taken), problem, submission)
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,15 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
+from grader import load_problem
 from grader.core.options import Options
 from grader.core.submission import Submission
 from grader.errors import UsageError
 from grader.queue import Queue
+from grader.queue.job import decode_job
 
 SOURCE = Submission.from_source("x = 1\n")
 
@@ -69,3 +72,16 @@ def test_reading_makes_no_queue(url, tmp_path):
         with pytest.raises(UsageError, match="There is no queue at"):
             Queue(url, create=False)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_problem_stands_for_its_name_and_version_and_other_types_are_refused(site):
+    problem = load_problem("relu")
+    site.queue.submit(SOURCE, problem, device_type="cpu")
+    good = {"submission": SOURCE, "problem": "relu", "device_type": "cpu"}
+    bad = {"submission": b"x", "problem": Path("relu"), "options": {"mode": "test"}, "device_type": None, "kernel": 1}
+    for name, value in [*bad.items(), ("case_args", {"a": 1}), ("case_args", "a=1"), ("problem_sha256", b"0")]:
+        with pytest.raises(UsageError, match="must be"):
+            site.queue.submit(**good | {name: value})
+    [(payload,)] = site.sql("SELECT payload FROM grader_jobs")
+    job = decode_job(bytes(payload))
+    assert (job.problem, job.problem_sha256) == ("relu", problem.sha256)

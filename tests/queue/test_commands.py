@@ -42,14 +42,16 @@ def test_from_submit_to_a_verified_record_with_the_real_grader(site, grade, sour
     assert site.drain(real=True, GRADER_HOME=str(tmp_path / "home")) == 0
 
     for job, path in [("file", source), ("folder", folder)]:
-        code, out, _ = grade("result", job, *queue, "--wait", "--json", "--record", "record.json")
-        result = verify_record(tmp_path / "record.json", f"{site.key}.pub", submission=path)
+        code, out, _ = grade("result", job, *queue, "--wait", "--json", "--record", f"{job}.json")
+        result = verify_record(tmp_path / f"{job}.json", f"{site.key}.pub", submission=path)
         assert (code, result.verdict, result.options.user, result.options.job) == (0, "accepted", HOSTILE, job)
         assert json.loads(out) == result.to_json() | {
-            "record": str(tmp_path / "record.json"),
+            "record": str(tmp_path / f"{job}.json"),
             "job": job,
             "state": "finished",
         }
+    assert [grade("result", job, *queue, "--record", "file.json")[0] for job in ("file", "folder")] == [0, 2]
+    assert verify_record(tmp_path / "file.json", f"{site.key}.pub").options.job == "file"
     code, out, _ = grade("result", "wrong", *queue, "--json")
     assert (code, json.loads(out)["verdict"], json.loads(out)["record"]) == (1, "wrong_answer", None)
     code, out, _ = grade("result", "no case", *queue)

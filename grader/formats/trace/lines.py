@@ -4,9 +4,10 @@ from typing import Any
 
 import orjson
 
-from grader.core.files import write_atomically
+from grader.core.files import check_replaceable, write_atomically
 from grader.core.problem import Problem, select_cases
 from grader.core.result import CaseResult, Result, Verdict
+from grader.core.submission import Submission
 from grader.errors import UsageError
 from grader.formats.trace.describe import FLASHINFER, SOL
 from grader.formats.trace.solution import header
@@ -27,6 +28,20 @@ def require_traceable(problem: Problem, mode: str) -> None:
         raise UsageError("--trace-lines needs ranked mode, because a trace that passed must hold a time.")
 
 
+def check_trace_path(path: str, problem: Problem, submission: Submission) -> None:
+    """A file of workloads, or of other tools' traces, looks much the same, and must not be replaced."""
+    start = orjson.dumps(_job(problem, submission.source, submission.name)).removesuffix(b"}")
+
+    def is_earlier(data: bytes) -> bool:
+        return all(line.startswith(start) and b'"kernel-grader":' in line for line in data.splitlines())
+
+    check_replaceable(path, "trace lines", is_earlier, "this grader's trace of the same problem and solution")
+
+
+def _job(problem: Problem, source: str, name: str) -> dict[str, Any]:
+    return {"definition": problem.name, "solution": header(source).name or name}
+
+
 def write_trace_lines(path: str, result: Result, problem: Problem, source: str) -> None:
     write_atomically(path, trace_lines(result, problem, source), "trace lines")
 
@@ -43,7 +58,7 @@ def trace_lines(result: Result, problem: Problem, source: str) -> bytes:
     if not result.accepted and all(case.verdict is Verdict.ACCEPTED for case in cases):
         chosen = select_cases(problem.cases, result.options.cases)
         cases = tuple(CaseResult(name=case.name, verdict=result.verdict, message=result.message) for case in chosen)
-    common = {"definition": problem.name, "solution": header(source).name or result.submission.name}
+    common = _job(problem, source, result.submission.name)
     lines = (
         common | {"workload": problem.settings["workloads"][case.name], "evaluation": _evaluation(result, case)}
         for case in cases
