@@ -110,7 +110,7 @@ class Queue:
         A `Problem` stands for its name and that digest.
         """
         if isinstance(problem, Problem):
-            problem, problem_sha256 = problem.name, problem_sha256 or problem.sha256
+            problem_sha256, problem = problem_sha256 or problem.sha256, problem.name
         options = options or Options()
         for name, value, kind, words in (
             ("submission", submission, Submission | str | os.PathLike, "a Submission or a path"),
