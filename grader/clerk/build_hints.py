@@ -30,7 +30,7 @@ _OURS = re.compile(r"/grader/player/|^<frozen importlib|^<driver>")
 _MOST_FRAMES = 20
 _MOST_QUOTED_BYTES = 1 << 20
 _TORCH_MISSES = {
-    "ninja": "Ninja is required to load C++ extensions",
+    "ninja": r"Ninja is required to load C\+\+ extensions",
     "nvcc": r"CUDA_HOME environment variable is not set|(nvcc|cuda\w{0,20}\.h): (not found|No such file)",
     "c++": r"Command '\['which', '",
 }

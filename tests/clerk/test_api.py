@@ -138,7 +138,8 @@ def test_a_grading_that_is_cut_short_leaves_nothing_behind(warm, stage, how):
 
 def test_cancelling_one_grading_spares_another_and_an_earlier_record(warm, tmp_path):
     record, cancel, running = tmp_path / "record.json", threading.Event(), threading.Event()
-    record.write_text("earlier")
+    warm.grade(Submission.from_source(""), "relu", Options(**QUICK), record=record)
+    earlier = record.read_text()
 
     def note_running(step):
         if step.stage == "checking":
@@ -156,7 +157,7 @@ def test_cancelling_one_grading_spares_another_and_an_earlier_record(warm, tmp_p
         )
         assert running.wait(120)
         assert warm.grade(Submission.from_source(RIGHT), "relu", options, on_progress=cancel_the_other).accepted
-    assert record.read_text() == "earlier"
+    assert record.read_text() == earlier
 
 
 def test_closing_a_grader_ends_its_grading_and_its_processes(tmp_path):
