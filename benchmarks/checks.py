@@ -26,7 +26,7 @@ from concurrent.futures import ProcessPoolExecutor
 import click
 import torch
 from faults import Operations, draw_faults
-from side_by_side import GIB, largest_bytes, with_problems
+from side_by_side import GIB, sizes_of, with_problems
 
 from grader import Options, load_problem
 from grader.arena.tree import map_tensors, tensors
@@ -268,19 +268,22 @@ def main(problems, draw, runner, precisions, faults, faulty, honest):
     chosen, context = draw(problems), multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", "grader.formats.kernelbench.referee.task", "click"])
 
-    small = sorted(name for name, path in chosen.items() if largest_bytes(path) <= 2 * GIB)
+    small = sorted(name for name, path in chosen.items() if max(sizes_of(path)) <= 2 * GIB)
     faulty = random.Random(0).sample(small, min(faulty, len(small)))
     workers = threading.local()
 
     def in_a_process(name):
         pool = vars(workers).pop("pool", None) or ProcessPoolExecutor(1, context)
-        rows = pool.submit(
-            measure, name, chosen[name], runner.device, precisions, faults * (name in faulty), honest
-        ).result()
+        task = (name, chosen[name], runner.device, precisions, faults * (name in faulty), honest)
+        try:
+            rows = pool.submit(measure, *task).result()
+        except Exception:
+            pool.shutdown()
+            raise
         workers.pool = pool
         return rows
 
-    rows = runner.each(chosen, in_a_process, copies=12 if honest else 9)
+    rows = runner.each(chosen, in_a_process, idle_bytes=runner.jobs * GIB // 2 * (runner.device != "cpu"))
     for name in filter(lambda name: "error" in rows[name], rows):
         click.echo(f"{name} was not run: {rows[name]['error'][-200:]}")
     for precision in precisions:

@@ -56,7 +56,7 @@ def main(problems, draw, runner, runs, precision):
 
     def grade(name):
         result = engine.judge(*job(name), build=builds[name])
-        if result.verdict == "grader_error":
+        if result.verdict in ("grader_error", "memory_limit") or "no memory to confirm" in result.message:
             raise RuntimeError(result.message)
         return result.to_json()
 
@@ -64,7 +64,7 @@ def main(problems, draw, runner, runs, precision):
         with ThreadPoolExecutor(runner.jobs) as pool:
             due = chosen.keys() - runner.done().keys()
             builds = dict(zip(due, pool.map(lambda name: engine.build(*job(name)), due), strict=True))
-        rows = runner.each({name: path for name, (path, _) in chosen.items()}, grade, copies=10)
+        rows = runner.each({name: path for name, (path, _) in chosen.items()}, grade)
     counts = collections.Counter()
     for name, row in rows.items():
         ending = row.get("verdict", "not graded") + ", by the strict checks alone" * row.get("passes_home", False)

@@ -1,12 +1,14 @@
 """Runs something on many of KernelBench's problems, as many at once as an 80 GB card's memory allows."""
 
 import concurrent.futures
+import contextlib
 import fnmatch
 import functools
 import json
 import math
 import os
 import random
+import re
 import runpy
 import time
 import traceback
@@ -20,7 +22,6 @@ from grader.arena.tree import tensors
 from grader.host import devices
 
 GIB = 1 << 30
-CONTEXTS = GIB
 
 
 def with_problems(command):
@@ -47,48 +48,53 @@ def with_problems(command):
 
 
 @functools.cache
-def largest_bytes(path):
-    """Of the inputs with half of the weights, or of any one layer's result."""
-    sizes = [0]
-    try:
-        with torch.device("meta"), warnings.catch_warnings(action="ignore"):
-            module = runpy.run_path(str(path))
-            inputs, model = module["get_inputs"](), module["Model"](*module["get_init_inputs"]())
-            weights = sum(each.nbytes for each in model.parameters())
-            sizes.append(sum(each.nbytes for each in tensors(inputs)) + weights // 2)
-            for layer in [] if "RNN" in path.name or "GRU" in path.name or "LSTM" in path.name else [model]:
-                for each in layer.modules():  # a recurrent layer takes seconds here, and is small
-                    each.register_forward_hook(lambda _, __, out: sizes.extend(one.nbytes for one in tensors(out)))
-                layer(*inputs)
-    except Exception:  # not every operation runs without data
-        pass
-    return max(sizes)
+def sizes_of(path):
+    """The bytes of a problem's inputs, of its largest layer's result, and of its weights."""
+    given, results, weights = 0, [0], 0
+    with contextlib.suppress(Exception), torch.device("meta"), warnings.catch_warnings(action="ignore"):
+        module = runpy.run_path(str(path))  # not every operation runs without data
+        inputs, model = module["get_inputs"](), module["Model"](*module["get_init_inputs"]())
+        given, weights = (sum(each.nbytes for each in group) for group in (tensors(inputs), model.parameters()))
+        if not any(isinstance(layer, torch.nn.RNNBase) for layer in model.modules()):  # they take seconds here
+            for layer in model.modules():
+                layer.register_forward_hook(lambda _, __, out: results.extend(each.nbytes for each in tensors(out)))
+            model(*inputs)
+    return given, max(results), weights
+
+
+def room_for(path):
+    given, result, weights = sizes_of(path)
+    return 1.5 * GIB + 4.5 * given + 6.5 * result + 3 * weights
 
 
 class Runner:
     def __init__(self, out, jobs, deadline):
         self.device = "cpu" if devices.why_no_gpu() else "cuda:0"
         self.jobs, self._out, self._deadline = jobs, out, deadline
-        self._room = (12 if self.device == "cpu" else 78 - 0.75 * jobs) * GIB
+        self._room = (12 if self.device == "cpu" else 76) * GIB
 
     def done(self):
         lines = self._out.read_text().splitlines() if self._out.exists() else []
         return {row["name"]: row for row in map(json.loads, lines) if "error" not in row}
 
-    def each(self, paths, measure, copies):
-        """The dict that `measure(name)` gives for each problem's name. One takes `copies` of its largest tensor."""
-        rows, running = self.done(), {}
-        sizes = {name: CONTEXTS + copies * largest_bytes(path) for name, path in paths.items() if name not in rows}
+    def each(self, paths, measure, *, idle_bytes=0):
+        """The dict that `measure(name)` gives for each name. One that finds no memory is run again, with more room."""
+        rows, running, room = self.done(), {}, self._room - idle_bytes
+        sizes = {name: room_for(path) for name, path in paths.items() if name not in rows}
         waiting = sorted(sizes, key=sizes.get, reverse=True)
         with concurrent.futures.ThreadPoolExecutor(self.jobs) as pool:
             while running or (waiting and time.monotonic() < self._deadline):
                 for name in list(waiting) if time.monotonic() < self._deadline else ():
                     taken = sum(sizes[each] for each in running.values())
-                    if not running or (len(running) < self.jobs and taken + sizes[name] <= self._room):
+                    if not running or (len(running) < self.jobs and taken + sizes[name] <= room):
                         waiting.remove(name)
                         running[pool.submit(_timed, measure, name)] = name
                 for future in concurrent.futures.wait(running, return_when="FIRST_COMPLETED").done:
-                    rows[running.pop(future)] = row = future.result()
+                    name, row = running.pop(future), future.result()
+                    if name not in rows and re.search("(?i)memory|ALLOC_FAILED", row.get("error", "")):
+                        sizes[name] = 2 * sizes[name] + 8 * GIB
+                        waiting.insert(0, name)
+                    rows[name] = row
                     with self._out.open("a") as file:
                         print(json.dumps(row), file=file)
         return {name: rows.get(name, {"error": "There was no time for it."}) for name in sorted(paths)}

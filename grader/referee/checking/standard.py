@@ -93,6 +93,8 @@ class Sight:
     """None for an output that no tolerance can be asked of, such as integers."""
     spares: bool = False
     """The problem's rule lets a few elements be wrong."""
+    is_loophole: bool = False
+    """The problem's checker passes what is far off here, and so may pass anything in the other outputs beside it."""
 
     @classmethod
     def of_draws(cls, draws: Sequence["Sight"]) -> "Sight":

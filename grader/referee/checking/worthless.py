@@ -62,7 +62,13 @@ class Draw:
         if loophole:
             refused_at, words = math.inf, loophole
         return Sight(
-            gap=Gap(apart, scale), varies=other.apart, refused_at=refused_at, nearest=words, epsilon=step, spares=spares
+            gap=Gap(apart, scale),
+            varies=other.apart,
+            refused_at=refused_at,
+            nearest=words,
+            epsilon=step,
+            spares=spares,
+            is_loophole=bool(loophole and not step),
         )
 
     def _other(self, right: torch.Tensor, earlier: torch.Tensor | None) -> _Worthless:
