@@ -33,6 +33,7 @@ from grader.arena.tree import map_tensors, tensors
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.formats.kernelbench.describe import PRECISIONS
 from grader.formats.kernelbench.referee.task import KernelBenchTask
+from grader.referee.checking import checker
 from grader.referee.checking.checker import Checker
 from grader.referee.checking.norms import distance, size
 from grader.referee.checking.reference import Reference, Unbearable, numeric
@@ -180,7 +181,9 @@ class Bench:
         answers = {name: lambda one, each=each: self.run(one.call, Operations(each)) for name, each in faults.items()}
         changes = self._changes(faults)
         at_home = self.survivors(answers, [0] * 5, home=True)[0]
-        passed = self.survivors(answers, self.grading())[0]
+        passed, refusals = self.survivors(answers, self.grading())
+        if any("no memory" in each for each in refusals.values()):
+            raise MemoryError("There was no memory for a float64 run.")
         return [
             {"fault": name, "changes": changes.get(name, 0), "home": name not in at_home, "strict": name not in passed}
             for name in faults
@@ -209,6 +212,7 @@ class Bench:
 def measure(name, path, device, precisions, faults, honest):
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
+    checker.NEAR_MISS = 0  # on one core, a float64 run of a large problem takes minutes
     rows = {}
     for precision in precisions:
         try:
@@ -228,7 +232,7 @@ def measure(name, path, device, precisions, faults, honest):
         if faults and precision == "fp32" and not row["weak"]:
             row["faults"] = bench.faulty(faults, random.Random(name))
         del bench
-    gc.collect()
+        gc.collect()
     torch.cuda.empty_cache()
     return rows
 

@@ -36,6 +36,17 @@ def is_near(expected: Mapping[str, Any], exact: Mapping[str, Any], *, everywhere
     return True
 
 
+def is_hopeless(got: Mapping[str, Any], expected: Mapping[str, Any], atol: float) -> bool:
+    """Whether an output is further from the reference than any float64 run of the same function could excuse."""
+    floats = {
+        name: each
+        for name, each in expected.items()
+        if isinstance(each, torch.Tensor) and each.numel() and is_inexact(each)
+    }
+    most = (2 + LEEWAY) * MOST_REFERENCE_ERROR
+    return any(distance(got[name], each).mean > most * size(each).mean + atol for name, each in floats.items())
+
+
 def stands(
     got: Mapping[str, Any], expected: Mapping[str, Any], exact: Mapping[str, Any], rule: Rule, *, at_random: bool
 ) -> bool:

@@ -173,8 +173,12 @@ class Checker:
         return slack + size(right) * max(rule.rtol, Rounding.GENEROUS.share(epsilon(right)))
 
     def _appeal(self, call: Call, got: Outputs, wanted: Outputs, rule: Rule, refusal: Outcome) -> Outcome:
+        if appeal.is_hopeless(got, wanted, rule.atol):
+            return refusal
         missed_by = _missed_by(got, wanted, rule)
-        for device in (None, "cpu") if missed_by <= NEAR_MISS else (None,):
+        for device in (None, "cpu"):
+            if device and (missed_by > NEAR_MISS or self._is_drowned(call, got, wanted)):
+                break
             try:
                 stands = self._stands(call, got, wanted, rule, device)
             except (ProblemError, RuntimeError) as error:
@@ -190,23 +194,19 @@ class Checker:
         if not ((exact := self.reference.exact(call, wanted, device)) and appeal.is_near(wanted, exact)):
             return False
         if appeal.stands(got, wanted, exact, rule, at_random=drew_at_random()):
-            self._note_if_drowned(call, got, wanted)
+            if call.seed.variation == self.standard.variation and self._is_drowned(call, got, wanted):
+                self.weaknesses = self.weaknesses or (DROWNED,)
             return True
         drifted = None if device else self._twin.outputs(call, exact, rule)
         return drifted is not None and agree(got, drifted, rule)
 
-    def _note_if_drowned(self, call: Call, got: Outputs, wanted: Outputs) -> None:
-        """An answer that only the float64 run accepts may be as far from the reference as a worthless one."""
+    def _is_drowned(self, call: Call, got: Outputs, wanted: Outputs) -> bool:
+        """Whether the answer lies about as far from the reference's as a worthless one does."""
         tensors, gaps = numeric(wanted), self._gaps(call)
-        if (
-            gaps
-            and all(
-                distance(got[name], tensors[name]).mean > gap.grown(gap.apart, size(tensors[name])).mean * LEAST_CHECK
-                for name, gap in gaps.items()
-            )
-            and self.standard.variation == OWN
-        ):
-            self.weaknesses = self.weaknesses or (DROWNED,)
+        return bool(gaps) and all(
+            distance(got[name], tensors[name]).mean > gap.grown(gap.apart, size(tensors[name])).mean * LEAST_CHECK
+            for name, gap in gaps.items()
+        )
 
 
 def _missed_by(got: Outputs, wanted: Outputs, rule: Rule) -> float:

@@ -136,7 +136,10 @@ class Survey:
                 if _shapes(draw.tensors) != self._output_shapes and not self._sizes_vary:
                     raise Unbearable
             sights = self._try(draw, along, probe=probe) if along else {}
-            self._earlier = {name: each.clone() for name, each in draw.tensors.items()}  # a reference may reuse its own
+            may_reuse_its_memory = not self._task.rule(call)
+            self._earlier = {
+                name: each.clone() if may_reuse_its_memory else each for name, each in draw.tensors.items()
+            }
             tightest = self._ladder[-1][1]
             if probe and any(each.refused_at > SHARE and each.allowed(tightest) for each in sights.values()):
                 noise = reference.noise(call, self._earlier)
@@ -158,4 +161,5 @@ def _shapes(nest: Any) -> list[torch.Size]:
 
 
 def _words(sights: dict[str, Sight]) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(each.nearest.format("nearly " * (each.refused_at <= 1)) for each in sights.values()))
+    weak = [each for each in sights.values() if each.refused_at > LEAST_CHECK]
+    return tuple(dict.fromkeys(each.nearest.format("nearly " * (each.refused_at <= 1)) for each in weak))

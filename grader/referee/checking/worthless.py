@@ -101,7 +101,8 @@ class Draw:
         """A checker may test a property, or count mismatches, and so pass what lies far from the reference's answer."""
         right, fakes = self.tensors[name], [(each.words, each.tensor) for each in every]
         if right.dtype in ORDINARY_FLOATS:  # some refuse exact zeros alone
-            fakes.append((CONSTANT, right.new_full((), scale.largest / 2**20).expand_as(right)))
+            fills = ((ZEROS, 0), (CONSTANT, scale.largest / 2**20))
+            fakes += [(words, right.new_full((), value).expand_as(right)) for words, value in fills]
         elif not is_inexact(right):
             fakes.append((CONSTANT, right[(0,) * right.dim()].expand_as(right)))
         return next((words for words, fake in fakes if self._passes(name, fake.clone())), None)

@@ -101,7 +101,7 @@ def test_a_run_that_finds_no_memory_is_tried_on_the_cpu_for_a_near_miss(factors)
     failures.append(RuntimeError("CUDA out of memory"))
     assert appeal(x, reference).note == NOTE
     failures.append(RuntimeError("CUDA out of memory"))
-    assert "no memory to confirm" in appeal(-x, reference).fault
+    assert "no memory to confirm" in appeal(x + 0.1, reference).fault
 
 
 def test_widening_changes_no_weight_or_state():
@@ -109,6 +109,12 @@ def test_widening_changes_no_weight_or_state():
     with Widened(torch.float32):
         out = norm(x)
     assert (out.dtype, norm.weight.dtype, norm.running_mean.tolist()) == (torch.float64, torch.float32, [0] * 4)
+
+
+def test_an_answer_that_is_far_off_costs_no_float64_run(factors):
+    dtypes = []
+    assert appeal(factors[0] * 0, lambda: dtypes.append(factors[0].dtype) or factors[0] + 0).fault
+    assert dtypes == [torch.float32]
 
 
 def test_the_home_checks_have_no_appeal(factors):

@@ -228,10 +228,11 @@ def test_a_checker_that_passes_a_far_off_answer_gives_no_rank(native, reference,
     assert result.accepted and result.weak_problem
 
 
-def test_a_checker_that_counts_mismatches_cannot_be_passed_by_zeros(native):
-    sparse = "x * (x > 0.993)"
-    assert native(sparse, sparse, code=MOSTLY, **CUSTOM).weak_problem == ()
-    assert native(sparse, "x * 0", code=MOSTLY, **CUSTOM).passes_home
+def test_a_checker_that_counts_mismatches_gives_zeros_no_rank(native):
+    sparse = "x * (x > 0.9935)"
+    assert native(sparse, sparse, code=MOSTLY, **CUSTOM).accepted
+    zeros = native(sparse, "x * 0", code=MOSTLY, **CUSTOM)
+    assert zeros.verdict == "wrong_answer" or zeros.weak_problem
 
 
 def test_a_small_update_is_told_from_none(native):
