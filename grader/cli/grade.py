@@ -6,7 +6,7 @@ from typing import Any, get_args
 import click
 
 from grader.cli.flags import grading_flags, record_option
-from grader.cli.main import COMMANDS, command_hint
+from grader.cli.main import COMMANDS_BY_JOB, command_hint
 from grader.cli.output import check_outputs, json_option, print_json, result_json
 from grader.core.options import Mode, Options
 from grader.core.result import Result
@@ -20,8 +20,11 @@ class _Default(click.Command):
         return ["SUBMISSION --problem NAME|PATH [OPTIONS]"]
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        with formatter.section("Other commands (grade COMMAND --help)"):
-            formatter.write_dl([(name, summary) for name, (_, summary) in COMMANDS.items()])
+        formatter.write_paragraph()
+        formatter.write_text("The other commands each have a --help of their own.")
+        for job, commands in COMMANDS_BY_JOB.items():
+            with formatter.section(job):
+                formatter.write_dl([(name, summary) for name, (_, summary) in commands.items()])
         super().format_options(ctx, formatter)
 
 
