@@ -85,9 +85,14 @@ def _runtime_stats(result: Result) -> dict[str, Any]:
 
 
 def _baseline(results: Iterable[_Sample]) -> dict[str, Any]:
-    """Every problem needs an entry, or the analysis leaves it out of fast_p's denominator. It reads only `mean`."""
-    times = (result.baseline_us for _, result in results if result and result.baseline_us)
-    return {"mean": _milliseconds(next(times, None))}
+    """Every problem needs an entry, or the analysis leaves it out of fast_p's denominator. It reads only `mean`.
+
+    Where no check can tell, a sample stands for its own baseline: a negative time would make the mean speed-up NaN.
+    """
+    times = (
+        result.baseline_us or (result.score_us if result.weak_problem else None) for _, result in results if result
+    )
+    return {"mean": _milliseconds(next(filter(None, times), None))}
 
 
 def _passes(results: Iterable[_Sample], ks: list[int]) -> dict[str, Any]:

@@ -72,7 +72,8 @@ class _Tally:
 
     def _is_left_out(self, checker: Checker) -> bool:
         """A case that is weak in every grading need not cost the others their rank."""
-        return checker.standard.is_void and any(each.weaknesses == () for each in self.checkers)
+        is_void = checker.standard.is_void and not checker.reference.task.is_a_model
+        return is_void and any(each.weaknesses == () for each in self.checkers)
 
 
 def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:

@@ -20,6 +20,8 @@ from grader.referee.sizes import Size, bytes_of
 from grader.referee.task import Answer, Task
 from grader.referee.watch import Watch
 
+WEIGHT_DRAWS = 3
+
 
 @dataclass(frozen=True, kw_only=True)
 class Needs:
@@ -53,6 +55,15 @@ def choose_cases(task: Task, watch: Watch, options: Options) -> tuple[list[Case]
 
 
 def rehearse(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: Options) -> Needs:
+    """A model's weights can make its answer constant by bad luck, as through a clamp. Then they are drawn again."""
+    for _ in range(WEIGHT_DRAWS):
+        needs = _rehearse_once(task, watch, memory, case, options)
+        if not (needs.standard.is_void and task.weight_bytes()) or options.seed:
+            break
+    return needs
+
+
+def _rehearse_once(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: Options) -> Needs:
     seed = replace(next(case_seeds(options.seed)), variation=0)
     memory.take_peak()
     call = steps.draw(task, watch.doing, case, seed)

@@ -20,6 +20,14 @@ def kernel(level, problem, sample, run="run"):
     return f"{run}/level_{level}_problem_{problem}_sample_{sample}_kernel.py"
 
 
+def test_a_problem_on_which_no_check_can_tell_gives_kernelbench_no_speedup_either(desk, scripted):
+    desk.write(kernel(1, 19, 0), "# 80")
+    scripted.weak["19_ReLU"] = ("zeros pass",)
+    summary = desk.summary(source="run")
+    assert (summary["mean_speedup"], summary["accepted_without_speedup"], scripted.baselines_timed) == (None, 1, 0)
+    assert desk.read("baseline_time.json")["level1"]["19_ReLU.py"] == {"mean": 0.08}
+
+
 def test_a_kernelbench_run_gives_its_files_and_figures(desk, scripted):
     for problem, scripts in {1: ["40", "wrong_answer", "150"], 19: ["build_error", "80", "time_limit"]}.items():
         for sample, script in enumerate(scripts):

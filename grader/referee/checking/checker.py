@@ -125,8 +125,7 @@ class Checker:
             outcome = self._appeal(call, got, wanted, rule, outcome)
         elif rule and not by_own_rule:
             outcome = self._within_rounding(call, got, wanted, rule, noise)
-        outcome = outcome if outcome.fault else outcome.then(self._within_gaps(call, got, wanted, noise))
-        return outcome
+        return outcome if outcome.fault else outcome.then(self._within_gaps(call, got, wanted, noise))
 
     def _within_gaps(self, call: Call, got: Outputs, wanted: Outputs, noise: Noises) -> Outcome:
         """The error is a small share of what sets the answer apart from a worthless one."""

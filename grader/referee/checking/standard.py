@@ -73,7 +73,7 @@ class Standard:
     keeps_rule: bool = False
     """The own rule judges the timed calls though they are changed: it was weak only in that the input passed."""
     is_void: bool = False
-    """The right answer is itself a worthless one, to the bit, so every grading finds the case weak."""
+    """The right answer is itself a worthless one, to the bit. Only other weights could change that."""
     is_finite: bool = True
     """Whether the answer to the problem's own inputs is."""
 

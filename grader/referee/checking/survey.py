@@ -99,7 +99,7 @@ class Survey:
         own = self._seen[OWN].values()
         if (telling and not any(each.is_loophole for each in own)) or not self._reference.is_scored:
             return replace(best, keeps_rule=any(each.nearest == INPUT for each in own))
-        is_void = not self._task.is_a_model and not any(each.gap.apart.largest for each in own)
+        is_void = not any(each.gap.apart.largest for each in own)
         return replace(best, weaknesses=_words(self._seen[OWN]), is_void=is_void)
 
     def _decide(self, variation: int, rounding: Rounding) -> dict[str, tuple[Gap, bool]]:
