@@ -211,7 +211,7 @@ class Result:
     weak_problem: tuple[str, ...] | None = None
     """The worthless answers that pass in a scored case, so that `accepted` proves little. None if none was tried."""
     passes_home: bool = False
-    """Only the strict checks refused it: the format's own rule had passed every call that it would make."""
+    """Only the strict checks refused it: the format's own rule had refused nothing up to then."""
     checks_version: int = 1
     """Raised by any change to what is accepted. Only results of one version can be compared."""
     advice: Advice | None = None

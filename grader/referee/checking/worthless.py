@@ -49,7 +49,8 @@ class Draw:
         if self._call.seed.variation == OWN or not is_inexact(right):  # elsewhere the own rule does not judge floats
             nearest = {min(near, key=lambda each: getattr(near[each], norm)) for norm in ("largest", "mean")}
             refused_at, words = max((self._refused_at(name, each, along), each.words) for each in nearest)
-            if refused_at == math.inf and not self._task.has_checker and self._passes(name, torch.zeros_like(right)):
+            may_be_zeros = refused_at == math.inf and not self._task.has_checker and right.dtype in ORDINARY_FLOATS
+            if may_be_zeros and self._passes(name, torch.zeros_like(right)):
                 words = ZEROS
         step, spares, loophole = epsilon(right) if is_inexact(right) else None, False, None
         if self._task.has_checker and self._reference.is_scored and refused_at < math.inf:
