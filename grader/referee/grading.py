@@ -33,7 +33,7 @@ SAVE_CACHE_SECONDS = 10.0
 KERNEL_SHARE_SECONDS = 60.0
 _LATER_CALL = "The first call of this case was right. Every call gets new values, at the same addresses."
 _STREAMS = " They arrive in the order of the current stream, so any other stream must wait for that one."
-_HOME = "The problem's own rule, which --checks home applies alone, has passed every call that it would make."
+_HOME = "The problem's own rule, which --checks home applies alone, had refused nothing so far."
 _VOID = "This case is not scored, since its right answer is zeros, a constant or an input."
 _COPIED = "Your result had to be copied, and the copy is in its time. Allocate it during the call to avoid that."
 _INTERPRETED = "Triton ran in its interpreter, which is slow, skips autotuning, and gets tl.dot wrong for bf16."
@@ -72,7 +72,8 @@ class _Tally:
 
     def _is_left_out(self, checker: Checker) -> bool:
         """A case that is weak in every grading need not cost the others their rank."""
-        return checker.standard.is_void and any(each.weaknesses == () for each in self.checkers)
+        is_void = checker.standard.is_void and not checker.reference.task.is_a_model
+        return is_void and any(each.weaknesses == () for each in self.checkers)
 
 
 def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
