@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from grader.referee.compare import numbers, pieces
+from grader.referee.compare import bits, numbers, pieces
 
 _GPU_PIECE = 1 << 24
 
@@ -66,7 +66,15 @@ def distance(got: Any, wanted: torch.Tensor) -> Norms:
     tensor = as_tensor(got)
     if tensor is None or tensor.numel() != wanted.numel() or tensor.is_complex() != wanted.is_complex():
         return FAR
-    return _norms(tensor.reshape(wanted.shape), wanted)
+    tensor = tensor.reshape(wanted.shape)
+    if is_inexact(wanted):
+        return _norms(tensor, wanted)
+    values = bits if tensor.dtype is wanted.dtype is not torch.bool else numbers
+    counts = [
+        values(tensor[piece].to(wanted.device)).ne(values(wanted[piece])).count_nonzero() for piece in pieces(wanted)
+    ]
+    differing = int(torch.stack(counts).sum())
+    return Norms(float(differing > 0), differing / wanted.numel())
 
 
 def is_finite(tensor: torch.Tensor) -> bool:
@@ -83,8 +91,7 @@ def _norms(got: torch.Tensor | None, wanted: torch.Tensor) -> Norms:
             if careful or theirs.element_size() < 4:
                 values = theirs = theirs.double() if careful else theirs.float()
             if got is not None:
-                ours = numbers(got[piece].to(wanted.device))
-                values = theirs - ours if is_inexact(wanted) else (theirs != ours).float()
+                values = theirs - numbers(got[piece].to(wanted.device))
             if careful:
                 values = values.nan_to_num(math.inf, math.inf, math.inf).masked_fill_(~theirs.isfinite(), 0)
             rows.append(torch.stack([torch.linalg.vector_norm(values, order) for order in (math.inf, 1)]))

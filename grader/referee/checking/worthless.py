@@ -85,7 +85,7 @@ class Draw:
             fits = (given.numel(), given.dtype, given.device) == (right.numel(), right.dtype, right.device)
             if fits and not any(given is each for each in call.buffers):
                 tensor = given.detach().reshape(right.shape)
-                if is_inexact(right) or _is_within(tensor, right):
+                if is_inexact(right) or not self._task.has_checker or _is_within(tensor, right):
                     may_be_nearer = to_beat.exceeds(distance(tensor[head], right[head]))
                     yield _Worthless(INPUT, tensor, distance(tensor, right) if may_be_nearer else None)
 
