@@ -153,7 +153,9 @@ def test_a_problem_that_fails_admission_stays_closed_unless_the_organiser_says_s
     ada = hall.user("ada")
     ada.enter(1)
     hall.grade()
-    spec.write_text(spec.read_text().replace("atol = 1e-5", "atol = 1e5").replace("2097152", "64"))
+    spec.write_text(spec.read_text().replace("2097152", "64"))
+    with open(spec.with_name("problem.py"), "a", encoding="utf-8") as code:
+        code.write("\ndef reference(x): return 0 * x\n")
     for path in (hall.folder / "problems/axpy/submissions").rglob("*.py"):
         path.unlink()
     hall.contest.reload()
@@ -165,7 +167,7 @@ def test_a_problem_that_fails_admission_stays_closed_unless_the_organiser_says_s
     until(lambda: "fails its admission tests, so nothing has changed" in organise("log"))
     assert ada.board() == [(1, "ada", 1)]
     assert "Open it anyway" in boss.http.get("/organiser").text
-    spec.write_text(spec.read_text().replace("atol = 1e5", "atol = 1e4"))
+    spec.write_text(spec.read_text().replace("atol = 1e-5", "atol = 1e-4"))
     hall.contest.reload()
     assert "zeros: " not in boss.http.get("/organiser").text, "a failure outlasted the files that it was about"
     organise("open", "lax", "--reason", "It is a warm-up")
