@@ -134,11 +134,13 @@ def source(folder: str, entry: str, out: str | None) -> None:
     """Show an entry's source."""
     with open_contest(folder) as opened:
         from grader.contest import acts, uploads
-        from grader.core.files import write_atomically
+        from grader.core.files import check_replaceable, write_atomically
 
         submission = acts.read_source(opened, who(), entry)
     if out is not None:
-        write_atomically(out, uploads.as_upload(submission)[1], "source")
+        data = uploads.as_upload(submission)[1]
+        check_replaceable(out, "source", data.__eq__, "this entry's source")
+        write_atomically(out, data, "source")
         return
     for name, data in submission.files.items():
         text = "(binary)" if b"\0" in data else data.decode("utf-8-sig", errors="replace").rstrip("\n")

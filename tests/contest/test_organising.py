@@ -146,6 +146,14 @@ def test_an_edit_changes_nothing_until_a_regrade_moves_everyone(hall, organise):
     assert "4 gradings to do again" in organise("regrade", "axpy")
 
 
+def test_saving_a_source_replaces_no_other_file(hall, organise, tmp_path):
+    entry, out = hall.user("ada").enter(1), tmp_path / "kernel.py"
+    organise("source", entry, "--out", out)
+    organise("source", entry, "--out", out)
+    out.write_text("mine")
+    assert "it exists" in organise("source", entry, "--out", out, code=2) and out.read_text() == "mine"
+
+
 def test_a_problem_that_fails_admission_stays_closed_unless_the_organiser_says_so(hall, organise):
     assert versions.admit_new(hall.contest, "cpu", print)
     hall.configure(problems='["problems/axpy", { path = "problems/axpy", name = "lax" }]')
