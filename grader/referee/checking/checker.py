@@ -73,8 +73,7 @@ class Checker:
         with reference.bearing() if optional else contextlib.nullcontext():
             call = reference.draw(seed)
             expected = steps.expect(self._task, reference.doing, reference.case, call)
-        is_needed = isinstance(expected, Answer) or any(gap.allowed for gap in self._gaps(call).values())
-        truth = reference.answer(call, expected) if is_needed else None
+        truth = reference.answer(call, expected) if isinstance(expected, Answer) or self._has_limits(call) else None
         if optional and truth:
             reference.require_usable(call, truth, finite=self.standard.is_finite)
         return Question(call, expected, truth)
@@ -104,6 +103,9 @@ class Checker:
     def _gaps(self, call: Call) -> dict[str, Gap]:
         return self.standard.gaps.get(call.seed.variation, {})
 
+    def _has_limits(self, call: Call) -> bool:
+        return any(gap.allowed for gap in self._gaps(call).values())
+
     def _judge(self, question: Question, answer: Answer) -> Outcome:
         call, truth, outcome = question.call, question.truth, Outcome()
         variation, rule = call.seed.variation, self._task.rule(call)
@@ -115,7 +117,8 @@ class Checker:
             further = self._task.judge_further(call, answer, question.expected)
             outcome = outcome.then(dataclasses.replace(further, passes_home=True)) if further.fault else outcome
         may_appeal = rule and outcome.max_error is not None  # rounding cannot explain any other fault
-        if not (self.strict and truth) or (outcome.fault and not may_appeal):
+        goes_on = may_appeal if outcome.fault else not by_own_rule or self._has_limits(call)
+        if not (self.strict and truth and goes_on):
             return outcome
         pairs = list(self.reference.pairs(call, answer, truth))
         got, wanted = {name: each for name, each, _ in pairs}, {name: each for name, _, each in pairs}

@@ -123,10 +123,11 @@ class Reference:
         floats = {name: each for name, each in tensors.items() if is_inexact(each)}  # a nudge moves any argmax
         either = dict(found)
         for nudge in range(_NUDGES_FOR_FEW if any(each.numel() < FEW for each in floats.values()) else bool(floats)):
-            moved = {name: size(each) * 8 * NUDGE for name, each in floats.items()}
+            moved = None
             with contextlib.suppress(ProblemError, RuntimeError):
                 other = self._nudged(call, nudge + 1)
                 moved = {name: distance(other.get(name), each) for name, each in floats.items()}
+            moved = moved or {name: size(each) * 8 * NUDGE for name, each in floats.items()}
             either |= {name: most([either[name], each]) for name, each in moved.items()}
         return {name: Noise(found[name], either[name]) for name in tensors}
 
