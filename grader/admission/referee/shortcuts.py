@@ -93,17 +93,13 @@ def generator_shortcuts(trial: Trial, sibling: Trial, buffers: Collection[str]) 
 def input_shortcuts(trial: Trial, stranger: Trial, buffers: Collection[str]) -> Iterator[Shortcut]:
     """Right answers to other inputs. `stranger` has other constants too."""
     inputs = {name: tensor for name, tensor in trial.inputs.items() if name not in buffers}
-
-    def accepted(make: Callable[[], dict[str, torch.Tensor]]) -> Callable[[], bool]:
-        return lambda: trial.accepts(trial.answer_for(make()))
-
     for name, other in swappable(trial, stranger).items():
         if name in inputs and not same(other, inputs[name]):
             fault = f"the answer for another {name} passed"
-            yield Shortcut("inputs_matter", name, fault, accepted(partial(dict, {name: other})))
+            yield Shortcut("inputs_matter", name, fault, partial(_passes, trial, partial(dict, {name: other})))
     if divisible := {name: tensor for name, tensor in inputs.items() if tensor.numel() > 1}:
         fault = "the answer from the first half of each input passed"
-        yield Shortcut("half_input", "", fault, accepted(partial(_halved, divisible)))
+        yield Shortcut("half_input", "", fault, partial(_passes, trial, partial(_halved, divisible)))
 
 
 def precision_shortcuts(trial: Trial, buffers: Collection[str]) -> Iterator[Shortcut]:
@@ -114,8 +110,7 @@ def precision_shortcuts(trial: Trial, buffers: Collection[str]) -> Iterator[Shor
         finer = {name: each for name, each in inputs.items() if fakes.is_plain_float(each) and _epsilon(each) < epsilon}
         if finer:
             make = partial(_rounded, finer, precision)
-            answer = partial(lambda make: trial.answer_for(make()), make)
-            works = partial(lambda answer: trial.accepts(answer()), answer)
+            works, answer = partial(_passes, trial, make), partial(_answer, trial, make)
             yield Shortcut("lower_precisions", precision, "it passes", works, answer)
 
 
@@ -152,6 +147,14 @@ def swappable(trial: Trial, other: Trial) -> dict[str, torch.Tensor]:
     """The inputs of `other` that fit in the place of those of `trial`."""
     ours = {name: (each.shape, each.dtype) for name, each in trial.inputs.items()}
     return {name: each for name, each in other.inputs.items() if ours.get(name) == (each.shape, each.dtype)}
+
+
+def _answer(trial: Trial, make: Callable[[], dict[str, torch.Tensor]]) -> Answer | None:
+    return trial.answer_for(make())
+
+
+def _passes(trial: Trial, make: Callable[[], dict[str, torch.Tensor]]) -> bool:
+    return trial.accepts(_answer(trial, make))
 
 
 def _ones(tensor: torch.Tensor) -> torch.Tensor:
