@@ -10,6 +10,7 @@ import msgspec
 
 from grader.core.problem import Problem
 from grader.formats.gpumode import describe as gpumode
+from grader.formats.hfkernels import describe as hfkernels
 from grader.formats.kernelbench.describe import PRECISIONS
 from grader.formats.native import describe as native
 from grader.formats.native.spec import Output
@@ -45,7 +46,7 @@ def tolerance(problem: Problem) -> str:
             limits = (msgspec.convert(plan["tolerance"], Tolerance) for plan in problem.settings["plans"].values())
             return _list(_trace_rule(each, problem.format == trace.SOL) for each in limits)
         case "hf-kernels":
-            return f"Each element {_within(1e-2, 1e-5)}."
+            return f"Each element {_within(hfkernels.ATOL, hfkernels.RTOL)}."
     return "`generate_test_case` gives it with each expected value. Where it gives none, the match is exact."
 
 
@@ -67,8 +68,7 @@ def _native_rule(output: Output) -> str:
 
 
 def _trace_rule(rule: Tolerance, is_sol: bool) -> str:
-    atol, rtol, cap = rule.max_atol, rule.max_rtol, rule.max_error_cap
-    share = max(rule.required_matched_ratio, rule.required_match_ratio or 0)
+    atol, rtol, cap, share = rule.max_atol, rule.max_rtol, rule.max_error_cap, rule.strict_ratio
     bound = _within(atol, rtol) if is_sol else f"must be within `{atol:g}` or `{rtol:g} * |expected|` of the reference"
     return f"{100 * share:g}% of the elements {bound}{'' if cap is None else f', and all within `{cap:g}`'}."
 

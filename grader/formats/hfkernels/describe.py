@@ -12,6 +12,7 @@ from grader.formats.sources import Place, Source
 PACKAGE = "_hf_benchmark"
 """The folder of support files. It keeps the stand-in for `kernels` off the submission's import path."""
 MODULE = "benchmark_module"
+ATOL, RTOL = 1e-2, 1e-5
 _WORKLOADS = ("kernels.benchmarks", "kernels._internals.benchmarks")
 """Where the package keeps its own workloads: before its release 0.19, and since. A file may use either name."""
 _MARKS = {"kernels.benchmark", "kernels.Benchmark", "kernels._internals.benchmark", *_WORKLOADS}

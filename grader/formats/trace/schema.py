@@ -69,6 +69,10 @@ class Tolerance(Struct, frozen=True):
     required_match_ratio: Annotated[float, Meta(ge=0, le=1)] | UnsetType | None = UNSET
     """How many published workloads spell it. Their home harness ignores it, so here it can only tighten the rule."""
 
+    @property
+    def strict_ratio(self) -> float:
+        return max(self.required_matched_ratio, self.required_match_ratio or 0)
+
 
 class Workload(Struct, frozen=True):
     uuid: Name

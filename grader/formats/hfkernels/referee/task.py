@@ -7,7 +7,7 @@ import torch
 
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
-from grader.formats.hfkernels.describe import MODULE, PACKAGE
+from grader.formats.hfkernels.describe import ATOL, MODULE, PACKAGE, RTOL
 from grader.formats.hfkernels.referee.reach import reachable_names
 from grader.referee.compare import Rule
 from grader.referee.hosting.modules import HostedModules
@@ -16,7 +16,7 @@ from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Task
 
-_RULE = Rule(match="tolerance", atol=1e-2, rtol=1e-5)
+_RULE = Rule(match="tolerance", atol=ATOL, rtol=RTOL)
 
 
 class _NoKernel:

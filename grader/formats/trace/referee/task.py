@@ -64,7 +64,7 @@ class TraceTask(Task):
 
     def judge_further(self, call: Call, answer: Answer, expected: Answer) -> Outcome:
         home: Tolerance = call.private.tolerance
-        if (ratio := home.required_match_ratio or 0) <= home.required_matched_ratio:
+        if (ratio := home.strict_ratio) == home.required_matched_ratio:
             return Outcome()
         return self._compare(
             call.private, answer, expected, msgspec.structs.replace(home, required_matched_ratio=ratio)
