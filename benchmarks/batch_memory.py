@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 
 from grader.batch.run import Request, Watcher, run_batch
-from grader.clerk.engine import Engine
 from grader.core.options import Options
 from grader.core.result import SubmissionInfo
+from grader.grading.engine import Engine
 
 PROBLEMS = 100
 PROBLEM = """import torch

@@ -13,9 +13,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from grader import Grader, Options, Submission, load_problem
-from grader.clerk import build_folder
-from grader.clerk.build_recipe import Recipe
-from grader.clerk.engine import Engine
+from grader.build.folder import folder_files, write_folder
+from grader.build.recipe import Recipe
+from grader.grading.engine import Engine
 from grader.host import devices
 
 PROBLEMS = Path(__file__).parent.parent / "problems"
@@ -103,7 +103,7 @@ def holding_the_device(engine, device, on_gpu, torch_headers):
     relu, options = load_problem("relu"), Options(device=device, cases=("1024x1024",), compile_cache=False)
     ahead = engine.build(on_import, relu, options)
     submissions = {
-        "prebuilt": Submission.from_files("out", build_folder.folder_files(on_import, relu, ahead.info, ahead.files)),
+        "prebuilt": Submission.from_files("out", folder_files(on_import, relu, ahead.info, ahead.files)),
         "on import": on_import,
         "in its first call": Submission.from_source(in_a_call),
     }
@@ -122,8 +122,8 @@ def make_mojo(engine, folder, arch):
         recipe = Recipe(submission=submission, problem=load_problem(name), arch=arch, portable=True)
         build = engine.check_build(recipe, Options(mode="test"))
         assert not build.failure, build.failure.message
-        files = build_folder.folder_files(submission, recipe.problem, build.info, build.files)
-        build_folder.write_folder(folder / name, files)
+        files = folder_files(submission, recipe.problem, build.info, build.files)
+        write_folder(folder / name, files)
         print(f"{folder / name}: {build.seconds:.1f} s, {sum(map(len, files.values())) / 1e6:.1f} MB")
 
 

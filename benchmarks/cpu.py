@@ -13,8 +13,8 @@ import time
 from pathlib import Path
 
 from grader import Grader, Options, Submission, load_problem
-from grader.clerk import selftest
 from grader.core.problem import Case
+from grader.grading import selftest
 from grader.host import paths
 
 GRADE = Path(sys.executable).with_name("grade")

@@ -20,9 +20,9 @@ import click
 from generations import Outcomes, name_of, pairs_of, print_counts, print_difference, problem_of, with_a_draw
 
 from grader import Options, Submission, load_problem
-from grader.clerk.build_recipe import Recipe
-from grader.clerk.build_report import report
-from grader.clerk.engine import Engine
+from grader.build.recipe import Recipe
+from grader.build.report import report
+from grader.grading.engine import Engine
 
 IMPORT = "import sys; names = {}; exec(open(sys.argv[1]).read(), names); names['ModelNew']"
 INSTRUCTION = re.compile(rb"/\* 0x[0-9a-f]{16} \*/")

@@ -19,7 +19,7 @@ import click
 from side_by_side import with_problems
 
 from grader import Options, Submission, load_problem
-from grader.clerk.engine import Engine
+from grader.grading.engine import Engine
 from grader.host import devices
 
 

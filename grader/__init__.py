@@ -11,14 +11,14 @@ from grader.version import __version__
 if TYPE_CHECKING:
     from grader.batch.api import grade_batch
     from grader.batch.sample import Sample
-    from grader.clerk.api import assert_accepted, grade
-    from grader.clerk.service import Grader
     from grader.core.options import Options
     from grader.core.problem import Problem
     from grader.core.result import CaseResult, Progress, Result, Verdict
     from grader.core.submission import Submission
     from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError, VerificationError
     from grader.formats.find import load_problem
+    from grader.grading.service import Grader
+    from grader.grading.shortcuts import assert_accepted, grade
     from grader.records.record import verify_record
 
 __all__ = [
@@ -48,8 +48,8 @@ __all__ = [
 _HOMES = {
     "batch.api": "grade_batch",
     "batch.sample": "Sample",
-    "clerk.api": "assert_accepted grade",
-    "clerk.service": "Grader",
+    "grading.shortcuts": "assert_accepted grade",
+    "grading.service": "Grader",
     "core.options": "Options",
     "core.problem": "Problem",
     "core.result": "CaseResult Progress Result Verdict",

@@ -1,9 +1,6 @@
 """The errors that callers see. Each message is one or two plain sentences, fit to show to a user."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from grader.core.result import Result
+from typing import Any
 
 
 class GraderError(Exception):
@@ -17,8 +14,8 @@ class UsageError(GraderError):
 class DiskError(GraderError):
     """A disk is full or failing, or a record could not be written after its grading. The command line exits with 3."""
 
-    result: "Result | None" = None
-    """The grading whose record is lost, if it had been finished."""
+    result: Any = None
+    """The `Result` of the grading whose record is lost, if it had been finished."""
 
 
 class ProblemError(GraderError):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from grader.clerk.build_tools import TOOLS
+from grader.build.toolchain import TOOLS
 
 
 def needs(tool):

@@ -12,11 +12,11 @@ from grader.batch.local import Local
 from grader.batch.machine import name_devices
 from grader.batch.sample import CaseArgs, Loader, Sample
 from grader.clerk import exposure
-from grader.clerk.engine import Engine
-from grader.clerk.service import Grader
 from grader.core.files import StrPath, explained
 from grader.core.options import Options
 from grader.core.result import Result
+from grader.grading.engine import Engine
+from grader.grading.service import Grader
 from grader.host import paths
 
 

@@ -12,8 +12,8 @@ import msgspec
 from grader.batch.inputs import Entry
 from grader.batch.sample import Work, key_of
 from grader.batch.statistics import Outcome
-from grader.clerk.scoring import NO_DIGEST
 from grader.core.result import Advice, Clock, Isolation, Verdict
+from grader.grading.scoring import NO_DIGEST
 from grader.version import CHECKS_VERSION, CLOCK_VERSION
 
 _SCHEMA = """

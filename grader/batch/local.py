@@ -11,11 +11,11 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 
 from grader.batch import machine
 from grader.batch.sample import Graded, Work
-from grader.clerk.build_stage import Build
-from grader.clerk.engine import Engine, Observer
+from grader.build.stage import Build
 from grader.core.options import Options
 from grader.core.result import Result, Verdict
 from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError
+from grader.grading.engine import Engine, Observer
 from grader.host import devices
 from grader.records.record import sign_record
 

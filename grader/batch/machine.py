@@ -9,10 +9,10 @@ from pathlib import Path
 import psutil
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from grader.clerk.engine import Engine
 from grader.core.options import Options
 from grader.core.submission import Submission
 from grader.errors import UsageError
+from grader.grading.engine import Engine
 from grader.host import devices, gpus, paths
 from grader.records.keys import ensure_key, load_private_key
 

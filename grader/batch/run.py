@@ -18,12 +18,12 @@ from grader.batch.machine import signing_key
 from grader.batch.sample import Graded, Loader, Work
 from grader.batch.summary import Summary, summarise
 from grader.clerk import exposure
-from grader.clerk.baseline import Baselines
-from grader.clerk.engine import Engine
 from grader.core.options import Options
 from grader.core.result import Result
 from grader.core.text import count, one_line, valid
 from grader.errors import UsageError
+from grader.grading.baseline import Baselines
+from grader.grading.engine import Engine
 
 SKIPPED_LISTED = 1000
 _Grade = Callable[[Iterable[Work]], Generator[Graded, None, None]]

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from grader.clerk.scoring import NO_DIGEST, ungraded_result
 from grader.core.files import StrPath
 from grader.core.options import Options
 from grader.core.problem import Problem
@@ -17,6 +16,7 @@ from grader.core.text import valid
 from grader.errors import ProblemError, UsageError
 from grader.formats.catalog import Catalog
 from grader.formats.find import installed_problems, load_problem
+from grader.grading.scoring import NO_DIGEST, ungraded_result
 
 CaseArgs = Mapping[str, Any] | Sequence[str]
 _PROBLEMS_KEPT = 512

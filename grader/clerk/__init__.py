@@ -1,4 +1,4 @@
-"""Trusted: holds the signing key and the records. Imports neither torch, nor a problem, nor a submission."""
+"""The clerk's hold on other processes: the launcher, each referee, and what a sandbox may see."""
 
 from grader.host.system import require_linux
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from grader.clerk import hiding
+from grader.clerk.problem_files import problem_files
 from grader.core.problem import Problem
 from grader.errors import UsageError
 from grader.host import compilers, paths
@@ -88,7 +88,7 @@ def policy(problem: Problem, memory_mib: int | None, gpu: Gpu | None) -> dict[st
     own = {"CUDA_VISIBLE_DEVICES": gpu.uuid if gpu else "", "PYTHONPATH": os.pathsep.join(_package_folders())}
     return {
         "readable": exposed,
-        "hidden": hiding.problem_files(problem, exposed, _import_folders()),
+        "hidden": problem_files(problem, exposed, _import_folders()),
         "devices": gpu.nodes if gpu else [],
         "environment": _environment() | own,
         "memory_bytes": (memory_mib or limits.memory_mib) << 20,

@@ -67,8 +67,8 @@ def batch(source: str, out: str, key: str | None, plot: str | None, as_json: boo
     from grader.batch import terminal
     from grader.batch.machine import name_devices
     from grader.batch.run import Request, run_batch
-    from grader.clerk.engine import Engine
     from grader.core.files import explained, write_atomically
+    from grader.grading.engine import Engine
     from grader.host.devices import device_type
     from grader.report.plot import plot_format
 

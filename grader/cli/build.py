@@ -45,13 +45,13 @@ def build(
 
     Exits with 0 if it builds, 1 if it does not, 2 for bad usage, and 3 if a compiler is missing.
     """
-    from grader.clerk import build_folder
-    from grader.clerk.build_recipe import Recipe
-    from grader.clerk.build_report import report
-    from grader.clerk.engine import Engine, Observer
+    from grader.build import folder
+    from grader.build.recipe import Recipe
+    from grader.build.report import report
     from grader.core.submission import Submission
     from grader.core.values import json_value
     from grader.formats.choose import choose
+    from grader.grading.engine import Engine, Observer
     from grader.report.progress import progress_bar
     from grader.report.terminal import show_build
 
@@ -60,14 +60,14 @@ def build(
     if submission.flaw:
         raise UsageError(submission.flaw)
     if out is not None:
-        build_folder.check_free(out)
+        folder.check_free(out)
     described = choose(problem, submission.source, case_args, None)
     target = arch or _default_arch(submission)
     recipe = Recipe(submission=submission, problem=described, arch=target, portable=out is not None)
     with progress_bar() as on_progress, Engine() as engine:
         built = engine.check_build(recipe, options, Observer(on_progress))
     if out is not None and not built.failure:
-        build_folder.write_folder(out, build_folder.folder_files(submission, described, built.info, built.files))
+        folder.write_folder(out, folder.folder_files(submission, described, built.info, built.files))
     outcome = report(built, out and valid(out))
     if as_json:
         print_json(json_value(outcome))
@@ -77,7 +77,7 @@ def build(
 
 
 def _default_arch(submission: "Submission") -> str:
-    from grader.clerk.build_recipe import arch_of
+    from grader.build.recipe import arch_of
     from grader.core.building import CPU
     from grader.host.gpus import visible_gpus
 

@@ -41,8 +41,8 @@ def debug(
     answer is right, 1 if the submission is at fault, 2 for bad usage, and 3 for a fault of the problem or grader.
     """
     from grader.core.submission import Submission
-    from grader.debug import session
     from grader.formats.choose import choose
+    from grader.tools.debug import session
 
     options = Options(mode="test", **chosen)
     submission = Submission.from_path(path)

@@ -16,8 +16,8 @@ _COLOURS = {"ok": "green", "warn": "yellow", "fail": "red"}
 @json_option
 def doctor(device: str, as_json: bool) -> None:
     """Try this host's isolation, GPU and clock. Exits with 1 if a check fails, but not for a warning."""
-    from grader.clerk.doctor import examine
-    from grader.clerk.engine import Engine
+    from grader.grading.engine import Engine
+    from grader.tools.doctor import examine
 
     checks = []
     with Engine() as engine:

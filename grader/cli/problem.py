@@ -8,7 +8,6 @@ from typing import Any
 
 import click
 
-from grader.admission.findings import Finding, Report
 from grader.cli.flags import case_arg_option, device_option
 from grader.cli.output import json_option, print_json
 from grader.core.options import Options
@@ -20,6 +19,7 @@ from grader.formats import table, templates
 from grader.formats.catalog import Catalog
 from grader.formats.find import installed_problems, load_problem, locate, missing_problems
 from grader.formats.native.starter import write_starter
+from grader.tools.admission.findings import Finding, Report
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skip": None}
 _RANKINGS = {"geomean": "the weighted geometric mean of", "mean": "the weighted mean of", "last": "the last of"}
@@ -111,9 +111,9 @@ def new(folder: Path) -> None:
 @json_option
 def check(name: str, device: str, case_args: tuple[str, ...], as_json: bool) -> int:
     """Run the admission tests on a problem, or on every problem in a folder. Exits with 1 if any fails."""
-    from grader.admission.check import check_problem
-    from grader.clerk.engine import Engine
+    from grader.grading.engine import Engine
     from grader.host.devices import device_type
+    from grader.tools.admission.check import check_problem
 
     Options(device=device)
     kind = device_type(device)

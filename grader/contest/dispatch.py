@@ -13,7 +13,6 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from grader.clerk.scoring import NO_DIGEST, ungraded_result
 from grader.contest import gradings as grading_rules
 from grader.contest import times
 from grader.contest.config import Listed
@@ -25,6 +24,7 @@ from grader.contest.versions import Version, open_version, versions
 from grader.core.options import Options
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import GraderError, UsageError, VerificationError
+from grader.grading.scoring import NO_DIGEST, ungraded_result
 from grader.queue import JobStatus, Queue, Unreachable
 from grader.queue.runner import sign_outcome
 from grader.queue.turns import Priority

@@ -12,7 +12,6 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from grader.clerk.engine import Engine
 from grader.contest import gradings as grading_rules
 from grader.contest.config import Listed
 from grader.contest.contest import Contest, log_act
@@ -22,6 +21,7 @@ from grader.core.files import write_atomically
 from grader.core.problem import Case
 from grader.core.text import count
 from grader.errors import GraderError, UsageError
+from grader.grading.engine import Engine
 
 Say = Callable[[str], None]
 _ALL = sa.select(problems)
@@ -141,7 +141,7 @@ def _prepare(contest: Contest, engine: Engine, listed: Listed, device: str) -> L
 
 def _test(contest: Contest, engine: Engine, listed: Listed, device: str, say: Say) -> bool:
     """Of the copy, since that is what workers get. Its code runs in a referee's process, never in this one."""
-    from grader.admission.check import check_problem
+    from grader.tools.admission.check import check_problem
 
     say(f"Running the admission tests of {listed.name}.")
     stamp = stamp_of(listed)

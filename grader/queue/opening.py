@@ -8,12 +8,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from grader.clerk.engine import Engine
 from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.errors import ProblemError, UsageError
 from grader.formats.catalog import Catalog
 from grader.formats.find import installed_problems, load_problem
+from grader.grading.engine import Engine
 from grader.host import devices
 from grader.host.gpus import visible_gpus
 from grader.host.paths import personal_key

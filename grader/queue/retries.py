@@ -7,9 +7,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import ParamSpec, TypeVar
 
-from grader.clerk.engine import Observer
 from grader.core.result import Verdict
 from grader.errors import Cancelled, UsageError
+from grader.grading.engine import Observer
 from grader.queue.database import Unreachable
 from grader.queue.job import decode_job
 from grader.queue.ledger import Ledger, Taken

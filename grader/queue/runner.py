@@ -8,12 +8,12 @@ from dataclasses import dataclass
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from grader.clerk.engine import Engine, Observer
-from grader.clerk.scoring import NO_DIGEST, ungraded_result
 from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError
+from grader.grading.engine import Engine, Observer
+from grader.grading.scoring import NO_DIGEST, ungraded_result
 from grader.queue.job import WORKERS_CHOICES, Job
 from grader.records.record import seal_profile, sign_record
 from grader.report.profile import read_profile

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 
 from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat, WorkflowStatus
 
-from grader.clerk.engine import Observer
 from grader.core.result import Progress
 from grader.errors import Cancelled, GraderError
+from grader.grading.engine import Observer
 from grader.queue.database import Database, Unreachable
 from grader.queue.job import APPLICATION, WORKFLOW, WORKFLOW_VERSION, route
 from grader.queue.ledger import Ledger

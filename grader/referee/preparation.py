@@ -8,8 +8,8 @@ import torch
 from grader.core.problem import Case
 from grader.core.result import Progress
 from grader.host.gpus import Gpu
-from grader.referee.gpu_memory import GpuMemory
 from grader.referee.link import Link
+from grader.referee.memory.gpu_memory import GpuMemory
 from grader.referee.neighbours import Neighbours
 from grader.referee.rehearsal import choose_cases
 from grader.referee.schedule import Schedule

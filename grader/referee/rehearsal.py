@@ -8,16 +8,17 @@ from grader.core.options import Options
 from grader.core.problem import Case, select_cases
 from grader.core.result import Work
 from grader.errors import ProblemError
-from grader.referee import second_clock, steps
+from grader.referee import steps
 from grader.referee.checking.reference import Reference
 from grader.referee.checking.standard import Standard
 from grader.referee.checking.survey import Survey
-from grader.referee.gpu_memory import GpuMemory
-from grader.referee.layout import lay_out, returned_bytes
-from grader.referee.room import Footprint
+from grader.referee.memory.gpu_memory import GpuMemory
+from grader.referee.memory.layout import lay_out, returned_bytes
+from grader.referee.memory.room import Footprint
+from grader.referee.memory.sizes import Size, bytes_of
 from grader.referee.seeds import case_seeds
-from grader.referee.sizes import Size, bytes_of
 from grader.referee.task import Answer, Task
+from grader.referee.timing import second_clock
 from grader.referee.watch import Watch
 
 WEIGHT_DRAWS = 3

@@ -14,17 +14,17 @@ from grader.core.result import Verdict, Work
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
 from grader.referee.checking.checker import Checker, Question, changed
+from grader.referee.checking.compare import Rule, bits, compare
 from grader.referee.checking.reference import Reference, Unbearable
 from grader.referee.checking.variations import OWN
-from grader.referee.compare import Rule, bits, compare
-from grader.referee.delivery import Delivery, packed_bytes
-from grader.referee.guards import Guards, Slot
-from grader.referee.layout import Layout, Region, lay_out
 from grader.referee.link import Link
+from grader.referee.memory.delivery import Delivery, packed_bytes
+from grader.referee.memory.guards import Guards, Slot
+from grader.referee.memory.layout import Layout, Region, lay_out
+from grader.referee.memory.sizes import Size, median_work
 from grader.referee.outcome import Outcome
 from grader.referee.rehearsal import Needs
 from grader.referee.seeds import Seed, case_seeds
-from grader.referee.sizes import Size, median_work
 from grader.referee.stop import Stop, WrongAnswer
 from grader.referee.task import Answer, Call, Task, poison
 from grader.referee.timing.handshake import EARLY, Handshake

@@ -14,11 +14,11 @@ from grader.arena.memory import HEAP
 from grader.core.options import Options
 from grader.core.problem import Case
 from grader.errors import ProblemError, is_out_of_gpu_memory
-from grader.referee import room
 from grader.referee.blame import blame_for_memory
-from grader.referee.gpu_memory import GpuMemory
-from grader.referee.layout import Region
 from grader.referee.link import HARNESS_SECONDS, Budget, Link
+from grader.referee.memory import room
+from grader.referee.memory.gpu_memory import GpuMemory
+from grader.referee.memory.layout import Region
 from grader.referee.rehearsal import Needs, rehearse
 from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop

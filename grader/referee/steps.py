@@ -10,8 +10,8 @@ from grader.arena import tree
 from grader.arena.randomness import seeded
 from grader.core.problem import Case
 from grader.errors import ProblemError
-from grader.referee.layout import require_dense
-from grader.referee.returned import MAX_DEPTH
+from grader.referee.memory.layout import require_dense
+from grader.referee.memory.returned import MAX_DEPTH
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call, Doing, Task
 

@@ -83,13 +83,13 @@ def desk(tmp_path, capsys, monkeypatch):
 @pytest.fixture
 def scripted(monkeypatch):
     engine = ScriptedEngine()
-    for name in ("grader.clerk.engine.Engine", "grader.batch.api.Engine"):
+    for name in ("grader.grading.engine.Engine", "grader.batch.api.Engine"):
         monkeypatch.setattr(name, lambda key=None: contextlib.nullcontext(engine))
     return engine
 
 
 @pytest.fixture
 def real(engine, monkeypatch):
-    for name in ("grader.clerk.engine.Engine", "grader.batch.api.Engine"):
+    for name in ("grader.grading.engine.Engine", "grader.batch.api.Engine"):
         monkeypatch.setattr(name, lambda key=None: contextlib.nullcontext(engine))
     return engine

@@ -6,9 +6,9 @@ A number is an accepted time in µs, and the last word repeats. Each timing of a
 import dataclasses
 import threading
 
-from grader.clerk.baseline import Baselines
 from grader.core.result import Clock, ProblemInfo, SubmissionInfo, Verdict
 from grader.errors import GraderError
+from grader.grading.baseline import Baselines
 from grader.version import CHECKS_VERSION, CLOCK_VERSION
 from tests.records.results import make_refusal, make_result
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from grader import Options, load_problem
-from grader.clerk.baseline import Baselines, speedup_interval
 from grader.core.result import Verdict
+from grader.grading.baseline import Baselines, speedup_interval
 from tests.records.results import make_refusal, make_result
 
 
@@ -51,7 +51,7 @@ def test_a_baseline_is_shared_by_users_and_threads_but_not_by_clocks():
 def test_a_baseline_by_another_version_of_the_clock_is_timed_again(monkeypatch):
     baselines, problem, judge = Baselines(), load_problem("relu"), Judge(make_result(20), make_result(50))
     assert baselines.with_speedup(ranked(), problem, judge).speedup == 2
-    monkeypatch.setattr("grader.clerk.baseline.CLOCK_VERSION", 99)
+    monkeypatch.setattr("grader.grading.baseline.CLOCK_VERSION", 99)
     assert baselines.with_speedup(ranked(), problem, judge).speedup == 5
 
 

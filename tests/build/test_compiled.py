@@ -10,11 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from grader import Options, Submission, UsageError, verify_record
-from grader.clerk.build_recipe import Recipe
-from grader.clerk.build_tools import TOOLS
-from grader.clerk.engine import Observer
+from grader.build.recipe import Recipe
+from grader.build.toolchain import TOOLS
 from grader.cli.main import run
 from grader.core.problem import digest_files
+from grader.grading.engine import Observer
 from grader.host import devices, paths
 from tests.compilers import needs
 
@@ -37,7 +37,7 @@ ON_CPU = Options(device="cpu", mode="test", cases=("length333",))
 @pytest.fixture
 def grade_build(tmp_path, capsys, monkeypatch, engine):
     """`grade build --json` in this process, on the warm engine."""
-    monkeypatch.setattr("grader.clerk.engine.Engine", lambda: contextlib.nullcontext(engine))
+    monkeypatch.setattr("grader.grading.engine.Engine", lambda: contextlib.nullcontext(engine))
 
     def build(source, name, *args):
         (tmp_path / name).write_text(source)

@@ -10,9 +10,10 @@ import msgspec
 import pytest
 
 from grader import Options, Submission
-from grader.clerk import build_folder, build_stage
-from grader.clerk.build_recipe import Recipe
-from grader.clerk.build_stage import MAX_RESTARTS
+from grader.build import stage
+from grader.build.folder import folder_files
+from grader.build.recipe import Recipe
+from grader.build.stage import MAX_RESTARTS
 
 HEAD = '''import ctypes, os, subprocess, tempfile, torch
 from torch.utils.cpp_extension import load_inline
@@ -170,7 +171,7 @@ def test_a_prebuilt_python_folder_is_not_built_again(engine, relu, check):
     submission = Submission.from_source(ON_IMPORT + "# prebuilt")
     recipe = Recipe(submission=submission, problem=relu, arch="cpu", portable=True)
     build = engine.check_build(recipe, Options(mode="test"))
-    result = check(Submission.from_files("out", build_folder.folder_files(submission, relu, build.info, build.files)))
+    result = check(Submission.from_files("out", folder_files(submission, relu, build.info, build.files)))
     assert outcome(result) == ("accepted", 0, 0)
     assert (result.build.sha256, result.build.prebuilt, result.build.compilers) == (build.info.sha256, True, {})
 
@@ -205,6 +206,6 @@ def test_a_restart_charges_the_build_for_the_calls_before_it(check, relu):
 
 @pytest.mark.parametrize(("count", "kept"), [(0, True), (15, True), (4096, True), (4097, False), (70_000, False)])
 def test_a_product_of_too_many_files_is_refused_before_it_is_decoded(monkeypatch, count, kept):
-    monkeypatch.setattr(build_stage, "check_files", lambda *_: None)
+    monkeypatch.setattr(stage, "check_files", lambda *_: None)
     product = msgspec.msgpack.encode({"files": {str(number): b"" for number in range(count)}})
-    assert (build_stage._read(product) is not None) is kept
+    assert (stage._read(product) is not None) is kept

@@ -5,7 +5,7 @@ import dataclasses
 import pytest
 
 from grader import Options, Submission
-from grader.clerk.build_tools import Tool
+from grader.build.toolchain import Tool
 
 RIGHT = "def relu(x, out):\n    out.copy_(x.where(x > 0, 0))\n"
 NVCC_SAYS = 'k.py:103: error: identifier "C10_CUDA_CHECK" is undefined'

@@ -7,11 +7,11 @@ import uuid
 import pytest
 
 from grader import Options, Submission, load_problem
-from grader.clerk import build_folder
-from grader.clerk.build_recipe import Recipe
-from grader.clerk.build_tools import TOOLS
-from grader.clerk.engine import Engine
+from grader.build.folder import folder_files
+from grader.build.recipe import Recipe
+from grader.build.toolchain import TOOLS
 from grader.core.building import Plan
+from grader.grading.engine import Engine
 from grader.player.building.extension_key import Extension
 from grader.player.building.ninja import run_ninja
 from grader.player.building.scratch import Scratch
@@ -130,7 +130,7 @@ def test_a_failed_build_is_tried_again_once_its_header_exists(check):
 def built_folder(engine, submission, problem):
     recipe = Recipe(submission=submission, problem=problem, arch="cpu", portable=True)
     build = engine.check_build(recipe, Options(mode="test"))
-    return build_folder.folder_files(submission, problem, build.info, build.files)
+    return folder_files(submission, problem, build.info, build.files)
 
 
 def test_an_edit_in_a_built_folder_is_compiled(engine, relu, check):

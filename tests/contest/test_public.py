@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 
-from grader.clerk.hiding import problem_files
+from grader.clerk.problem_files import problem_files
 from grader.contest import versions
 from grader.contest.settings import Settings
 from grader.contest.web.prose import prose

@@ -6,11 +6,11 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.admission.check import gather_evidence
 from grader.errors import ProblemError, UsageError
 from grader.formats.find import load_problem
 from grader.formats.gpumode.cases import format_line, parse_line
 from grader.referee.task import Answer
+from grader.tools.admission.check import gather_evidence
 
 IN_BUFFER = """
     from task import input_t

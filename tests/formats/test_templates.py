@@ -4,7 +4,7 @@ import dataclasses
 import pytest
 
 from grader import Options, Submission, UsageError, load_problem
-from grader.clerk.build_recipe import Recipe
+from grader.build.recipe import Recipe
 from grader.core.c_entry import TYPES, CEntry, Parameter
 from grader.formats.find import BUNDLED
 from grader.formats.templates import template

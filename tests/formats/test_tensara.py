@@ -6,9 +6,9 @@ import pytest
 import torch
 
 from grader import ProblemError, UsageError, load_problem
-from grader.admission.check import check_problem
 from grader.formats.catalog import Catalog
 from grader.referee.task import Answer
+from grader.tools.admission.check import check_problem
 
 DEFINITION = """
     import torch

@@ -6,10 +6,10 @@ import shutil
 import pytest
 
 from grader import Options, Submission, UsageError, load_problem
-from grader.admission.check import check_problem
 from grader.cli.output import check_outputs
 from grader.formats.choose import choose
 from grader.formats.trace.lines import check_trace_path, require_traceable, trace_lines
+from grader.tools.admission.check import check_problem
 from tests.formats.trace_files import flashinfer, sol, solution, workload
 
 ADDS = "def go(x, weight, gain, y, sums):\n    y += x * weight * gain\n    sums += y.sum(1)\n"

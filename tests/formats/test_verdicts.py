@@ -5,7 +5,7 @@ import textwrap
 import pytest
 
 from grader import Options, Submission, load_problem
-from grader.clerk.engine import Observer
+from grader.grading.engine import Observer
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
 

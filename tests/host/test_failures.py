@@ -9,8 +9,8 @@ import sys
 import pytest
 
 import grader
-from grader.clerk.service import Grader
 from grader.cli.main import run
+from grader.grading.service import Grader
 from grader.records.keys import generate_key
 from grader.records.record import sign_record
 from sandbox import Box, linux

@@ -8,9 +8,9 @@ import sysconfig
 
 import pytest
 
-from grader.clerk import doctor
 from grader.host import advice, system
 from grader.records.keys import generate_key
+from grader.tools import doctor
 from tests.children import ROOT, child_env
 from tests.host.fake_nvml import GIB, Card, install
 from tests.sandbox.test_containment import HONEST, PROBLEM, grade, start

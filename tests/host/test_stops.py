@@ -10,8 +10,8 @@ import psutil
 import pytest
 
 from grader import Submission, load_problem
-from grader.clerk import build_hints, build_tools
-from grader.clerk.build_recipe import Recipe
+from grader.build import hints, toolchain
+from grader.build.recipe import Recipe
 from grader.clerk.supervise import SUSPENDED_SECONDS
 from grader.core.result import Verdict
 from grader.host.scratch import scratch_folder
@@ -63,7 +63,7 @@ def test_time_that_ran_out_during_a_suspension_is_the_hosts_fault(tmp_path):
 )
 @pytest.mark.parametrize(("version", "verdict"), [(None, "grader_error"), ("13.0", "build_error")])
 def test_a_cuda_folder_without_nvcc_is_the_hosts_fault(monkeypatch, message, version, verdict):
-    monkeypatch.setattr(build_hints, "torch_has_cuda", lambda: True)
-    monkeypatch.setattr(build_tools.Tool, "version", lambda tool: version)
+    monkeypatch.setattr(hints, "torch_has_cuda", lambda: True)
+    monkeypatch.setattr(toolchain.Tool, "version", lambda tool: version)
     recipe = Recipe(submission=Submission.from_source("pass"), problem=load_problem("relu"), arch="sm_90")
-    assert build_hints.explained(build_hints.Failure(Verdict.BUILD_ERROR, message, ""), recipe).verdict == verdict
+    assert hints.explained(hints.Failure(Verdict.BUILD_ERROR, message, ""), recipe).verdict == verdict

@@ -8,8 +8,8 @@ import torch
 from grader import Options, Submission
 from grader.arena.memory import BAND, HEAP, Arena
 from grader.player.returns import BadReturn, Heap, Returns
-from grader.referee.delivery import Delivery
-from grader.referee.guards import Guards
+from grader.referee.memory.delivery import Delivery
+from grader.referee.memory.guards import Guards
 from grader.referee.task import Call
 from grader.wire import orders
 

@@ -1,7 +1,7 @@
 import pytest
 
-from grader.admission.check import check_problem
-from grader.clerk.build_tools import TOOLS
+from grader.build.toolchain import TOOLS
+from grader.tools.admission.check import check_problem
 
 
 @pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)])

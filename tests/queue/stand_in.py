@@ -11,9 +11,9 @@ import sys
 import time
 from pathlib import Path
 
-from grader.clerk import engine
 from grader.core.result import Host, ProblemInfo, Progress, Result, SubmissionInfo, Verdict
 from grader.errors import Cancelled, ProblemError, UsageError
+from grader.grading import engine
 
 FOLDER = Path(sys.argv.pop(1))
 

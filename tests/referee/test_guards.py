@@ -11,8 +11,8 @@ from grader import Options, Submission
 from grader.arena import tree
 from grader.arena.memory import ALIGNMENT, BAND, HEAP
 from grader.errors import ProblemError
-from grader.referee.guards import Guards, Slot
-from grader.referee.layout import lay_out
+from grader.referee.memory.guards import Guards, Slot
+from grader.referee.memory.layout import lay_out
 from grader.referee.names import name_of
 from grader.referee.task import Call
 from tests.formats.native.test_gradings import DEVICES, grade, write

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from grader.arena.memory import HEAP
-from grader.referee.returned import read_returned
+from grader.referee.memory.returned import read_returned
 from grader.referee.stop import Stop
 
 SIZE = HEAP + 4096

@@ -4,7 +4,7 @@ from dataclasses import replace
 import pytest
 
 from grader.arena.memory import HEAP, MIB
-from grader.referee.room import GIB, TRIAL_BYTES, Footprint, fits, is_greedy, plan, trial_plan
+from grader.referee.memory.room import GIB, TRIAL_BYTES, Footprint, fits, is_greedy, plan, trial_plan
 
 H100 = 77 * GIB
 """What is free of 80 GB once the referee and the player each have a context."""

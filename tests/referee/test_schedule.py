@@ -3,7 +3,7 @@
 import pytest
 
 from grader import Options, Submission, UsageError, load_problem
-from grader.referee.room import TRIAL_BYTES
+from grader.referee.memory.room import TRIAL_BYTES
 
 SPEC = """
 version = 1

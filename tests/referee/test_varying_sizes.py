@@ -6,10 +6,10 @@ import torch
 from grader.arena.memory import HEAP, MIB
 from grader.core.result import Work
 from grader.errors import ProblemError
-from grader.referee import room
-from grader.referee.delivery import Delivery
-from grader.referee.layout import Region
-from grader.referee.sizes import Size, median_work
+from grader.referee.memory import room
+from grader.referee.memory.delivery import Delivery
+from grader.referee.memory.layout import Region
+from grader.referee.memory.sizes import Size, median_work
 from grader.referee.stop import WrongAnswer
 from grader.wire.orders import Reply
 from tests.formats.native.test_gradings import DEVICES, grade, write

@@ -8,7 +8,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.overrides import TorchFunctionMode
 
 from grader.arena.tree import tensors
-from grader.referee.layout import require_dense
+from grader.referee.memory.layout import require_dense
 from grader.referee.task import poison
 
 _EMPTY = {

@@ -17,8 +17,8 @@ from grader.arena import cuda
 from grader.arena.cuda import ok
 from grader.arena.memory import DONE, GATE, HEAP, MIB, round_up
 from grader.core.result import Ceilings
-from grader.referee.layout import Region
 from grader.referee.link import Link
+from grader.referee.memory.layout import Region
 from grader.referee.timing.ceilings import flops_per_second
 from grader.referee.timing.done_watch import DoneWatch
 from grader.referee.timing.kernels import Kernels, compile_while_starting

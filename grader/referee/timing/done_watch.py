@@ -5,7 +5,7 @@ from cuda.bindings import driver as cu
 
 from grader.arena import cuda
 from grader.arena.memory import DONE
-from grader.referee.layout import Region
+from grader.referee.memory.layout import Region
 
 _MOST_BYTES, _MOST_OUTPUTS = 256 << 10, 4
 """Copying more would take longer than the late hand-shake does, and so be charged to honest calls."""

@@ -7,8 +7,8 @@ import torch
 
 from grader.arena.memory import Arena
 from grader.core.result import Ceilings
-from grader.referee.layout import Region
 from grader.referee.link import Link
+from grader.referee.memory.layout import Region
 from grader.referee.timing.handshake import LATE, Handshake
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rules import TimingRules

@@ -7,7 +7,7 @@ import torch
 
 from grader import Options, load_problem
 from grader.formats.kernelbench.referee.task import KernelBenchTask
-from grader.referee.gpu_memory import GpuMemory
+from grader.referee.memory.gpu_memory import GpuMemory
 from grader.referee.rehearsal import rehearse
 from grader.referee.timing.cpu_rig import CpuRig
 from grader.referee.watch import Watch

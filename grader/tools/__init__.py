@@ -1,0 +1,1 @@
+"""Tools for an author or an operator: the doctor, the debugger and the admission of problems."""
