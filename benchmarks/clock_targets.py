@@ -44,7 +44,7 @@ def by_events(names):
 
     from grader.referee.timing.cuda_rig import CudaRig
 
-    rig, times = CudaRig(torch.device("cuda:0"), "cold"), {}
+    rig, times = CudaRig(), {}
     for folder, submission in ((clocks.FOLDER, clocks.SUBMISSION), (SWIZZLE, TRITON)):
         problem, generate = load_problem(folder), peer.load(folder / "problem.py").generate
         function = getattr(peer.load(submission), problem.entry)

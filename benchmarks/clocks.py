@@ -50,7 +50,7 @@ def in_one_process():
 
     from grader.referee.timing.cuda_rig import CudaRig
 
-    rig = CudaRig(torch.device("cuda:0"), "cold")
+    rig = CudaRig()
     generate, run = peer.load(FOLDER / "problem.py").generate, peer.load(SUBMISSION).run
     calls = {
         case.name: partial(run, **generate(torch.Generator("cuda"), **case.params))

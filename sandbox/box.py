@@ -1,17 +1,15 @@
 """The caller's handle on one confined process tree."""
 
 import contextlib
-import os
 import select
 import socket
-from collections.abc import Callable
 from typing import Any
 
 import orjson
 
-from sandbox import linux, processes
-from sandbox.policy import Confinement, Facts, Policy
-from sandbox.warden import SEAL_LOG, Warden
+from sandbox import processes
+from sandbox.policy import Confinement, Facts
+from sandbox.warden import SEAL_LOG
 
 PATIENCE_SECONDS = 60
 
@@ -21,18 +19,10 @@ class SandboxError(Exception):
 
 
 class Box:
-    """Forks at once and runs `target` confined, with only the descriptors in `keep`, which the caller gives up.
+    """`control` is the other end of a `Warden`'s socket. The box dies when that is shut, or closed by all."""
 
-    The target starts as a copy of the caller, so the caller must hold no secret yet, and must not be using threads.
-    The box dies when the caller does.
-    """
-
-    def __init__(self, policy: Policy, target: Callable[[], int | None], keep: tuple[int, ...] = ()) -> None:
-        self._control, theirs = socket.socketpair()
-        with theirs:
-            self.warden = linux.fork(lambda: Warden(policy, target, keep, theirs).run())
-        for fd in keep:
-            os.close(fd)
+    def __init__(self, control: socket.socket) -> None:
+        self._control = control
         self._control.settimeout(PATIENCE_SECONDS)
         self._pending = b""
         self._start: dict[str, Any] | None = None
@@ -62,13 +52,18 @@ class Box:
         report = self._started()
         return Confinement(layers=tuple(report["layers"]), missing=report["missing"], gaps=tuple(report["gaps"]))
 
+    @property
+    def top(self) -> int:
+        """The process from which all in the box descend."""
+        return int(self._started()["top"])
+
     def freezer(self) -> processes.Freezer:
-        return processes.Freezer(self._started()["top"])
+        return processes.Freezer(self.top)
 
     def signal(self, number: int) -> None:
         """Send a signal to every process in the box, unless it has ended."""
         if self._facts is None and self._end is None:
-            processes.send(processes.descendants(self._started()["top"]), number)
+            processes.send(processes.descendants(self.top), number)
 
     def seal_log(self) -> None:
         """Once this returns, the log holds what the box has printed so far, and shows no trace of anything later."""
@@ -89,5 +84,4 @@ class Box:
                 self._control.shutdown(socket.SHUT_WR)
             self._facts = Facts(**(self._end or self._hear()))
             self._control.close()
-            os.waitpid(self.warden, 0)
         return self._facts

@@ -32,7 +32,7 @@ SIGNAL_EXIT = 128
 
 
 @dataclass(frozen=True)
-class Plan:
+class Launch:
     policy: Policy
     target: Callable[[], int | None]
     keep: tuple[int, ...]
@@ -46,21 +46,21 @@ class Plan:
         return (os.geteuid(), os.getegid()) if self.new_id is None else (self.new_id, self.new_id)
 
 
-def with_namespaces(plan: Plan, user_namespace: bool) -> int:
+def with_namespaces(launch: Launch, user_namespace: bool) -> int:
     def init() -> int:
-        with reporting(plan):
-            filesystem.enter_new_root(plan.policy, *plan.owner)
-            _lock_down(plan, filesystem.SCRATCH, namespaces=True, others=0)
+        with reporting(launch):
+            filesystem.enter_new_root(launch.policy, *launch.owner)
+            _lock_down(launch, filesystem.SCRATCH, namespaces=True, others=0)
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
-        target = linux.fork(lambda: _run(plan))
+        target = linux.fork(lambda: _run(launch))
         linux.close_all_but(())
         return _wait_for(target)
 
-    with reporting(plan):
+    with reporting(launch):
         linux.call("unshare", _NAMESPACES | linux.CLONE_NEWUSER * user_namespace)
         if user_namespace:
-            plan.warden.send(b'{"map_ids": true}')
-            plan.warden.recv(1)
+            launch.warden.send(b'{"map_ids": true}')
+            launch.warden.recv(1)
         linux.die_with_parent()
         inherited = linux.open_descriptors()  # init's new root becomes ours too, and its /proc does not show us
         pid = linux.fork(init)
@@ -68,21 +68,21 @@ def with_namespaces(plan: Plan, user_namespace: bool) -> int:
     return _wait_for(pid)
 
 
-def without_namespaces(plan: Plan, scratch: Path) -> int | None:
-    with reporting(plan):
+def without_namespaces(launch: Launch, scratch: Path) -> int | None:
+    with reporting(launch):
         os.setpgid(0, 0)
-        filesystem.make_scratch_folders(scratch, *plan.owner)
-        _lock_down(plan, scratch, namespaces=False, others=_tasks_of(plan.owner[0]))
-    return _run(plan)
+        filesystem.make_scratch_folders(scratch, *launch.owner)
+        _lock_down(launch, scratch, namespaces=False, others=_tasks_of(launch.owner[0]))
+    return _run(launch)
 
 
-def _lock_down(plan: Plan, scratch: Path, *, namespaces: bool, others: int) -> None:
-    policy, missing = plan.policy, {}
+def _lock_down(launch: Launch, scratch: Path, *, namespaces: bool, others: int) -> None:
+    policy, missing = launch.policy, {}
     abi, shortfall = _usable_landlock(namespaces)
     if shortfall:
         missing["landlock" if not abi else "truncation"] = shortfall
 
-    new_id, keep_reading = plan.new_id, False
+    new_id, keep_reading = launch.new_id, False
     if new_id is not None and not namespaces and identity.closed_to_others((*policy.readable, str(scratch))):
         keep_reading = bool(abi) and identity.can_keep_reading()
         if not keep_reading:
@@ -126,8 +126,8 @@ def _lock_down(plan: Plan, scratch: Path, *, namespaces: bool, others: int) -> N
     os.environ.clear()
     os.environ.update(policy.environment, HOME=f"{scratch}/home", TMPDIR=f"{scratch}/tmp", USER="sandbox")
     os.chdir(scratch / "work")
-    socket.send_fds(plan.warden, [orjson.dumps(asdict(report))], [scratch_fd])
-    linux.close_all_but(plan.keep)
+    socket.send_fds(launch.warden, [orjson.dumps(asdict(report))], [scratch_fd])
+    linux.close_all_but(launch.keep)
 
 
 def _usable_landlock(namespaces: bool) -> tuple[int, str | None]:
@@ -163,9 +163,9 @@ def _tasks_of(uid: int) -> int:
     return sum(each["num_threads"] or 0 for each in everyone if each["uids"] and each["uids"].real == uid)
 
 
-def _run(plan: Plan) -> int | None:
+def _run(launch: Launch) -> int | None:
     linux.prctl(linux.PR_SET_DUMPABLE, 1)  # or the target could not use /proc/self
-    return plan.target()
+    return launch.target()
 
 
 def _wait_for(child: int) -> int:
@@ -177,10 +177,10 @@ def _wait_for(child: int) -> int:
 
 
 @contextlib.contextmanager
-def reporting(plan: Plan) -> Iterator[None]:
+def reporting(launch: Launch) -> Iterator[None]:
     """Tell the warden of a step that failed, and go no further."""
     try:
         yield
     except Exception as error:
-        plan.warden.send(orjson.dumps({"error": linux.explain(error)}))
+        launch.warden.send(orjson.dumps({"error": linux.explain(error)}))
         os._exit(1)

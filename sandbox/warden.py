@@ -31,13 +31,17 @@ _PIPE_BYTES = 1 << 20
 
 
 class Warden:
-    """Writes lines of JSON to `control`: how the box is confined, an answer to each `SEAL_LOG`, and how it ended."""
+    """Runs `target` confined, with only the descriptors in `keep`. The box dies when the warden's parent does.
+
+    The target starts as a copy of this process, which must be a new fork with one thread and no secret.
+    It writes lines of JSON to `control`: how the box is confined, an answer to each `SEAL_LOG`, and how it ended.
+    """
 
     def __init__(
         self, policy: Policy, target: Callable[[], int | None], keep: tuple[int, ...], control: socket.socket
     ) -> None:
         self._policy, self._target, self._keep, self._control = policy, target, keep, control
-        self._caller = os.getppid()
+        self._parent = os.getppid()
         self._log = BoundedLog(policy.log_bytes)
         self._missing: dict[str, str] = {}
         self._cgroup: Cgroup | None = None
@@ -94,22 +98,22 @@ class Warden:
                 report["gaps"].append("processes")  # an orphan would be neither counted nor stopped
         return report | {"top": self._top}
 
-    def _attempt(self, confined: Callable[[confine.Plan], int | None]) -> dict[str, Any]:
+    def _attempt(self, confined: Callable[[confine.Launch], int | None]) -> dict[str, Any]:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        plan = confine.Plan(self._policy, self._target, self._keep, identity.unused_id(), theirs)
+        launch = confine.Launch(self._policy, self._target, self._keep, identity.unused_id(), theirs)
 
         def child() -> int | None:
             ours.close()
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             if not theirs.recv(1):
                 return 1
-            with confine.reporting(plan):
+            with confine.reporting(launch):
                 for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), self._output_end, self._output_end)):
                     os.dup2(source, fd)
                 with contextlib.suppress(OSError):  # gVisor's pipes have no mode to change
                     os.fchmod(1, 0o622)  # /dev/stdout opens the pipe anew, perhaps as another user
                 linux.close_all_but((*self._keep, theirs.fileno()))
-            return confined(plan)
+            return confined(launch)
 
         with ours:
             with theirs:
@@ -128,7 +132,7 @@ class Warden:
                         self._scratch_fd = fds[0] if fds else 0
                         return dict(report)
                     try:
-                        identity.write_maps(self._child, everyone=plan.new_id is not None)
+                        identity.write_maps(self._child, everyone=launch.new_id is not None)
                     except OSError as error:
                         return {"error": f"mapping user ids: {error.strerror}"}
             except OSError as error:
@@ -143,7 +147,7 @@ class Warden:
                 sources.remove(self._output)
             self._reap(os.WNOHANG)
             dismissed = self._control.fileno() in ready and not self._obey()
-            over = self._status is not None or dismissed or os.getppid() != self._caller
+            over = self._status is not None or dismissed or os.getppid() != self._parent
             if over or time.monotonic() >= next_look:
                 limit = self._broken_limit()
                 if over or limit:

@@ -22,7 +22,7 @@ EMPTY_ARCHIVE_BYTES = 10240
 
 
 @dataclass(frozen=True)
-class Place:
+class CacheFile:
     """An entry that is too large, or cannot be read or written, only costs a rebuild."""
 
     path: Path
@@ -47,13 +47,13 @@ class Place:
                     each.unlink()
 
 
-def home_place(user: str | None, sha256: str, device: str) -> Place:
+def home_file(user: str | None, sha256: str, device: str) -> CacheFile:
     owner = f"user {user}" if user else f"submission {sha256}"
-    return Place(paths.cache_folder() / f"v1-{hashlib.sha256(f'{device} {owner}'.encode()).hexdigest()}.tar")
+    return CacheFile(paths.cache_folder() / f"v1-{hashlib.sha256(f'{device} {owner}'.encode()).hexdigest()}.tar")
 
 
-def product_place(facts: list[str | None]) -> Place:
-    return Place(paths.cache_folder() / f"v1-{hashlib.sha256(orjson.dumps(facts)).hexdigest()}.build")
+def product_file(facts: list[str | None]) -> CacheFile:
+    return CacheFile(paths.cache_folder() / f"v1-{hashlib.sha256(orjson.dumps(facts)).hexdigest()}.build")
 
 
 def most_home_bytes(limits: Limits, memory_mib: int | None) -> int:

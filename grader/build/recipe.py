@@ -22,6 +22,7 @@ from grader.core.text import one_line
 from grader.errors import GraderError, UsageError
 from grader.host.gpus import Gpu
 from grader.version import __version__
+from grader.wire.orders import Load
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,6 +89,10 @@ class Recipe:
             arch=self.arch,
             cache_bytes=cache_bytes,
         )
+
+    def load(self, cache_bytes: int = 0) -> Load:
+        problem, name, plan = self.problem, self.submission.name, self.plan(cache_bytes)
+        return Load(name=name, entry=problem.entry, signature=problem.signature, driver=problem.driver, plan=plan)
 
     def build_run(self, timeout: float | None = None, spent: float = 0.0) -> BuildRun:
         return BuildRun(

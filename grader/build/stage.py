@@ -125,24 +125,24 @@ class BuildStage:
         self._keep(build.files, product.host_headers if recipe.needs_compiling else "")
         return build
 
-    def _place(self, owner: str) -> cache.Place | None:
+    def _file(self, owner: str) -> cache.CacheFile | None:
         """A product goes back only to the same bytes from the same user."""
         recipe, user = self._recipe, self._options.user
         if not self._options.compile_cache or (owner == "user" and (recipe.is_library or not self._shares)):
             return None
-        return cache.product_place([recipe.toolchain_digest(), user, recipe.digest() if owner != "user" else None])
+        return cache.product_file([recipe.toolchain_digest(), user, recipe.digest() if owner != "user" else None])
 
     def _cached(self, owner: str) -> dict[str, bytes]:
-        place = self._place(owner)
-        product = _read(place.read()) if place else None
+        file = self._file(owner)
+        product = _read(file.read()) if file else None
         return product.files if product and product.host_stamp == _stamp(product.host_headers) else {}
 
     def _keep(self, files: dict[str, bytes], host_headers: str) -> None:
         """Not a failure, which the host may have caused."""
         if files and not any(name.startswith(EXTENSIONS) and name.endswith(FAILED) for name in files):
             product = Product(files=files, host_headers=host_headers, host_stamp=_stamp(host_headers))
-            for place in filter(None, map(self._place, ("submission", "user"))):
-                place.write(msgspec.msgpack.encode(product))
+            for file in filter(None, map(self._file, ("submission", "user"))):
+                file.write(msgspec.msgpack.encode(product))
 
 
 def _stamp(host_headers: str) -> str:

@@ -10,10 +10,14 @@ import threading
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Literal
+
+import msgspec
 
 from grader.clerk.exposure import launcher_environment
 from grader.core import memfd
 from grader.errors import GraderError
+from grader.wire import archive
 from grader.wire.channel import Channel, Closed
 
 # Our own packages go first, so that a `sandbox` in the user's folder or on PYTHONPATH cannot stand in for ours.
@@ -21,6 +25,14 @@ _BOOT = """import sys
 sys.path.insert(0, sys.argv[1]); import grader, sandbox; del sys.path[0]
 from grader.referee.launcher import main; main(int(sys.argv[2]), sys.argv[3] == "gpu")"""
 _PACKAGES = str(Path(__file__).parents[2])
+EXIT_SECONDS = 30.0
+"""How long a killed process may take to go."""
+
+
+def anonymous_file(stack: contextlib.ExitStack, name: str) -> int:
+    fd = memfd.create(name)
+    stack.callback(os.close, fd)
+    return fd
 
 
 def tail(fd: int, size: int = 4000) -> str:
@@ -64,15 +76,17 @@ class Launcher:
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
             os.close(lifeline)
 
-    def fork_referee(self, fds: Sequence[int]) -> Callable[[float], bool]:
-        """Returns a test of whether the launcher that forked it has died, or does so within some seconds.
+    def fork(self, role: Literal["referee", "player"], brief: object, fds: Sequence[int]) -> Callable[[float], bool]:
+        """Only the child reads `brief`. Returns a test of whether its launcher has died, or does within some seconds.
 
-        That kills the referee too.
+        That ends the child too.
         """
-        with self._lock:
+        with self._lock, contextlib.ExitStack() as stack:
             self.start()
+            archive.overwrite(brief_fd := anonymous_file(stack, "brief"), msgspec.json.encode(brief))
             try:
-                self._channel.send_fds(fds)
+                self._channel.send({"role": role})
+                self._channel.send_fds([brief_fd, *fds])
             except Closed:
                 raise GraderError(f"The launcher died: {self.last_words()}") from None
             return partial(self._has_died, self._process)

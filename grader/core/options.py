@@ -2,8 +2,8 @@
 
 import datetime
 import re
-from dataclasses import dataclass
-from typing import Annotated, Literal, get_args
+from dataclasses import dataclass, fields
+from typing import Annotated, Literal, get_args, get_type_hints
 
 import msgspec
 
@@ -21,47 +21,77 @@ _MOMENT = Annotated[datetime.datetime, msgspec.Meta(tz=True)]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
-    """Checked when made: a bad value raises `UsageError`. Records state all of these."""
+class Method:
+    """How a submission is checked and measured. It is all that a referee is told of the options."""
 
     mode: Mode = "ranked"
-    device: str = "auto"
-    """auto, cpu, cuda or cuda:N."""
     cases: tuple[str, ...] = ()
     """Glob patterns. A run that leaves out a case is partial."""
+    checks: Checks = "strict"
+    """home is the format's own rule alone, for figures that must compare with published ones. Not rankable."""
+    audit: bool = False
+    """Fill `Result.weak_problem` under the home checks too. The strict ones always do."""
     timeout: float | None = None
     """Seconds. Replaces both of the problem's time budgets."""
-    memory_limit: int | None = None
-    """MiB of host memory. Replaces the problem's limit."""
     seed: str | None = None
     """The decimal seed that a failed grading printed, to replay its inputs."""
     warm_cache: bool = False
     discard: bool = True
     """Drop the dirty lines that the L2 flush leaves."""
     clock: ClockName = "outside"
-    allow_weak_isolation: bool = False
-    compile_cache: bool = True
-    """Keep compiled kernels for the next grading of the same bytes or, under the personal key, by the same `user`."""
-    baseline: Baseline = "auto"
-    """What a speed-up is measured against. auto is the reference where the problem's format reports one, else none."""
-    audit: bool = False
-    """Fill `Result.weak_problem` under the home checks too. The strict ones always do."""
-    kernel_share: bool = False
-    """Profile a call once all are checked and timed, and fill `Result.advice`."""
-    user: str | None = None
-    job: str | None = None
-    received: str | None = None
-    """When a contest received the entry: ISO 8601, with a time zone."""
     precision: float | None = None
     """Stop sampling at an interval of plus or minus this share of the median, such as 0.01. Not rankable."""
     launch_overhead: bool = False
     """Include the time that the host takes to launch the kernels. Not rankable."""
-    checks: Checks = "strict"
-    """home is the format's own rule alone, for figures that must compare with published ones. Not rankable."""
+
+    @property
+    def is_timed(self) -> bool:
+        """Whether the referee's own clock runs."""
+        return self.mode == "ranked" and self.clock == "outside"
+
+
+@dataclass(frozen=True, kw_only=True)
+class HostPolicy:
+    """What a grading may use of this machine."""
+
+    device: str = "auto"
+    """auto, cpu, cuda or cuda:N."""
+    memory_limit: int | None = None
+    """MiB of host memory. Replaces the problem's limit."""
+    allow_weak_isolation: bool = False
+    compile_cache: bool = True
+    """Keep compiled kernels for the next grading of the same bytes or, under the personal key, by the same `user`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analyses:
+    """What is found out besides the verdict and the time."""
+
+    baseline: Baseline = "auto"
+    """What a speed-up is measured against. auto is the reference where the problem's format reports one, else none."""
+    kernel_share: bool = False
+    """Profile a call once all are checked and timed, and fill `Result.advice`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attribution:
+    user: str | None = None
+    job: str | None = None
+    received: str | None = None
+    """When a contest received the entry: ISO 8601, with a time zone."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Attribution, Analyses, HostPolicy, Method):
+    """Checked when made: a bad value raises `UsageError`. Records state all of these."""
+
+    @property
+    def method(self) -> Method:
+        return Method(**{each.name: getattr(self, each.name) for each in fields(Method)})
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, str) else tuple(self.cases))
-        for name, hint in Options.__annotations__.items():
+        for name, hint in _TYPES.items():
             if name not in ("mode", "clock", "baseline", "checks", "seed") and not has_type(
                 value := getattr(self, name), hint
             ):
@@ -92,3 +122,6 @@ class Options:
         for name, text in (("user", self.user), ("job", self.job), *(("case pattern", each) for each in self.cases)):
             if text is not None and (not 0 < len(text) <= MAX_LABEL or re.search("[\0\ud800-\udfff]", text)):
                 raise UsageError(f"The {name} must be valid text of 1 to {MAX_LABEL} characters.")
+
+
+_TYPES = get_type_hints(Options)

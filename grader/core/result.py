@@ -232,6 +232,8 @@ class Result:
     date: str
     """ISO 8601, UTC."""
     wall_seconds: float = 0.0
+    phase_seconds: dict[str, float] = field(default_factory=dict)
+    """The seconds in each `Progress.stage`. They leave out the timing of a baseline."""
 
     @property
     def accepted(self) -> bool:

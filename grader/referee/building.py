@@ -6,16 +6,16 @@ from grader.referee import host
 from grader.referee.link import Budget, Link
 from grader.referee.stop import Stop
 from grader.wire import orders
-from grader.wire.protocol import Assignment, Judgement
+from grader.wire.protocol import Judgement, Seat
 
 
-def watch_build(player: Link, assignment: Assignment, build_run: BuildRun) -> Judgement:
+def watch_build(player: Link, seat: Seat, run: BuildRun) -> Judgement:
     """No code of the problem's runs here, so nothing in this judgement can come from a hidden case."""
     verdict, message, isolation = Verdict.ACCEPTED, "", Isolation()
     try:
-        isolation = host.isolation(player.box.confinement(), required=assignment.needs_isolation)
-        player.budget = Budget("building", build_run.seconds, build_run.spent)
-        player.load(orders.Build(load=assignment.load, build_run=build_run))
+        isolation = host.isolation(player.box.confinement(), required=seat.needs_isolation)
+        with player.charging(Budget("building", run.seconds, run.spent)):
+            player.load(orders.Build(load=seat.load, build_run=run))
         player.finish()
     except Stop as stop:
         verdict, message = stop.verdict, stop.message

@@ -5,21 +5,21 @@ import dataclasses
 import itertools
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 
 from grader.core.problem import Case
 from grader.core.result import Advice, CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
 from grader.errors import ProblemError
 from grader.referee import host, probes
+from grader.referee.attempt import Attempt, Footing
 from grader.referee.blame import blame, excuse, neighbour_could_cause
 from grader.referee.checking.checker import Checker
 from grader.referee.link import Budget, NeedsBuild
 from grader.referee.outcome import Outcome
-from grader.referee.preparation import Prepared, Setting, prepare, start_devices
+from grader.referee.preparation import Referee
 from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop, WrongAnswer, in_use
-from grader.referee.task import Task
 from grader.referee.timing.arithmetic import Timed, make_clock, with_ties, with_times
 from grader.referee.timing.calibration import calibrate, wait_until_quiet
 from grader.referee.timing.handshake import LATE
@@ -76,25 +76,20 @@ class _Tally:
         return is_void and any(each.weaknesses == () for each in self.checkers)
 
 
-def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
-    assignment, tally = setting.assignment, _Tally()
+def grade(referee: Referee, attempt: Attempt) -> Judgement:
+    tally = _Tally()
     verdict, seed, passes_home = Verdict.ACCEPTED, None, False
     try:
-        setting.report(Progress(stage="preparing"))
-        tally.isolation = host.isolation(setting.player.box.confinement(), required=assignment.needs_isolation)
-        rig = start_devices(setting)
-        rig.rules = rig.rules.under(assignment.options)
-        if setting.neighbours and setting.neighbours.desktop:
-            rig.rules = rig.rules.beside_a_desktop()
-        if assignment.options.mode != "test":
-            tally.ceilings = rig.ceilings(assignment.problem.flops_type)
-        prepared = prepare(setting, rig, load_task)
-        with prepared.schedule.blaming_memory():
-            _Run(setting, prepared, tally).run()
+        referee.report(Progress(stage="preparing"))
+        tally.isolation = host.isolation(attempt.player.box.confinement(), required=attempt.seat.needs_isolation)
+        footing = attempt.get_ready(referee)
+        tally.ceilings = footing.preparation.ceilings
+        with footing.preparation.schedule.blaming_memory():
+            _Run(referee, attempt, footing, tally).run()
         checked = sum(case.calls for case in tally.results)
         message = f"All {checked} calls were right, in {len(tally.results)} of {tally.all_cases} cases."
     except (Stop, ProblemError, RuntimeError) as error:
-        stop = _find_fault(setting, error)
+        stop = _find_fault(attempt, error)
         verdict, message = stop.verdict, stop.message
         if rounds := tally.running:
             if rounds.last_seed and verdict is not Verdict.GRADER_ERROR:
@@ -114,8 +109,8 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
         passes_home=passes_home,
         weak_problem=tally.weaknesses(),
         notes=tuple(dict.fromkeys(tally.notes)),
-        log=setting.player.kill().log,
-        host=host.describe(setting.gpu, len(setting.neighbours.residents) if setting.neighbours else 0),
+        log=attempt.player.kill().log,
+        host=host.describe(referee.gpu, len(attempt.neighbours.residents) if attempt.neighbours else 0),
         clock=tally.clock,
         ceilings=tally.ceilings,
         isolation=tally.isolation,
@@ -125,13 +120,13 @@ def grade(setting: Setting, load_task: Callable[[], Task]) -> Judgement:
     )
 
 
-def _find_fault(setting: Setting, error: Exception) -> Stop:
+def _find_fault(attempt: Attempt, error: Exception) -> Stop:
     """Kills the player first, so that it cannot pass for another program on the GPU."""
-    setting.player.kill()
+    attempt.player.kill()
     stop = blame(error)
     if stop is None:
         raise error
-    if (rivals := setting.rivals) and neighbour_could_cause(stop):
+    if (rivals := attempt.rivals) and neighbour_could_cause(stop):
         return excuse(stop, residents=bool(rivals.residents), newcomers=rivals.newcomers())
     return stop
 
@@ -154,55 +149,54 @@ def _case_result(case: Case, verdict: Verdict, message: str, outcome: Outcome) -
 class _Run:
     """The part of a grading from loading the submission to the last calibration."""
 
-    def __init__(self, setting: Setting, prepared: Prepared, tally: _Tally) -> None:
-        self._setting, self._prepared, self._tally = setting, prepared, tally
-        self._problem, self._options = setting.assignment.problem, setting.assignment.options
-        limits, timeout = self._problem.limits, self._options.timeout
+    def __init__(self, referee: Referee, attempt: Attempt, footing: Footing, tally: _Tally) -> None:
+        self._referee, self._attempt, self._footing, self._tally = referee, attempt, footing, tally
+        self._problem, self._method, self._prepared = referee.problem, referee.method, footing.preparation
+        limits, timeout = self._problem.limits, self._method.timeout
         self._build_budget = Budget("loading and first calls", timeout or limits.build_seconds)
         self._run_budget = Budget("the calls after the first of each case", timeout or limits.run_seconds)
 
     def run(self) -> None:
-        player, tally = self._setting.player, self._tally
+        player, seat, tally = self._attempt.player, self._attempt.seat, self._tally
         tally.all_cases = self._prepared.all_cases
-        if len(self._prepared.cases) < tally.all_cases and not self._options.cases:
+        if len(self._prepared.cases) < tally.all_cases and not self._method.cases:
             tally.notes.append("The large cases are left out of test mode on a CPU. Add --case '*' to run them too.")
         self._report("loading")
-        player.budget = self._build_budget
-        player.may_restart = self._setting.assignment.may_restart
-        player.load(self._setting.assignment.load)
+        with player.charging(self._build_budget, may_restart=seat.may_restart):
+            player.load(seat.load)
         try:
-            sampled = [self._run_case(index, case) for index, case in enumerate(self._prepared.cases)]
+            with player.charging(self._run_budget):
+                sampled = [self._run_case(index, case) for index, case in enumerate(self._prepared.cases)]
         except NeedsBuild as asked:  # the next attempt starts with whole budgets, so the build pays for all of this one
             raise NeedsBuild(asked.seconds_spent + self._run_budget.spent) from None
         self._report("finishing")
         self._dismiss_player()
-        if self._setting.timed:
+        if self._method.is_timed:
             self._add_times(sampled)
 
     def _report(self, stage: str, case: str | None = None) -> None:
         done, total = len(self._tally.results), len(self._prepared.cases)
-        self._setting.report(Progress(stage=stage, case=case, done=done, total=total))
+        self._referee.report(Progress(stage=stage, case=case, done=done, total=total))
 
     def _run_case(self, index: int, case: Case) -> Timed | None:
         """Adds the case's result to the tally, as yet without times, and returns its samples if it is timed."""
-        setting, prepared, options, tally = self._setting, self._prepared, self._options, self._tally
-        timed, on_gpu = setting.timed and case.timed, prepared.rig.rules.on_gpu
+        player, prepared, method, tally = self._attempt.player, self._prepared, self._method, self._tally
+        timed, on_gpu, gpu = method.is_timed and case.timed, prepared.rig.rules.on_gpu, self._referee.gpu
         self._report("timing" if timed else "checking", None if case.hidden else case.name)
         if case.hidden:
             tally.reached_hidden = True
-            setting.player.box.seal_log()
-        tally.running = rounds = prepared.schedule.rounds(index)
+            player.box.seal_log()
+        tally.running = rounds = prepared.schedule.rounds(index, player, self._footing.waking)
         tally.checkers.append(rounds.checker)
-        setting.player.budget = self._build_budget
         # What is built for a hidden case could carry its inputs back to the public ones, so that is built in place.
         # And after a case has been timed, a restart would let the submission have its times drawn again.
-        setting.player.may_restart = setting.assignment.may_restart and not (tally.reached_hidden or tally.any_timed)
-        seconds = rounds.untimed()
-        setting.player.may_restart = False
+        may_restart = self._attempt.seat.may_restart and not (tally.reached_hidden or tally.any_timed)
+        with player.charging(self._build_budget, may_restart=may_restart):
+            seconds = rounds.untimed()
         if timed:  # graphs are captured, and returned tensors find their place, in the next few calls
-            for settle in (False, True, True) if rounds.returns and on_gpu else (False, False):
-                seconds = rounds.untimed(settle=settle)
-        setting.player.budget = self._run_budget
+            with player.charging(self._build_budget):
+                for settle in (False, True, True) if rounds.returns and on_gpu else (False, False):
+                    seconds = rounds.untimed(settle=settle)
         sampled = None
         try:
             if timed:
@@ -221,14 +215,14 @@ class _Run:
             calls=rounds.calls,
             work=rounds.work,
             inputs=rounds.checker.timed_inputs,
-            sm_clock_mhz=setting.gpu.sm_clock_mhz() if setting.gpu and timed else None,
+            sm_clock_mhz=gpu.sm_clock_mhz() if gpu and timed else None,
             notes=(_COPIED,) if timed and rounds.copied else (),
         )
         if rounds.passed.note and not case.hidden:
             tally.notes.append(rounds.passed.note)
         if rounds.interpreted and not case.hidden:
             tally.notes.append(_INTERPRETED)
-        if case.timed and options.mode != "test" and not setting.timed:
+        if case.timed and method.mode != "test" and not method.is_timed:
             result = self._probe(result)
         tally.results.append(result)
         tally.any_timed |= timed
@@ -237,8 +231,8 @@ class _Run:
 
     def _check_later_calls(self, rounds: Rounds, call_seconds: float) -> None:
         """Test mode checks `TEST_INPUTS` inputs a case. A slow case stops sooner once the grading has so many."""
-        least = 3 if self._options.seed else 2
-        wanted = TEST_INPUTS if self._options.mode == "test" else least
+        least = 3 if self._method.seed else 2
+        wanted = TEST_INPUTS if self._method.mode == "test" else least
         checked, start = sum(each.calls for each in self._tally.results), time.monotonic()
         while rounds.calls < wanted:
             rounds.timed(LATE, grace=min(3 * call_seconds, 0.01) + 0.002)
@@ -246,7 +240,7 @@ class _Run:
                 break
 
     def _sample(self, rounds: Rounds, call_seconds: float) -> Timed:
-        rig, calibration, rivals = self._prepared.rig, self._prepared.calibration, self._setting.rivals
+        rig, calibration, rivals = self._prepared.rig, self._footing.calibration, self._attempt.rivals
         assert calibration
         if self._prepared.schedule.take_has_freed_memory():
             wait_until_quiet(rig.rules, calibration, rounds.control)
@@ -257,7 +251,8 @@ class _Run:
             bare_round_us=calibration.bare_round_us,
             call_seconds=call_seconds,
         )
-        samples = Sampler(rounds, terms, rivals.look_around if rivals else lambda: None).sample()
+        look_around = partial(rivals.look_around, self._attempt.player.box.top) if rivals else lambda: None
+        samples = Sampler(rounds, terms, look_around).sample()
         if not rig.rules.on_gpu:
             return Timed(samples=samples)
         cold_bytes = rounds.least_input_bytes if self._problem.reads_all_inputs and rig.cache != "warm" else 0
@@ -269,31 +264,30 @@ class _Run:
             raise Stop(Verdict.MEMORY_LIMIT, f"Over the limit of {limit} MiB of GPU memory.")
 
     def _probe(self, result: CaseResult) -> CaseResult:
-        player = self._setting.player
-        player.budget = self._build_budget
-        if self._options.mode == "profile":
-            return probes.with_profile(player, result)
-        self._tally.clock = Clock(name=self._options.clock)
-        return probes.with_second_clock(player, result)
+        player = self._attempt.player
+        with player.charging(self._build_budget):
+            if self._method.mode == "profile":
+                return probes.with_profile(player, result)
+            self._tally.clock = Clock(name=self._method.clock)
+            return probes.with_second_clock(player, result)
 
     def _dismiss_player(self) -> None:
-        player = self._setting.player
-        if self._options.compile_cache and not self._tally.reached_hidden:  # a later grading could print what it kept
-            player.budget = Budget("saving the compile cache", SAVE_CACHE_SECONDS)
+        player, seat = self._attempt.player, self._attempt.seat
+        if seat.saves_cache and not self._tally.reached_hidden:  # a later grading could print what it kept
             try:
-                player.ask(orders.Finish())
+                with player.charging(Budget("saving the compile cache", SAVE_CACHE_SECONDS)):
+                    player.ask(orders.Finish())
             except Stop:
                 self._tally.notes.append("The compile cache could not be saved.")
                 return  # the player is dead, and a limit that saving broke is not the submission's doing
-        if self._options.kernel_share and not self._tally.reached_hidden:  # the figure could spell out a hidden size
+        if seat.kernel_share and not self._tally.reached_hidden:  # the figure could spell out a hidden size
             self._ask_for_kernel_share()
         player.finish()
 
     def _ask_for_kernel_share(self) -> None:
         """Last of all, so that the profiler can slow no timed call, and its failure can change no verdict."""
-        player, share = self._setting.player, None
-        player.budget = Budget("profiling a call", KERNEL_SHARE_SECONDS)
-        with contextlib.suppress(Stop):
+        player, share = self._attempt.player, None
+        with contextlib.suppress(Stop), player.charging(Budget("profiling a call", KERNEL_SHARE_SECONDS)):
             share = player.ask(orders.Probe(tool="kernel_share", case=self._tally.results[-1].name)).data
         if isinstance(share, float) and 0 <= share <= 1:
             self._tally.advice = Advice(own_kernel_share=round(share, 4))
@@ -301,9 +295,9 @@ class _Run:
             self._tally.notes.append("The profiler did not report the share of the submission's own kernels.")
 
     def _add_times(self, sampled: list[Timed | None]) -> None:
-        rig, first, spare, tally = self._prepared.rig, self._prepared.calibration, self._setting.spare, self._tally
+        rig, first, spare, tally = self._prepared.rig, self._footing.calibration, self._attempt.spare, self._tally
         assert first
-        if self._setting.rivals and self._setting.rivals.newcomers():
+        if self._attempt.rivals and self._attempt.rivals.newcomers():
             raise in_use("it started during the grading")
         last = None
         if spare:

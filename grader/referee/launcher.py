@@ -1,7 +1,8 @@
-"""Imports torch once, then forks a referee for each request.
+"""Imports torch once, then forks a referee or a player's warden for each request.
 
 Players descend from this process, so it must stay clean: no secret, no submission, no problem, no CUDA context, and
-no torch operation, after which forked children would hang in the thread pool.
+no torch operation, after which forked children would hang in the thread pool. So a request is only a role and some
+descriptors, which the child reads.
 """
 
 import contextlib
@@ -12,10 +13,16 @@ import os
 import signal
 import socket
 
+import msgspec
+
 from grader.player.main import play
 from grader.referee.main import serve
 from grader.wire.channel import Channel, Closed
-from sandbox import linux
+from grader.wire.protocol import Assignment
+from sandbox import Policy, linux
+from sandbox.warden import Warden
+
+_MOST_FDS = 5
 
 
 def main(fd: int, for_gpu: bool) -> None:
@@ -25,12 +32,11 @@ def main(fd: int, for_gpu: bool) -> None:
     importlib.import_module("grader.formats.native.referee.task")  # once here, and not again in most referees
     gc.freeze()  # a collection in a child would copy every page of torch's objects
     with contextlib.suppress(Closed):
-        while True:
-            fds = clerk.receive_fds(5)
-            linux.fork(functools.partial(_become_referee, *fds))
-            for each in fds:
-                os.close(each)
-            if for_gpu:  # after the fork, so that the first grading does not wait for it
+        while request := clerk.receive():
+            fds = clerk.receive_fds(_MOST_FDS)
+            linux.fork(functools.partial(_become, request["role"], *fds))
+            linux.close_each(fds)
+            if for_gpu and not clerk.has_news():  # after the forks, so that the first grading does not wait for it
                 _preload_triton()
     os._exit(0)
 
@@ -43,14 +49,27 @@ def _preload_triton() -> None:
         gc.freeze()
 
 
-def _become_referee(link_fd: int, activity_fd: int, log_fd: int, *player_fds: int) -> None:
+def _become(role: str, brief_fd: int, *fds: int) -> None:
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    brief = os.pread(brief_fd, os.fstat(brief_fd).st_size, 0)
+    linux.close_all_but(fds)
+    (_become_referee if role == "referee" else _become_warden)(brief, *fds)
+
+
+def _become_warden(policy: bytes, control_fd: int, *player_fds: int) -> None:
+    target = functools.partial(play, *player_fds)
+    Warden(msgspec.json.decode(policy, type=Policy), target, player_fds, socket.socket(fileno=control_fd)).run()
+
+
+def _become_referee(brief: bytes, link_fd: int, activity_fd: int, log_fd: int) -> None:
     os.setsid()
     linux.die_with_parent()
-    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    for fd, source in enumerate((os.open(os.devnull, os.O_RDONLY), log_fd, log_fd)):
-        os.dup2(source, fd)
-    linux.close_all_but((link_fd, activity_fd, *player_fds))
+    for fd in (1, 2):
+        os.dup2(log_fd, fd)
+    os.close(log_fd)
     for fd in (link_fd, activity_fd):
         os.set_inheritable(fd, False)
+    assignment, folder = msgspec.json.decode(brief, type=tuple[Assignment, str])
     with contextlib.suppress(Closed):
-        serve(Channel(socket.socket(fileno=link_fd)), activity_fd, play, list(player_fds))
+        serve(Channel(socket.socket(fileno=link_fd)), activity_fd, assignment, folder)

@@ -3,9 +3,12 @@
 A reply can end a wait, add a note, or choose among the verdicts that blame the submission. It never gives a time.
 """
 
+import contextlib
+import functools
 import math
 import signal
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -44,8 +47,21 @@ class Link:
         self.budget = Budget("starting the sandbox", HARNESS_SECONDS)
         self.loaded = False
         """Whether the submission has begun to load. Until then, every failure of the player is the grader's own."""
-        self.may_restart = False
-        self._crash = Verdict.GRADER_ERROR
+        self._may_restart, self._crash = False, Verdict.GRADER_ERROR
+
+    @contextlib.contextmanager
+    def charging(self, budget: Budget, *, may_restart: bool = False) -> Iterator[None]:
+        """Waits are charged to `budget` meanwhile. With `may_restart`, a request for a build raises `NeedsBuild`."""
+        before = self.budget, self._may_restart
+        self.budget, self._may_restart = budget, may_restart
+        try:
+            yield
+        finally:
+            self.budget, self._may_restart = before
+
+    @functools.cached_property
+    def freezer(self) -> Freezer:
+        return self.box.freezer()
 
     def load(self, order: Load | Build) -> None:
         self.loaded, self._crash = True, Verdict.BUILD_ERROR
@@ -61,7 +77,7 @@ class Link:
         try:
             self.channel.send(order, self.deadline)
             if fd is not None:
-                self.channel.send_fds([fd])
+                self.channel.send_fds([fd], self.deadline)
         except TimeoutError:
             self.out_of_time()
         except Closed:
@@ -72,7 +88,7 @@ class Link:
         """An order with no gate. Only during these may the player ask for a build."""
         self.order(order)
         while (reply := self.expect("idle", limit, or_kind="needs_build")).type == "needs_build":
-            if self.may_restart:
+            if self._may_restart:
                 self.finish()
                 raise NeedsBuild(self.budget.spent)
             self.order(Go())

@@ -1,4 +1,4 @@
-"""A referee's life: fork the players while it still knows no secret, then take the assignment and report on it."""
+"""A referee's life: one assignment, and a report on each player that it is given for it."""
 
 import contextlib
 import os
@@ -6,102 +6,107 @@ import pkgutil
 import socket
 import tempfile
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import msgspec
-import torch
 
+from grader.core.problem import Limits
 from grader.core.result import Verdict
 from grader.errors import ProblemError, UsageError
-from grader.host.gpus import Gpu
 from grader.referee import host
+from grader.referee.attempt import Attempt
 from grader.referee.building import watch_build
 from grader.referee.checking.reference import DeviceBroken
 from grader.referee.grading import grade
 from grader.referee.link import HARNESS_SECONDS, Link, NeedsBuild
-from grader.referee.neighbours import Neighbours
-from grader.referee.preparation import Setting
-from grader.referee.task import Task
+from grader.referee.preparation import Referee, load_task
 from grader.referee.watch import Watch
+from grader.wire import protocol
 from grader.wire.channel import Channel
-from grader.wire.protocol import Assignment, Judgement, Setup
+from grader.wire.protocol import Building, Ending, Grading, Inspecting, Judged, Judgement, Seat
 from sandbox import Box, Policy, SandboxError
 
 
-def serve(clerk: Channel, activity_fd: int, play: Callable[..., None], player_fds: list[int]) -> None:
-    """`play` runs in each sandbox. `player_fds` hold the submission and its compile cache. They pass through unread."""
-    clerk.send({"pid": os.getpid()})
-    setup = msgspec.convert(clerk.receive(), Setup)
-    os.environ["CUDA_VISIBLE_DEVICES"] = setup.gpu or ""
-    players = []
-    if setup.policy:
-        policy = msgspec.convert(setup.policy, Policy)
-        players = [_fork_player(policy, play, fds) for fds in ([player_fds, []] if setup.spare else [player_fds])]
-    assignment = msgspec.convert(clerk.receive(), Assignment)
-    _leave_the_users_files(assignment)
+def serve(clerk: Channel, activity_fd: int, assignment: protocol.Assignment, folder: str) -> None:
+    """`folder` is the referee's own, to work in."""
+    clerk.send(protocol.Started(os.getpid()))
+    _leave_the_users_files(folder)
+    if isinstance(assignment, Building):
+        _watch(activity_fd, Limits(), assignment.run.seconds)
+        with _seated(clerk) as (seat, [player]):
+            ending = _ending(lambda: Judged(watch_build(player, seat, assignment.run)))
+        clerk.send(ending)
+        return
+    os.environ["CUDA_VISIBLE_DEVICES"] = assignment.gpu or ""
     key_exposed = host.hide_key(assignment.key)
-    limits, timeout = assignment.problem.limits, assignment.options.timeout
+    if isinstance(assignment, Inspecting):
+        clerk.send(_ending(partial(_inspect, assignment, _watch(activity_fd, assignment.problem.limits, None))))
+    else:
+        _grade_each(clerk, activity_fd, assignment, key_exposed)
+
+
+def _inspect(assignment: Inspecting, watch: Watch) -> Ending:
+    task = load_task(assignment.problem, on_gpu=assignment.gpu is not None, watch=watch)
+    return protocol.Inspected(pkgutil.resolve_name(assignment.inspector)(task, watch.doing))
+
+
+def _grade_each(clerk: Channel, activity_fd: int, assignment: Grading, key_exposed: str | None) -> None:
+    watch = _watch(activity_fd, assignment.problem.limits, assignment.method.timeout)
+    referee = Referee(assignment, watch, lambda step: clerk.send(protocol.Stepped(step)))
+
+    def judge(seat: Seat, players: list[Link]) -> Ending:
+        judgement = grade(referee, Attempt.of(referee, seat, *players))
+        return Judged(host.with_exposed_key(judgement, key_exposed), referee.card_facts())
+
+    while True:
+        with _seated(clerk) as (seat, players):
+            ending = _ending(partial(judge, seat, players))
+        clerk.send(ending)
+
+
+def _watch(activity_fd: int, limits: Limits, timeout: float | None) -> Watch:
     longest_wait = max(timeout or limits.build_seconds, timeout or limits.run_seconds, HARNESS_SECONDS)
-    watch = Watch(activity_fd, limits.problem_seconds, 2 * longest_wait + HARNESS_SECONDS)
-    load_task = partial(_load_task, assignment, watch, torch.device("cuda:0" if setup.gpu else "cpu"))
-    try:
-        if assignment.inspector:
-            inspected = pkgutil.resolve_name(assignment.inspector)(load_task(), watch.doing)
-            judgement = Judgement(verdict=Verdict.ACCEPTED, message="", inspected=inspected)
-        elif assignment.build_run:
-            judgement = watch_build(players[0], assignment, assignment.build_run)
-        else:
-            gpu = Gpu(setup.gpu) if setup.gpu else None
-            setting = Setting(
-                assignment=assignment,
-                timed=setup.timed,
-                gpu=gpu,
-                neighbours=Neighbours(gpu) if gpu else None,
-                player=players[0],
-                spare=players[1] if setup.spare else None,
-                watch=watch,
-                report=lambda step: clerk.send({"progress": step}),
-            )
-            judgement = grade(setting, load_task)
-    except NeedsBuild as asked:
-        judgement = Judgement(verdict=Verdict.GRADER_ERROR, message="", needs_build_after=asked.seconds_spent)
-    except DeviceBroken:
-        judgement = Judgement(verdict=Verdict.GRADER_ERROR, message="", needs_own_inputs=True)
-    except UsageError as error:
-        judgement = Judgement(verdict=Verdict.GRADER_ERROR, message=str(error), bad_usage=True)
-    except ProblemError as error:
-        judgement = Judgement(verdict=Verdict.PROBLEM_ERROR, message=str(error))
-    except SandboxError as error:
-        judgement = Judgement(verdict=Verdict.GRADER_ERROR, message=f"{error}. Run `grade doctor`.")
-    except Exception as error:
-        message = f"The referee failed: {type(error).__name__}: {error}"
-        judgement = Judgement(verdict=Verdict.GRADER_ERROR, message=message, log=traceback.format_exc())
-    _kill(players[:1])
-    clerk.send({"judgement": host.with_exposed_key(judgement, key_exposed)})
-    _kill(players[1:])  # the spare ran no submission, so it may die alongside this process, which is quicker
+    return Watch(activity_fd, limits.problem_seconds, 2 * longest_wait + HARNESS_SECONDS)
 
 
-def _kill(players: list[Link]) -> None:
-    for player in players:
+@contextlib.contextmanager
+def _seated(clerk: Channel) -> Iterator[tuple[Seat, list[Link]]]:
+    """The submission's player is dead afterwards. The clerk ends the spare, which ran nothing, while it goes on."""
+    seat = msgspec.convert(clerk.receive(), Seat)
+    policy = msgspec.convert(seat.policy, Policy)
+    with contextlib.ExitStack() as stack:
+        sockets = [stack.enter_context(socket.socket(fileno=fd)) for fd in clerk.receive_fds(4)]
+        for each in sockets:
+            each.set_inheritable(False)
+        pairs = zip(sockets[::2], sockets[1::2], strict=True)
+        players = [Link(Box(control), Channel(link), policy) for control, link in pairs]
+        yield seat, players
         with contextlib.suppress(SandboxError):
-            player.kill()
+            players[0].kill()
 
 
-def _fork_player(policy: Policy, play: Callable[..., None], fds: list[int]) -> Link:
-    ours, theirs = socket.socketpair()
-    link_fd = theirs.detach()
-    return Link(Box(policy, partial(play, link_fd, *fds), (link_fd, *fds)), Channel(ours), policy)
+def _ending(work: Callable[[], Ending]) -> Ending:
+    verdict, log = Verdict.GRADER_ERROR, ""
+    try:
+        return work()
+    except NeedsBuild as asked:
+        return protocol.WantsBuild(asked.seconds_spent)
+    except DeviceBroken:
+        return protocol.WantsOwnInputs()
+    except UsageError as error:
+        return protocol.BadUsage(str(error))
+    except ProblemError as error:
+        verdict, message = Verdict.PROBLEM_ERROR, str(error)
+    except SandboxError as error:
+        message = f"{error}. Run `grade doctor`."
+    except Exception as error:
+        message, log = f"The referee failed: {type(error).__name__}: {error}", traceback.format_exc()
+    return Judged(Judgement(verdict=verdict, message=message, log=log))
 
 
-def _leave_the_users_files(assignment: Assignment) -> None:
+def _leave_the_users_files(folder: str) -> None:
     """The problem's code is trusted with the answers, but has no need of the user's folders."""
-    os.environ.update(HOME=assignment.folder, TRITON_HOME=assignment.folder, TMPDIR=assignment.folder, USER="referee")
-    os.chdir(assignment.folder)
+    os.environ.update(HOME=folder, TRITON_HOME=folder, TMPDIR=folder, USER="referee")
+    os.chdir(folder)
     tempfile.tempdir = None
-
-
-def _load_task(assignment: Assignment, watch: Watch, device: torch.device) -> Task:
-    with watch.doing("loading the problem"):
-        task: Task = pkgutil.resolve_name(assignment.problem.task)(assignment.problem, device)
-    return task

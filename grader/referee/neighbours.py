@@ -1,7 +1,7 @@
 """Tells other programs on the GPU from the player, so that neither is blamed for the other.
 
 The submission must not be able to pass for a stranger, or it could earn a retry. So a process counts as one only
-if it was there before the submission loaded, outlives it, or provably does not descend from the referee.
+if it was there before the submission loaded, outlives it, or provably does not descend from the referee or the sandbox.
 """
 
 import os
@@ -43,10 +43,11 @@ class Neighbours:
             raise in_use("it started just now")
         self._known |= new
 
-    def look_around(self) -> None:
+    def look_around(self, sandbox: int) -> None:
+        """`sandbox` is the process from which the player's descend."""
         if time.monotonic() >= self._next_look and os.getpid() in self._known:  # else the numbers are the host's
             for pid in self._unknown():
-                if _is_outside(pid):
+                if _is_outside(pid, own=(os.getpid(), sandbox)):
                     raise in_use(f"process {pid}")
             self._next_look = time.monotonic() + _LOOK_EVERY_SECONDS
 
@@ -55,10 +56,10 @@ class Neighbours:
         return lasts(lambda: bool(self._unknown()), 1.0)
 
 
-def _is_outside(pid: int) -> bool:
+def _is_outside(pid: int, own: tuple[int, ...]) -> bool:
     try:
         while pid > 1:
-            if pid == os.getpid():
+            if pid in own:
                 return False
             pid = psutil.Process(pid).ppid()
     except psutil.Error:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from grader.arena.memory import HEAP
-from grader.core.options import Options
+from grader.core.options import Method
 from grader.core.problem import Case, select_cases
 from grader.core.result import Work
 from grader.errors import ProblemError
@@ -43,34 +43,34 @@ class Needs:
     """Of what `Task.reference` and `Task.expect` returned."""
 
 
-def choose_cases(task: Task, watch: Watch, options: Options) -> tuple[list[Case], int]:
+def choose_cases(task: Task, watch: Watch, method: Method) -> tuple[list[Case], int]:
     """The cases to run, with the hidden ones last, and how many the problem has."""
     with watch.doing("listing the cases"):
         every = task.cases()
     if not every:
         raise ProblemError("The problem has no cases.")
-    chosen = select_cases(every, options.cases)
-    if task.device.type == "cpu" and options.mode == "test" and not options.cases:
+    chosen = select_cases(every, method.cases)
+    if task.device.type == "cpu" and method.mode == "test" and not method.cases:
         chosen = [case for case in chosen if not case.large] or chosen
     return sorted(chosen, key=lambda case: case.hidden), len(every)
 
 
-def rehearse(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: Options) -> Needs:
+def rehearse(task: Task, watch: Watch, memory: GpuMemory, case: Case, method: Method) -> Needs:
     """A model's weights can make its answer constant by bad luck, as through a clamp. Then they are drawn again."""
     for _ in range(WEIGHT_DRAWS):
-        needs = _rehearse_once(task, watch, memory, case, options)
-        if not (needs.standard.is_void and task.weight_bytes()) or options.seed:
+        needs = _rehearse_once(task, watch, memory, case, method)
+        if not (needs.standard.is_void and task.weight_bytes()) or method.seed:
             break
     return needs
 
 
-def _rehearse_once(task: Task, watch: Watch, memory: GpuMemory, case: Case, options: Options) -> Needs:
-    seed = replace(next(case_seeds(options.seed)), variation=0)
+def _rehearse_once(task: Task, watch: Watch, memory: GpuMemory, case: Case, method: Method) -> Needs:
+    seed = replace(next(case_seeds(method.seed)), variation=0)
     memory.take_peak()
     call = steps.draw(task, watch.doing, case, seed)
     layout = lay_out(call, task.device, 0)
     expected = steps.expect(task, watch.doing, case, call)
-    if options.mode == "ranked" and options.clock == "pygpubench" and case.timed:
+    if method.mode == "ranked" and method.clock == "pygpubench" and case.timed:
         second_clock.require_fit(task, call)
     peak, waiting = memory.take_peak(), memory.allocated()
     answer = steps.reference(task, watch.doing, case, call)
@@ -90,7 +90,7 @@ def _rehearse_once(task: Task, watch: Watch, memory: GpuMemory, case: Case, opti
         player=working + task.weight_bytes(),
     )
     form, size = layout.form, Size.of(call, answer, task.device)
-    survey = Survey(Reference(task, watch.doing, case), options)
+    survey = Survey(Reference(task, watch.doing, case), method)
     standard = survey.glance(call, expected, answer)
     del call, layout, expected, answer
     return Needs(

@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import torch
 
-from grader.core.options import Options
+from grader.core.options import Method
 from grader.core.result import Verdict, Work
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
@@ -30,6 +30,7 @@ from grader.referee.task import Answer, Call, Task, poison
 from grader.referee.timing.handshake import EARLY, Handshake
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
+from grader.referee.timing.waking import Waking
 from grader.referee.watch import Watch
 from grader.wire import orders
 from grader.wire.orders import Reply
@@ -61,15 +62,16 @@ class Rounds:
         needs: Needs,
         rig: Rig,
         link: Link,
+        waking: Waking | None,
         watch: Watch,
         heap: int,
-        options: Options,
+        method: Method,
         grow_arena: Callable[[int, int], None],
     ) -> None:
         self._task, self.needs, self._rig, self._link, self._watch, self._heap = task, needs, rig, link, watch, heap
-        self.case, self._grow_arena = needs.case, grow_arena
-        self._replay, self._seeds = options.seed, case_seeds(options.seed, needs.case_seed)
-        self.checker = Checker(Reference(task, watch.doing, self.case), needs.standard, options)
+        self.case, self._grow_arena, self._waking = needs.case, grow_arena, waking
+        self._replay, self._seeds = method.seed, case_seeds(method.seed, needs.case_seed)
+        self.checker = Checker(Reference(task, watch.doing, self.case), needs.standard, method)
         self._arranged: orders.Arrange | None = None
         self._delivery = Delivery(heap)
         self._inputs_vary = self._packs = self._settles = False
@@ -135,6 +137,7 @@ class Rounds:
             used=max([layout.end, *(region.at + len(region.data) for region in returned)]),
             handshake=handshake,
             grace=grace,
+            waking=self._waking,
             seed=this.call.shared_seed,
         )
         with self._unless_the_reference_fails(this):
@@ -276,8 +279,8 @@ class Rounds:
 
     def _explain(self, call: Call) -> str | None:
         def ask_the_driver() -> Any:
-            self._link.may_restart = False  # asking for a build now would buy a second try
-            with contextlib.suppress(Stop):
+            # With no leave to restart: asking for a build now would buy a second try.
+            with contextlib.suppress(Stop), self._link.charging(self._link.budget):
                 return self._link.ask(orders.Explain(), limit=_EXPLANATION_BYTES).data
 
         with self._watch.doing("looking for the cause of a wrong answer", Verdict.WRONG_ANSWER):

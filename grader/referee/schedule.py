@@ -9,9 +9,10 @@ A call whose inputs are far larger than its rehearsal's gets a larger arena agai
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 
 from grader.arena.memory import HEAP
-from grader.core.options import Options
+from grader.core.options import Method
 from grader.core.problem import Case
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee.blame import blame_for_memory
@@ -24,28 +25,20 @@ from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop
 from grader.referee.task import Task
 from grader.referee.timing.rig import Rig
+from grader.referee.timing.waking import Waking
 from grader.referee.watch import Watch
 from grader.wire import orders
 
 
 class Schedule:
     def __init__(
-        self,
-        task: Task,
-        cases: Sequence[Case],
-        rig: Rig,
-        memory: GpuMemory,
-        player: Link,
-        watch: Watch,
-        options: Options,
-        *,
-        timed: bool,
+        self, task: Task, cases: Sequence[Case], rig: Rig, memory: GpuMemory, watch: Watch, method: Method
     ) -> None:
         self._task, self._cases, self._rig, self._memory = task, cases, rig, memory
-        self._player, self._watch, self._options, self._timed = player, watch, options, timed
+        self._watch, self._method, self._timed = watch, method, method.is_timed
         self._needs: list[Needs] = []
         """For the cases that have been rehearsed, which are the first ones."""
-        self._plan = room.Plan(arena=0, heap=0, reserve=0, cramped=False)
+        self._plan = room.Allotment(arena=0, heap=0, reserve=0, cramped=False)
         self._has_freed_memory = False
 
     def open_first_arena(self) -> None:
@@ -58,26 +51,26 @@ class Schedule:
         player.order(orders.Attach(size=self._rig.arena.size, heap_bytes=self._plan.heap), fd=self._rig.arena.fd)
         player.expect("idle")
 
-    def rounds(self, index: int) -> Rounds:
+    def rounds(self, index: int, player: Link, waking: Waking | None) -> Rounds:
         """For one of the cases. They are asked for in order."""
         if index == len(self._needs):
             held = self._memory.player_bytes()
             if not self._fits_the_first_arena(self._cases[index]):
                 self._open(self._plan_from(index))
-                self._player.budget = Budget("mapping a larger arena", HARNESS_SECONDS)
-                self.attach(self._player)
+                with player.charging(Budget("mapping a larger arena", HARNESS_SECONDS)):
+                    self.attach(player)
             self._memory.set_player_bytes(held)
-        needs, heap = self._needs[index], self._plan.heap
-        return Rounds(self._task, needs, self._rig, self._player, self._watch, heap, self._options, self._grow)
+        needs, heap, grow = self._needs[index], self._plan.heap, partial(self._grow, player)
+        return Rounds(self._task, needs, self._rig, player, waking, self._watch, heap, self._method, grow)
 
-    def _grow(self, needed: int, constants: int) -> None:
+    def _grow(self, player: Link, needed: int, constants: int) -> None:
         """The slots up to the offset `constants` move as they are, since a submission may have repacked them."""
         rig, old, held = self._rig, self._rig.arena, self._memory.player_bytes()
         self._plan = room.grown(self._plan, needed, rig.free_bytes() if rig.rules.on_gpu else None)
         rig.open_arena(self._plan.arena)
         start = HEAP + self._plan.heap
         rig.write([Region(start, old.bytes[start:constants])])
-        self.attach(self._player)
+        self.attach(player)
         self._memory.set_player_bytes(held)
 
     def take_has_freed_memory(self) -> bool:
@@ -112,17 +105,17 @@ class Schedule:
 
     def _rehearse_next(self) -> Needs:
         case = self._cases[len(self._needs)]
-        self._needs.append(rehearse(self._task, self._watch, self._memory, case, self._options))
+        self._needs.append(rehearse(self._task, self._watch, self._memory, case, self._method))
         return self._needs[-1]
 
-    def _plan_from(self, index: int) -> room.Plan:
+    def _plan_from(self, index: int) -> room.Allotment:
         self._memory.release()
         while len(self._needs) < len(self._cases):
             self._rehearse_next()
         footprints = [replace(each.footprint, timed=self._timed and each.case.timed) for each in self._needs[index:]]
         return room.plan(footprints, self._memory.release(), self._memory.allocated())
 
-    def _open(self, plan: room.Plan) -> None:
+    def _open(self, plan: room.Allotment) -> None:
         self._plan, self._has_freed_memory = plan, True
         self._rig.open_arena(plan.arena)
         self._memory.set_aside(plan.set_aside)

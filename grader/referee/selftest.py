@@ -31,7 +31,7 @@ def by_events(task: Task, doing: Any) -> dict[str, float]:
     from grader.arena.spin import spin
     from grader.referee.timing.cuda_rig import CudaRig
 
-    rig, times = CudaRig(task.device, "cold"), {}
+    rig, times = CudaRig(), {}
     for case in task.cases():
         with doing(f"timing {case.name} by CUDA events"):
             call = task.draw(case, Seed(0, 0))

@@ -22,6 +22,10 @@ Doing = Callable[..., AbstractContextManager[Any]]
 """`Watch.doing`, or what stands for it."""
 
 
+def unwatched(*_: object) -> AbstractContextManager[None]:
+    return nullcontext()
+
+
 class ReferenceFault(ProblemError):
     """Raised by `Task.judge` for a fault that the submission's answer had no part in."""
 
@@ -77,9 +81,9 @@ class Task(ABC):
     is_a_model: ClassVar[bool] = False
     """The task is to equal the reference on any inputs, so the generator does not define the domain."""
 
-    def __init__(self, problem: Problem, device: torch.device) -> None:
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
         self.problem, self.device = problem, device
-        self.doing: Doing = lambda *_: nullcontext()
+        self.doing = doing
         """Names a step within `judge` as the problem's own, such as a reference that its checker runs."""
         self.has_checker = True
         """False if `judge` only requires each element to be near the reference's."""

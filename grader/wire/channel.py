@@ -75,7 +75,12 @@ class Channel:
                 raise Closed
             self._pending += data
 
-    def send_fds(self, fds: Sequence[int]) -> None:
+    def has_news(self) -> bool:
+        return self._wait(select.POLLIN, time.monotonic())
+
+    def send_fds(self, fds: Sequence[int], deadline: float | None = None) -> None:
+        if not self._wait(select.POLLOUT, deadline):
+            raise TimeoutError
         try:
             socket.send_fds(self.socket, [b"."], fds, socket.MSG_NOSIGNAL)
         except OSError:

@@ -1,4 +1,7 @@
-"""What the clerk and a referee tell each other. Both are trusted, and always of the same version."""
+"""What the clerk and a referee tell each other. Both are trusted, and always of the same version.
+
+A referee gets one `Assignment`. `Building` and `Grading` go on with a `Seat` for each player that it is to hold.
+"""
 
 import os
 import time
@@ -8,53 +11,67 @@ from typing import Any
 import msgspec
 import orjson
 
-from grader.core.building import BuildRun, Plan
-from grader.core.options import Options
+from grader.core.building import BuildRun
+from grader.core.options import Method
 from grader.core.problem import Problem
-from grader.core.result import Advice, CaseResult, Ceilings, Clock, Host, Isolation, Verdict
+from grader.core.result import Advice, CaseResult, Ceilings, Clock, Host, Isolation, Progress, Verdict
 from grader.wire.orders import Load
 
 _ACTIVITY_BYTES = 2048
 
 
-@dataclass(frozen=True, kw_only=True)
-class Setup:
-    """Sent first. The players are forked with this in memory, so it holds nothing secret."""
+class _Message(msgspec.Struct, frozen=True, tag=True):
+    pass
 
+
+@dataclass(frozen=True, kw_only=True)
+class CardFacts:
+    """What one referee found out about a GPU, so that later ones need not."""
+
+    cubin: bytes
+    """The clock's kernels."""
+    tick_us: float
+    bytes_per_us: float
+    """Of a copy."""
+    flops_per_second: dict[str, float] = field(default_factory=dict)
+
+
+class Building(_Message, frozen=True, kw_only=True):
+    run: BuildRun
+
+
+class _OnAProblem(_Message, frozen=True, kw_only=True):
+    problem: Problem
     gpu: str | None
     """The card's UUID, or None for the CPU."""
-    policy: dict[str, Any] | None
-    """A `sandbox.Policy`, or None if no submission will run."""
-    timed: bool = False
-    """Whether the referee's clock runs."""
-    spare: bool = False
-    """Whether a second player is forked, to calibrate again once the submission is dead."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Assignment:
-    """What one referee is to do. It is sent only after the players are forked."""
-
-    problem: Problem
-    options: Options
-    folder: str = ""
-    """The referee's own temporary folder."""
-    key: str | None = None
+    key: str | None
     """The private key's path, which the referee shuts itself out of."""
-    submission_name: str = ""
-    needs_isolation: bool = True
-    inspector: str | None = None
-    """`module:function` to run on the loaded problem, in place of a grading."""
-    plan: Plan = field(default_factory=Plan)
-    build_run: BuildRun | None = None
-    """A build to run in place of a grading."""
+
+
+class Inspecting(_OnAProblem, frozen=True, kw_only=True):
+    inspector: str
+    """`module:function`, to run on the loaded problem."""
+
+
+class Grading(_OnAProblem, frozen=True, kw_only=True):
+    method: Method
+    card: CardFacts | None
+
+
+Assignment = Building | Inspecting | Grading
+
+
+class Seat(_Message, frozen=True, kw_only=True):
+    """A submission's sandbox. The sockets to it, and then to any spare player, follow as descriptors."""
+
+    load: Load
+    policy: dict[str, Any]
+    """Its `sandbox.Policy`."""
+    needs_isolation: bool
     may_restart: bool = False
     """Whether the grading may end early so that the clerk can build, without the GPU, what the submission asks for."""
-
-    @property
-    def load(self) -> Load:
-        problem, name = self.problem, self.submission_name
-        return Load(name=name, entry=problem.entry, signature=problem.signature, driver=problem.driver, plan=self.plan)
+    saves_cache: bool = False
+    kernel_share: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,8 +80,6 @@ class Judgement:
 
     verdict: Verdict
     message: str
-    bad_usage: bool = False
-    """The request itself was at fault, which only the problem's code or the host could show."""
     cases: tuple[CaseResult, ...] = ()
     complete: bool = False
     replay_seed: str | None = None
@@ -77,14 +92,45 @@ class Judgement:
     ceilings: Ceilings | None = None
     isolation: Isolation = field(default_factory=Isolation)
     advice: Advice | None = None
-    inspected: Any = None
-    needs_build_after: float | None = None
-    """If the grading ended for a restart, the seconds that the submission had used to load and for its first calls."""
-    needs_own_inputs: bool = False
-    """The grading ended because the reference broke the device on changed inputs."""
     message_is_public: bool = False
     log_is_public: bool = False
     """Whether each is known to hold nothing from a hidden case. Otherwise a problem that has any does not show it."""
+
+
+class Started(_Message, frozen=True):
+    pid: int
+
+
+class Stepped(_Message, frozen=True):
+    step: Progress
+
+
+class Judged(_Message, frozen=True):
+    judgement: Judgement
+    card: CardFacts | None = None
+
+
+class Inspected(_Message, frozen=True):
+    value: Any
+
+
+class WantsBuild(_Message, frozen=True):
+    seconds_spent: float
+    """What the submission had used to load and for its first calls."""
+
+
+class WantsOwnInputs(_Message, frozen=True):
+    """The reference broke the device on changed inputs."""
+
+
+class BadUsage(_Message, frozen=True):
+    """The request itself was at fault, which only the problem's code or the host could show."""
+
+    message: str
+
+
+Ending = Judged | Inspected | WantsBuild | WantsOwnInputs | BadUsage
+Report = Started | Stepped | Ending
 
 
 @dataclass(frozen=True)

@@ -13,10 +13,10 @@ from grader.cli.main import run
 from grader.grading.service import Grader
 from grader.records.keys import generate_key
 from grader.records.record import sign_record
-from sandbox import Box, linux
+from sandbox import linux
 from tests.children import child_env
 from tests.records.results import SOURCE, make_result
-from tests.sandbox.boxes import become, in_child, small_policy
+from tests.sandbox.boxes import become, fork_box, in_child, small_policy
 
 
 @pytest.fixture(autouse=True)
@@ -99,6 +99,6 @@ def test_a_disk_smaller_than_the_scratch_limit_is_the_hosts_fault(disk_mib, limi
         linux.call("mount", None, "/", None, 1 << 14 | 1 << 18, None)
         linux.call("mount", "tmpfs", str(tmp_path), "tmpfs", 0, f"size={disk_mib}m")
         become("no_namespaces")
-        return Box(small_policy(scratch_bytes=4 << 20), write_until_refused).stop(grace=60).limit
+        return fork_box(small_policy(scratch_bytes=4 << 20), write_until_refused).stop(grace=60).limit
 
     assert in_child(run_on_a_small_disk) == limit

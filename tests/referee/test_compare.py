@@ -4,7 +4,7 @@ import random
 import pytest
 import torch
 
-from grader.referee import compare as comparing
+from grader.referee.checking import compare as comparing
 from grader.referee.checking.compare import Rule, pieces, tolerance_used
 from grader.referee.task import poison
 

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from grader.clerk.supervise import excuse_for_unseen_user
+from grader.clerk.card import excuse_for_unseen_user
 from grader.core.result import Verdict
 from grader.referee.neighbours import Neighbours
 from grader.referee.stop import Stop
@@ -37,7 +37,7 @@ def test_a_descendant_never_passes_for_another_program(card):
     neighbours = settled(card)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as child:
         card.compute.add(child.pid)
-        neighbours.look_around()
+        neighbours.look_around(os.getpid())
     card.compute.remove(child.pid)
     assert not neighbours.newcomers()
 
@@ -46,7 +46,7 @@ def test_a_process_from_outside_voids_the_grading(card):
     neighbours = settled(card)
     card.compute.add(os.getppid())
     with pytest.raises(Stop, match=f"process {os.getppid()}"):
-        neighbours.look_around()
+        neighbours.look_around(os.getpid())
     assert neighbours.newcomers()
 
 
@@ -65,7 +65,7 @@ def test_a_desktop_is_borne_with_but_counts_as_a_resident(monkeypatch):
     neighbours = settled(card)
     neighbours.require_idle()
     card.graphics.add(os.getppid())
-    neighbours.look_around()
+    neighbours.look_around(os.getpid())
     assert neighbours.desktop and neighbours.residents and not neighbours.newcomers()
 
 

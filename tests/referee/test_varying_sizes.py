@@ -92,7 +92,7 @@ def test_declared_work_stands():
 
 
 def test_an_arena_grows_by_more_than_it_must_if_there_is_room():
-    old = room.Plan(arena=HEAP + 3 * MIB, heap=2 * MIB, reserve=7, cramped=False)
+    old = room.Allotment(arena=HEAP + 3 * MIB, heap=2 * MIB, reserve=7, cramped=False)
     roomy, tight = (room.grown(old, 1000 * MIB, free * MIB) for free in (70_000, 1400))
     assert roomy.arena > 2000 * MIB and (roomy.heap, roomy.reserve, roomy.cramped) == (2 * MIB, 7, False)
     assert tight.arena == 1100 * MIB and tight.cramped

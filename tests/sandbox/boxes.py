@@ -4,10 +4,12 @@ import dataclasses
 import errno
 import json
 import os
+import socket
 import traceback
 
 from sandbox import Box, Policy, landlock, linux, seccomp
 from sandbox.seccomp import Deny
+from sandbox.warden import Warden
 
 FAILURES = {
     "no_namespaces": Deny("unshare"),
@@ -19,6 +21,16 @@ FAILURES = {
 def small_policy(**fields):
     limits = {"memory_bytes": 4 << 30, "processes": 32, "scratch_bytes": 64 << 20, "log_bytes": 1 << 16}
     return Policy(**{"readable": (), **limits, **fields})
+
+
+def fork_box(policy, target, keep=()):
+    """Its `warden` is a child of this process."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        box = Box(ours)
+        box.warden = linux.fork(lambda: Warden(policy, target, keep, theirs).run())
+    linux.close_each(keep)
+    return box
 
 
 def in_child(function):
@@ -55,7 +67,7 @@ def run_in_box(host, policy, target):
 
     def confined():
         become(host)
-        box = Box(policy, lambda: os.write(1, json.dumps(target()).encode()) and 0)
+        box = fork_box(policy, lambda: os.write(1, json.dumps(target()).encode()) and 0)
         confinement, facts = box.confinement(), box.stop(grace=100)
         assert facts.exit_code == 0, facts
         return dataclasses.asdict(confinement), json.loads(facts.log)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import Box, linux
+from sandbox import linux
 from sandbox.processes import descendants
 from sandbox.warden import Warden
-from tests.sandbox.boxes import in_child, run_in_box, small_policy
+from tests.sandbox.boxes import fork_box, in_child, run_in_box, small_policy
 
 
 def test_a_sealed_log_holds_all_that_came_before_and_no_trace_of_what_came_after():
@@ -24,7 +24,7 @@ def test_a_sealed_log_holds_all_that_came_before_and_no_trace_of_what_came_after
             os.read(fd, 1)
             os.write(1, b"secret" * 100_000)
 
-        box = Box(small_policy(), talk, (fd,))
+        box = fork_box(small_policy(), talk, (fd,))
         ours.recv(1)
         box.seal_log()
         box.seal_log()
@@ -37,7 +37,7 @@ def test_a_sealed_log_holds_all_that_came_before_and_no_trace_of_what_came_after
 
 def test_sealing_the_log_of_a_box_that_has_ended_loses_nothing():
     def run():
-        box = Box(small_policy(), lambda: os.write(1, b"last words") and 7)
+        box = fork_box(small_policy(), lambda: os.write(1, b"last words") and 7)
         os.waitid(os.P_PID, box.warden, os.WEXITED | os.WNOWAIT)
         box.seal_log()
         facts = box.stop(grace=60)
@@ -48,7 +48,7 @@ def test_sealing_the_log_of_a_box_that_has_ended_loses_nothing():
 
 def test_a_signal_reaches_the_box():
     def run():
-        box = Box(small_policy(), lambda: time.sleep(60))
+        box = fork_box(small_policy(), lambda: time.sleep(60))
         while not descendants(box.warden)[2:] and "namespaces" in box.confinement().layers:
             time.sleep(0.01)  # until init has forked the target
         box.signal(signal.SIGUSR1)

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 from grader.arena.randomness import seeded
-from grader.core.options import Options
+from grader.core.options import Method
 from grader.core.result import Verdict
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
@@ -45,7 +45,7 @@ class Question:
 
 
 class Checker:
-    def __init__(self, reference: Reference, standard: Standard, options: Options) -> None:
+    def __init__(self, reference: Reference, standard: Standard, options: Method) -> None:
         self.reference, self.standard, self.strict = reference, standard, options.checks == "strict"
         self._task = reference.task
         self._varies = self.strict and reference.may_vary

@@ -10,7 +10,7 @@ import torch
 
 from grader.arena.randomness import derive
 from grader.arena.tree import tensors
-from grader.core.options import Options
+from grader.core.options import Method
 from grader.referee import steps
 from grader.referee.checking.norms import is_finite, is_inexact
 from grader.referee.checking.reference import FEW, Reference, Unbearable, numeric
@@ -31,7 +31,7 @@ _OWN_LADDER = tuple(itertools.product([OWN], Rounding))
 _DRAWS_FOR_FEW = 7
 
 
-def survey(reference: Reference, options: Options, seed: Seed) -> Standard:
+def survey(reference: Reference, options: Method, seed: Seed) -> Standard:
     """From the first draw on, where no rehearsal has made one."""
     task, doing, case, call = reference.task, reference.doing, reference.case, reference.draw(seed)
     expected, truth, whole = steps.expect(task, doing, case, call), reference.answer(call), Survey(reference, options)
@@ -44,7 +44,7 @@ def survey(reference: Reference, options: Options, seed: Seed) -> Standard:
 class Survey:
     """Of one case. It leaves a reference with state as it found it."""
 
-    def __init__(self, reference: Reference, options: Options) -> None:
+    def __init__(self, reference: Reference, options: Method) -> None:
         self._reference, self._task, self._options = reference, reference.task, options
         self._ladder = _LADDER if reference.may_vary and reference.is_scored else _OWN_LADDER
         self._seen: dict[int, dict[str, Sight]] = {}

@@ -11,7 +11,7 @@ from grader.arena.tree import ORDINARY_FLOATS, exotic_kind
 from grader.core.problem import Problem
 from grader.errors import ProblemError
 from grader.referee.hosting.modules import HostedModules
-from grader.referee.task import Call, Task
+from grader.referee.task import Call, Doing, Task, unwatched
 
 
 def _values(module: ModuleType) -> str:
@@ -33,8 +33,8 @@ class ImportingTask(Task):
 
     MODULE: ClassVar[str]
 
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         self._modules = HostedModules(problem.support, problem.settings["origins"], device)
         self._module = self._modules.load(self.MODULE)
         self._imported = _values(self._module)

@@ -18,7 +18,7 @@ _NUMBER_DTYPES = set(map(dtype_name, NUMBERS.values()))
 
 
 @dataclass(frozen=True)
-class Place:
+class Landing:
     """Where one returned tensor lies in the arena."""
 
     at: int
@@ -35,7 +35,7 @@ class _Leaf:
 class Returned:
     shape: Any
     """The returned value, with a `_Leaf` for each tensor and plain number."""
-    places: tuple[Place, ...]
+    places: tuple[Landing, ...]
 
     def fill(self, tensors: list[torch.Tensor]) -> Any:
         return _filled(self.shape, tensors)
@@ -54,7 +54,7 @@ def _filled(node: Any, tensors: list[torch.Tensor]) -> Any:
 
 def read_returned(description: Any, arena_bytes: int, most_bytes: int) -> Returned:
     """`most_bytes` bounds all the tensors together, both as they lie and as the checker would see them."""
-    places: list[Place] = []
+    places: list[Landing] = []
 
     def read(node: Any, depth: int) -> Any:
         match node:
@@ -94,7 +94,7 @@ def _empty(dtype: str, shape: list[int]) -> View:
     return View(dtype, tuple(shape), (0,) * len(shape))
 
 
-def _place(body: Any, arena_bytes: int) -> Place:
+def _place(body: Any, arena_bytes: int) -> Landing:
     match body:
         case [at, {"dtype": str(dtype), "shape": [*shape], "stride": [*stride]}] if (
             dtype in _DTYPES
@@ -105,5 +105,5 @@ def _place(body: Any, arena_bytes: int) -> Place:
             offset, odd = divmod(at % 16, getattr(torch, dtype).itemsize)
             view = View(dtype, tuple(shape), tuple(stride), offset) if all(shape) else _empty(dtype, shape)
             if not odd and HEAP <= at - at % 16 <= arena_bytes - view.extent():
-                return Place(at - at % 16, view)
+                return Landing(at - at % 16, view)
     raise Stop(Verdict.RULE_VIOLATION, "The submission's process gave a false account of where its output lies.")

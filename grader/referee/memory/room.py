@@ -28,7 +28,7 @@ class Footprint:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Allotment:
     arena: int
     heap: int
     """The part of the arena that is for returned tensors."""
@@ -40,7 +40,7 @@ class Plan:
     """What the referee holds besides, for cases whose needs it does not know yet."""
 
 
-def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Plan:
+def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Allotment:
     """The roomiest heap that leaves the player enough. `free` is None on a CPU, where nothing is set aside.
 
     `kept` is what the referee has allocated between rounds, which is part of its peak and no longer free.
@@ -58,12 +58,12 @@ def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Pl
         heap = max(_heap_for(each, copies) for each in footprints)
         arena = HEAP + heap + slots
         if free is None:
-            return Plan(arena=arena, heap=heap, reserve=0, cramped=False)
+            return Allotment(arena=arena, heap=heap, reserve=0, cramped=False)
         if free - arena - reserve >= player + player // 4 + SPARE_CONTEXT:
             break
     assert free is not None
     reserve = max(0, min(reserve, free - arena - 64 * MIB))
-    return Plan(arena=arena, heap=heap, reserve=reserve, cramped=free - arena - reserve < player)
+    return Allotment(arena=arena, heap=heap, reserve=reserve, cramped=free - arena - reserve < player)
 
 
 def _heap_for(footprint: Footprint, copies: int) -> int:
@@ -79,7 +79,7 @@ def _heap_for(footprint: Footprint, copies: int) -> int:
     return round_up(copies * footprint.returned, 2 * MIB) + 2 * MIB
 
 
-def trial_plan(first: Footprint, free: int | None, kept: int = 0) -> Plan | None:
+def trial_plan(first: Footprint, free: int | None, kept: int = 0) -> Allotment | None:
     """For the cases that run before the others have been rehearsed. None if even the first is too large for that.
 
     Its arena stays mapped to the end, so it is small.
@@ -93,14 +93,14 @@ def trial_plan(first: Footprint, free: int | None, kept: int = 0) -> Plan | None
     return replace(small, set_aside=free // 2) if small.arena + small.reserve + first.player <= free // 8 else None
 
 
-def fits(footprint: Footprint, trial: Plan) -> bool:
+def fits(footprint: Footprint, trial: Allotment) -> bool:
     """Whether a later case can run under a `trial_plan` too."""
     needed = plan([footprint], None)
     has_room = not trial.set_aside or footprint.referee + footprint.player <= trial.set_aside // 4
     return has_room and needed.heap <= trial.heap and needed.arena - needed.heap <= trial.arena - trial.heap
 
 
-def grown(old: Plan, needed: int, free: int | None) -> Plan:
+def grown(old: Allotment, needed: int, free: int | None) -> Allotment:
     """For a call whose arguments outgrow the arena. The old one stays mapped, so the new has room for twice as much."""
     spare = needed - HEAP - old.heap + TRIAL_BYTES
     if free is None:

@@ -3,10 +3,12 @@
 import os
 import time
 
+import torch
+
 from grader.referee.link import Link
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
-from grader.referee.timing.rules import CPU_RULES
+from grader.referee.timing.rules import CPU_RULES, TimingRules
 from grader.wire.orders import Gate, Go, Reply
 
 _AWAKE_SECONDS = 0.01
@@ -17,7 +19,10 @@ _STOLEN_SECONDS = 100e-6
 class CpuRig(Rig):
     """Every process of the player is stopped while inputs are written and outputs frozen."""
 
-    rules, cache = CPU_RULES, "untouched"
+    cache = "untouched"
+
+    def __init__(self, rules: TimingRules = CPU_RULES) -> None:
+        super().__init__(torch.device("cpu"), rules)
 
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
         freezer = link.box.freezer()

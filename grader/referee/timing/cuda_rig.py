@@ -24,10 +24,11 @@ from grader.referee.timing.done_watch import DoneWatch
 from grader.referee.timing.kernels import Kernels, compile_while_starting
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
-from grader.referee.timing.rules import GPU_RULES
+from grader.referee.timing.rules import GPU_RULES, TimingRules
 from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost, now_us
 from grader.referee.timing.stopper import Stopper
 from grader.wire.orders import Gate, Go, Reply
+from grader.wire.protocol import CardFacts
 
 Step = tuple[Callable[[], None], int]
 """A launch, and the bytes of copying that its time is worth."""
@@ -41,46 +42,47 @@ _CLOSING_SECONDS = 0.02
 
 
 class CudaRig(Rig):
-    rules = GPU_RULES
-
-    def __init__(self, device: torch.device, cache: str, stop_contexts: int = 0) -> None:
-        """Rounds are only timed rightly with some `stop_contexts`."""
-        super().__init__(device)
+    def __init__(
+        self, rules: TimingRules = GPU_RULES, cache: str = "cold", card: CardFacts | None = None, *, timed: bool = False
+    ) -> None:
+        """Rounds are timed rightly only if it is made `timed`, which costs the stop contexts."""
+        super().__init__(torch.device("cuda", 0), rules)
         can_discard = torch.cuda.get_device_capability() >= (8, 0)
         self.cache, self._ticket = "dirty" if cache == "cold" and not can_discard else cache, 0
-        cubin = compile_while_starting()
+        cubin = card.cubin if card else compile_while_starting()
+        cuda.start()
         self._kernels = Kernels(cubin)
-        self._short_kernel = cuda.short_kernel() if stop_contexts else None
+        self._short_kernel = cuda.short_kernel() if timed else None
         self._events: list[Any] = []
         self._junk = self._bytes(2 * torch.cuda.get_device_properties(0).L2_cache_size)
-        self._stopper = Stopper(cubin, self._kernels, stop_contexts)
+        self._stopper = Stopper(cubin, self._kernels, rules.stop_contexts if timed else 0)
         self._least_handover_us = math.inf
         self._watch = DoneWatch()
-        self._still: StillHost | None = None
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
         self._side = cuda.new_stream()
-        self.tick_us = self._kernels.tick_us()
-        self._measure_memory()
+        card = card or CardFacts(cubin=cubin, tick_us=self._kernels.tick_us(), bytes_per_us=self._measure_copying())
+        self._card, self.tick_us, self._bytes_per_us = card, card.tick_us, card.bytes_per_us
+        self.peak_bytes_per_second = max(_stated_bytes_per_second(), 2e6 * card.bytes_per_us)
 
     def _bytes(self, size: int) -> torch.Tensor:
         return torch.empty(size, dtype=torch.uint8, device=self.device)
 
-    def _measure_memory(self) -> None:
+    def _measure_copying(self) -> float:
         size = round_up(min(512 * MIB, self.free_bytes() // 16), MIB)
         source, target = self._bytes(size), self._bytes(size)
         self._kernels.overwrite(source.data_ptr(), size, 1)
-        self._bytes_per_us = size / self.time_by_events(
-            partial(self._kernels.copy, target.data_ptr(), source.data_ptr(), size), 5
-        )
-        attribute = cu.CUdevice_attribute
-        kilohertz = ok(cu.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 0))
-        bits = ok(cu.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 0))
-        self.peak_bytes_per_second = max(2e3 * kilohertz * bits / 8, 2e6 * self._bytes_per_us)
+        return size / self.time_by_events(partial(self._kernels.copy, target.data_ptr(), source.data_ptr(), size), 5)
 
     def ceilings(self, flops_type: str | None) -> Ceilings:
-        flops = flops_per_second(flops_type) if flops_type else None
+        known = self._card.flops_per_second
+        if flops_type and flops_type not in known:
+            known[flops_type] = flops_per_second(flops_type)
+        flops = known[flops_type] if flops_type else None
         return Ceilings(bytes_per_second=2e6 * self._bytes_per_us, flops_per_second=flops, flops_type=flops_type)
+
+    def card_facts(self) -> CardFacts:
+        return self._card
 
     def free_bytes(self) -> int:
         return int(ok(cu.cuMemGetInfo())[0])
@@ -190,8 +192,8 @@ class CudaRig(Rig):
         """Returns the replies that are still to come, and whether the call is blocked."""
         closes = bool(script.handshake.closes_after_us)
         replies = Replies(link, queued=1 + closes)
-        if self._still and not (script.empty or script.handshake.wakes_host):
-            blocked = self._still.is_blocked(replies, script.grace)
+        if script.waking and not script.handshake.wakes_host:
+            blocked = StillHost(link).is_blocked(replies, script.grace)
         else:
             blocked = not replies.take(script.grace)
         if closes:
@@ -200,7 +202,7 @@ class CudaRig(Rig):
         return replies, blocked
 
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]:
-        ticket, wake_us = self._ticket + 1, self.wake_us(script)
+        ticket, wake_us = self._ticket + 1, script.wakes_after_us
         holds_host = script.holds_host or self.rules.holds_host
         early, wakes, closes = script.handshake.early, script.handshake.wakes_host, script.handshake.closes_after_us
         link.order(script.order(Gate(ticket=ticket, early=early, holds_host=holds_host, closes=bool(closes))))
@@ -217,10 +219,9 @@ class CudaRig(Rig):
                 self._release()
                 awake = Awake()
             else:
-                self._still = self._still or StillHost(link)
                 marks = Marks(partial(self._stopper.has_started, ticket), partial(self._watch.is_done, ticket), over)
                 own_us = 0.0 if wakes else sum(filter(math.isfinite, allowed))
-                awake = self._still.play(replies, self._release, marks, wakes=wakes, wake_us=own_us + wake_us)
+                awake = StillHost(link).play(replies, self._release, marks, wakes=wakes, wake_us=own_us + wake_us)
             reply = replies.idle()
             replies.wait_until(over)
         except BaseException:
@@ -234,6 +235,7 @@ class CudaRig(Rig):
         if script.empty and not (link.loaded or script.handshake.bare):
             self._least_handover_us = min(self._least_handover_us, stamps.handover_us)
         written_late = awake.stopped_us > awake.done_us and self._watch.outputs_changed()
+        worked_until_us = awake.stopped_us if written_late else awake.done_us
         intrusion = max(0.0, *(spent - limit for spent, limit in stretches))
         reading = Reading(
             raw_us=stamps.raw_us(self._least_handover_us),
@@ -241,9 +243,16 @@ class CudaRig(Rig):
             blocked=blocked,
             launching_us=launching_us,
             done_us=awake.done_us,
-            host_us=self.waking.charge_us(awake.stopped_us if written_late else awake.done_us) if self.waking else 0.0,
+            host_us=script.waking.charge_us(worked_until_us) if script.waking else 0.0,
         )
         return reading, reply
+
+
+def _stated_bytes_per_second() -> float:
+    attribute = cu.CUdevice_attribute
+    kilohertz = ok(cu.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE, 0))
+    bits = ok(cu.cuDeviceGetAttribute(attribute.CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH, 0))
+    return float(2e3 * kilohertz * bits / 8)
 
 
 def _has_happened(event: Any) -> bool:

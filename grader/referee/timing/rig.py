@@ -13,7 +13,9 @@ from grader.referee.timing.handshake import LATE, Handshake
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rules import TimingRules
 from grader.referee.timing.waking import Waking
-from grader.wire.orders import Call, Empty, Gate, Reply
+from grader.wire import orders
+from grader.wire.orders import Reply
+from grader.wire.protocol import CardFacts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,26 +32,34 @@ class Script:
     grace: float = 1.0
     """Seconds to wait for the call to return behind the closed gate."""
     seed: int = 0
+    waking: Waking | None = None
+    """With it, a GPU's round keeps the host still."""
     holds_host: bool = False
     wake_us: float | None = None
     """These two are for the empty rounds that measure how the host wakes."""
 
-    def order(self, gate: Gate) -> Call | Empty:
-        return Empty(gate=gate, bare=self.handshake.bare) if self.empty else Call(gate=gate, seed=self.seed)
+    def order(self, gate: orders.Gate) -> orders.Order:
+        if self.empty:
+            return orders.Empty(gate=gate, bare=self.handshake.bare)
+        return orders.Call(gate=gate, seed=self.seed)
+
+    @property
+    def wakes_after_us(self) -> float | None:
+        """How long after the start the player's processes wake. None if they are not stopped at all."""
+        if not self.waking:
+            return self.wake_us
+        return self.waking.wake_us(self.handshake, size=sum(len(region.data) for region in self.writes))
 
 
 class Rig(ABC):
-    rules: TimingRules
     cache: str
     arena: Arena
     peak_bytes_per_second: float = 0.0
     tick_us: float = 0.0
     """The step of the timer that stamps a GPU's rounds."""
-    waking: Waking | None = None
-    """Once it is known, a GPU's rounds keep the host still."""
 
-    def __init__(self, device: torch.device) -> None:
-        self.device = device
+    def __init__(self, device: torch.device, rules: TimingRules) -> None:
+        self.device, self.rules = device, rules
 
     def open_arena(self, size: int) -> None:
         self.arena = Arena.create(size, self.device)
@@ -65,12 +75,6 @@ class Rig(ABC):
     @abstractmethod
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]: ...
 
-    def wake_us(self, script: Script) -> float | None:
-        """How long after the start the player's processes wake. None if they are not stopped at all."""
-        if script.empty or not self.waking:
-            return script.wake_us
-        return self.waking.wake_us(script.handshake, size=sum(len(region.data) for region in script.writes))
-
     def time_empty_kernel(self) -> float:
         """By the device's own events, in the referee."""
         return 0.0
@@ -84,4 +88,7 @@ class Rig(ABC):
         return 0
 
     def ceilings(self, flops_type: str | None) -> Ceilings | None:
+        return None
+
+    def card_facts(self) -> CardFacts | None:
         return None

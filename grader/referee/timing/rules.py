@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 
-from grader.core.options import Options
+from grader.core.options import Method
 from grader.core.problem import HOST_REACH_BYTES
 
 
@@ -94,17 +94,17 @@ class TimingRules:
     impossible_by_us: float = math.inf
     """A median this far under the floor is no noise."""
 
-    def under(self, options: Options) -> "TimingRules":
+    def under(self, method: Method) -> "TimingRules":
         rules = self
-        if options.precision is not None:
+        if method.precision is not None:
             rules = replace(
                 rules,
-                half_width_share=options.precision,
+                half_width_share=method.precision,
                 usual_rounds=self.least_rounds,
                 first_batches=min(self.first_batches, 2),
                 stop_contexts=min(self.stop_contexts, 1),
             )
-        if options.launch_overhead and self.on_gpu:
+        if method.launch_overhead and self.on_gpu:
             # Waking the host is in every round, the empty ones too. It varies by more than the floor could allow for.
             rules = replace(rules, holds_host=True, early_under_us=0.0, impossible_by_us=math.inf, slow_empty_round=3.0)
             rules = replace(rules, waking_rounds=0)  # such a time is not ranked, and its host must see the gate open

@@ -76,7 +76,7 @@ class Awake:
 
 class StillHost:
     def __init__(self, link: Link) -> None:
-        self._link, self._freezer = link, link.box.freezer()
+        self._link, self._freezer = link, link.freezer
 
     def is_blocked(self, replies: Replies, grace: float) -> bool:
         """Whether the call does not return in `grace` seconds of its own, through which a sync spins.

@@ -20,12 +20,14 @@ from grader.core.result import Verdict
 from grader.core.submission import Submission
 from grader.host import devices
 from grader.host.scratch import scratch_folder
-from grader.wire.protocol import Assignment
+from grader.wire.orders import Load
 
 
 @dataclass(frozen=True, kw_only=True)
 class Session:
-    assignment: Assignment
+    problem: Problem
+    options: Options
+    load: Load
     build: BuildRun | None
     """None if there is nothing to compile."""
     on_gpu: bool
@@ -36,23 +38,25 @@ class Session:
 
 
 @dataclass(frozen=True)
-class Ending:
+class Conclusion:
     verdict: Verdict
     message: str
 
 
 def debug(
     submission: Submission, problem: Problem, options: Options, calls: int, save: str | None, say: Callable[[str], None]
-) -> Ending:
+) -> Conclusion:
     """It leaves the submission loaded and the environment changed, so a process can do this only once."""
     if problem.cases:
         select_cases(problem.cases, options.cases)
     gpu = devices.choose(options.device)
     recipe = Recipe(submission=submission, problem=problem, arch=arch_of(gpu))
     if refusal := recipe.refusal():
-        return Ending(*refusal)
+        return Conclusion(*refusal)
     session = Session(
-        assignment=Assignment(problem=problem, options=options, submission_name=submission.name, plan=recipe.plan()),
+        problem=problem,
+        options=options,
+        load=recipe.load(),
         build=recipe.build_run() if recipe.needs_compiling else None,
         on_gpu=gpu is not None,
         calls=calls,
@@ -64,7 +68,7 @@ def debug(
         os.environ.setdefault(name, "false")
     if gpu is None:
         os.environ["TRITON_INTERPRET"] = "1"
-    run: Callable[[Session], Ending] = pkgutil.resolve_name("grader.tools.debug.referee.running:run")
+    run: Callable[[Session], Conclusion] = pkgutil.resolve_name("grader.tools.debug.referee.running:run")
     with scratch_folder() as folder:
         work, scratch = Path(folder, "work").resolve(), Path(folder, "tmp")
         for name, data in recipe.staged(recipe.brought).items():

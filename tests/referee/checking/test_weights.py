@@ -31,5 +31,5 @@ def test_up_to_three_times(tmp_path, unlucky, weaknesses):
     problem, cpu = load_problem(tmp_path / "problem.py"), torch.device("cpu")
     with open(os.devnull, "wb") as nobody:
         task, watch = KernelBenchTask(problem, cpu), Watch(nobody.fileno(), 0, 0)
-        needs = rehearse(task, watch, GpuMemory(CpuRig(cpu)), problem.cases[0], Options())
+        needs = rehearse(task, watch, GpuMemory(CpuRig()), problem.cases[0], Options())
     assert needs.standard.weaknesses == weaknesses

@@ -150,9 +150,8 @@ def test_the_clocks_error_follows_how_far_its_own_batches_wander():
 def test_the_waking_is_measured_on_a_gpu_alone_and_not_with_launches_on_the_clock():
     rig = Steady(280)
     rig.run = lambda _, script: (Reading(raw_us=280, done_us=216 if script.holds_host else 156), None)
-    assert (rig.wake_us(Script()), rig.wake_us(Script(empty=True, wake_us=0))) == (None, 0)
-    rig.waking = calibration.calibrate_waking(rig, None)
-    assert (rig.wake_us(Script()), rig.wake_us(Script(empty=True))) == (120, None)
+    assert (Script().wakes_after_us, Script(empty=True, wake_us=0).wakes_after_us) == (None, 0)
+    assert Script(waking=calibration.calibrate_waking(rig, None)).wakes_after_us == 120
     for rig.rules in (CPU_RULES, GPU_RULES.under(Options(launch_overhead=True))):
         assert calibration.calibrate_waking(rig, None) is None
 

@@ -15,7 +15,7 @@ KEY_PREFIX = b"MC4CAQAwBQYDK2VwBCIEI"
 
 
 def holds_a_secret():
-    if {"Seed", "Assignment", "Ed25519PrivateKey", "_Run"} & {type(each).__name__ for each in gc.get_objects()}:
+    if {"Seed", "Grading", "Ed25519PrivateKey", "_Run"} & {type(each).__name__ for each in gc.get_objects()}:
         return True
     pem = re.compile(KEY_PREFIX + rb"[A-Za-z0-9+/]{43}")
     with open("/proc/self/maps") as maps, open("/proc/self/mem", "rb", buffering=0) as memory:

@@ -17,14 +17,14 @@ from grader.referee.hosting.seeding import replaced
 from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Call, ReferenceFault
+from grader.referee.task import Answer, Call, Doing, ReferenceFault, unwatched
 
 
 class GpuModeTask(ImportingTask):
     MODULE = "reference"
 
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         self._sizes: dict[str, list[int]] = {}
         self._samples_on_device = device.type != "cpu"
 

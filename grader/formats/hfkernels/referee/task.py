@@ -14,7 +14,7 @@ from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Call, Task
+from grader.referee.task import Answer, Call, Doing, Task, unwatched
 
 _RULE = Rule(match="tolerance", atol=ATOL, rtol=RTOL)
 
@@ -35,8 +35,8 @@ class _Workload:
 
 
 class HfKernelsTask(Task):
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         self.has_checker = False
         origins = problem.settings["origins"]
         sources = {name.removeprefix(f"{PACKAGE}/"): text for name, text in problem.support.items()}

@@ -18,15 +18,15 @@ from grader.referee.hosting.imports import ImportingTask
 from grader.referee.hosting.values import compare_returned
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Call
+from grader.referee.task import Answer, Call, Doing, unwatched
 
 
 class KernelBenchTask(ImportingTask):
     MODULE = MODULE
     is_a_model = True
 
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         self.has_checker = False
         self._model: ReferenceModel | None = None
         self._built_for: tuple[int, str] | None = None

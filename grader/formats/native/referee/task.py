@@ -23,7 +23,7 @@ from grader.referee.hosting.generators import ImportedGenerators
 from grader.referee.memory.layout import require_dense
 from grader.referee.outcome import Outcome, combined
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Call, Task, poison
+from grader.referee.task import Answer, Call, Doing, Task, poison, unwatched
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class _Constants:
 
 
 class NativeTask(Task):
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         folder = Path(problem.path)
         self.spec = read_spec(folder)
         if digest(folder, self.spec) != problem.sha256:

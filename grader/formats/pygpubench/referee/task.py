@@ -15,7 +15,7 @@ from grader.referee.checking.compare import Rule, bits, compare
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Call, Task, poison
+from grader.referee.task import Answer, Call, Doing, Task, poison, unwatched
 
 _STAND_IN = resources.files(__package__).joinpath("stand_in.py").read_text(encoding="utf-8")
 
@@ -27,8 +27,8 @@ class _Expected:
 
 
 class PygpubenchTask(Task):
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         self.has_checker = False
         sources = {**problem.settings["sources"], "pygpubench.py": _STAND_IN}
         self._modules = HostedModules(sources, problem.settings["origins"], device)

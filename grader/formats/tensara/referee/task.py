@@ -14,7 +14,7 @@ from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import private_copy
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Call, Task
+from grader.referee.task import Answer, Call, Doing, Task, unwatched
 
 _MAX_DETAILS = 1000
 
@@ -32,8 +32,8 @@ class _Output:
 
 
 class TensaraTask(Task):
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         self._modules = HostedModules(problem.settings["sources"], problem.settings["origins"], device)
         self._solve = self._modules.load(STAND_IN).solve
         definition = getattr(self._modules.load(MODULE), problem.settings["class"])

@@ -17,12 +17,12 @@ from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import private_copy
 from grader.referee.outcome import Outcome, combined
 from grader.referee.seeds import Seed
-from grader.referee.task import Answer, Call, Task, poison
+from grader.referee.task import Answer, Call, Doing, Task, poison, unwatched
 
 
 class TraceTask(Task):
-    def __init__(self, problem: Problem, device: torch.device) -> None:
-        super().__init__(problem, device)
+    def __init__(self, problem: Problem, device: torch.device, doing: Doing = unwatched) -> None:
+        super().__init__(problem, device, doing)
         self._plans = msgspec.convert(problem.settings["plans"], dict[str, Plan])
         if device.type == "cpu" and "triton" in problem.settings["sources"][f"{MODULE}.py"]:
             os.environ["TRITON_INTERPRET"] = "1"  # The only way to run a reference in Triton without a GPU.

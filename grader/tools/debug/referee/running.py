@@ -36,7 +36,7 @@ from grader.referee.seeds import case_seeds
 from grader.referee.task import Answer, Call, Task
 from grader.referee.watch import Watch
 from grader.tools.debug.referee.arguments import Copies, save
-from grader.tools.debug.session import Ending, Session
+from grader.tools.debug.session import Conclusion, Session
 
 _RETURNED_INSTEAD = "The call returned a tensor, which is ignored. Write the result into the output argument."
 
@@ -45,10 +45,10 @@ class _Failed(Exception):
     """The submission is at fault."""
 
     def __init__(self, verdict: Verdict, message: str) -> None:
-        self.ending = Ending(verdict, message)
+        self.ending = Conclusion(verdict, message)
 
 
-def run(session: Session) -> Ending:
+def run(session: Session) -> Conclusion:
     """Raises `ProblemError` and `UsageError` as a grading would report them."""
     faulthandler.enable(2)
     repairs.install(interpret_triton=not session.on_gpu)
@@ -67,15 +67,15 @@ def run(session: Session) -> Ending:
 class _Run:
     def __init__(self, session: Session, watch: Watch) -> None:
         self._session, self._watch = session, watch
-        self._problem, self._options = session.assignment.problem, session.assignment.options
+        self._problem, self._options = session.problem, session.options
         self._device = torch.device("cuda:0" if session.on_gpu else "cpu")
         self._flags = flags.snapshot()
-        self._loaded, self._copies = Loaded(session.assignment.load), Copies()
+        self._loaded, self._copies = Loaded(session.load), Copies()
         self._function: Any = None
         with self._doing("loading the problem"):
             self._task: Task = pkgutil.resolve_name(self._problem.task)(self._problem, self._device)
 
-    def run(self) -> Ending:
+    def run(self) -> Conclusion:
         session, case, passed, made = self._session, self._choose_case(), Outcome(), 0
         seeds = case_seeds(self._options.seed)
         asked = list(itertools.islice(seeds, session.calls))
@@ -95,9 +95,9 @@ class _Run:
                 if (passed := passed.then(self._call(checker, question, last=False))).fault:
                     break
         if passed.fault:
-            return Ending(Verdict.WRONG_ANSWER, f"Case {case.name}: {passed.fault}")
+            return Conclusion(Verdict.WRONG_ANSWER, f"Case {case.name}: {passed.fault}")
         used = "" if passed.tolerance_used is None else f", using {passed.tolerance_used:.1%} of the tolerance"
-        return Ending(Verdict.ACCEPTED, f"Case {case.name}: right in {count(session.calls + made, 'call')}{used}.")
+        return Conclusion(Verdict.ACCEPTED, f"Case {case.name}: right in {count(session.calls + made, 'call')}{used}.")
 
     def _choose_case(self) -> Case:
         options = self._options
