@@ -15,10 +15,11 @@ import tempfile
 import time
 from pathlib import Path
 
-from grader.batch.run import Request, Watcher, run_batch
+from grader.batch.run import BatchRequest, Watcher, run_batch
 from grader.core.options import Options
 from grader.core.result import SubmissionInfo
 from grader.grading.engine import Engine
+from grader.grading.pool import Pool
 
 PROBLEMS = 100
 PROBLEM = """import torch
@@ -33,7 +34,7 @@ SOURCE = PROBLEM.replace("class Model", "class ModelNew") + "# as long as a real
 class Replay(Engine):
     first = None
 
-    def build(self, *args):
+    def build(self, *args, **named):
         return None
 
     def judge(self, submission, problem, options, *args, **named):
@@ -44,7 +45,8 @@ class Replay(Engine):
 
 
 def measure(size):
-    with tempfile.TemporaryDirectory() as temporary, Replay() as engine:
+    with tempfile.TemporaryDirectory() as temporary, Pool() as pool:
+        pool.engine = Replay()
         folder = Path(temporary)
         (folder / "level1").mkdir()
         for number in range(PROBLEMS):
@@ -54,7 +56,7 @@ def measure(size):
                 print(
                     json.dumps({"id": number, "problem": number % PROBLEMS, "source": f"{SOURCE}#{number}"}), file=file
                 )
-        request = Request(
+        request = BatchRequest(
             input=f"{folder}/in.jsonl",
             out=f"{folder}/out",
             problems=f"{folder}/level1",
@@ -65,7 +67,7 @@ def measure(size):
         seconds = []
         for _ in ("grade", "resume"):
             began = time.process_time()
-            assert run_batch(engine, request, Watcher()).whole.figures().verdicts == {"accepted": size}
+            assert run_batch(pool, request, Watcher()).whole.figures().verdicts == {"accepted": size}
             seconds.append(time.process_time() - began)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     print(f"{size:>9,} samples: peak {peak:.0f} MiB, {seconds[0]:.1f} CPU s, and {seconds[1]:.1f} to resume")

@@ -73,7 +73,7 @@ def beside_a_build(engine, device, on_gpu):
     def show(label, result):
         (case,) = require(result).cases
         disturbed = f"{case.samples_us.count(None)} of {len(case.samples_us)} rounds disturbed"
-        print(f"{label}: {case.time_us} us ({case.low_us} to {case.high_us}), {disturbed}, {result.wall_seconds} s")
+        print(f"{label}: {case.time_us} us ({case.low_us} to {case.high_us}), {disturbed}")
 
     show("Timed alone", engine.judge(timed, relu, options))
     with ThreadPoolExecutor(1) as pool:

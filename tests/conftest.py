@@ -41,7 +41,7 @@ def warm(grader_home):
 @pytest.fixture(scope="session")
 def engine(warm):
     """The engine under `warm`, which gives results and no records."""
-    return warm._engine
+    return warm.pool.engine
 
 
 @pytest.fixture

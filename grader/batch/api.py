@@ -9,13 +9,13 @@ from pathlib import Path
 from grader.batch import PRECISION
 from grader.batch.folder import store_record
 from grader.batch.local import Local
-from grader.batch.machine import name_devices
 from grader.batch.sample import CaseArgs, Loader, Sample
 from grader.clerk import exposure
 from grader.core.files import StrPath, explained
 from grader.core.options import Options
 from grader.core.result import Result
-from grader.grading.engine import Engine
+from grader.grading.machine import name_devices
+from grader.grading.pool import Pool
 from grader.grading.service import Grader
 from grader.host import paths
 
@@ -46,8 +46,8 @@ def grade_batch(
     loader = Loader(problems, case_args)
     folder = Path(records or paths.records_folder() / f"batch-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
     exposure.require_hidden([("records folder", folder)], exposure.readable())
-    with contextlib.nullcontext(grader._engine) if grader else Engine() as engine:
-        local = Local(engine, options, asked, jobs)
+    with contextlib.nullcontext(grader.pool) if grader else Pool() as pool:
+        local = Local(pool, options, asked, jobs)
         with explained("make the records folder", folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.closing(local.grade(map(loader.load, samples))) as gradings:

@@ -13,15 +13,15 @@ from typing import Any, BinaryIO
 
 import msgspec
 import orjson
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from grader.batch.sample import Graded, key_of
 from grader.core.files import MIB, StrPath, explained, read_file, write_atomically, write_new
 from grader.core.result import Result
 from grader.core.text import one_line, valid
 from grader.errors import UsageError, VerificationError
+from grader.grading.pool import Pool
 from grader.records.keys import key_id
-from grader.records.record import open_record, read_record, sign_record
+from grader.records.record import open_record, read_record
 
 FORMAT = 1
 SETTINGS, RESULTS, SUMMARY = "batch.json", "results.jsonl", "summary.json"
@@ -34,7 +34,7 @@ EVALUATIONS, BASELINE_TIMES, PASSES = KERNELBENCH_FILES = (
 
 
 @dataclasses.dataclass(frozen=True)
-class _Stored:
+class _StoredSettings:
     format: int
     id: str
     settings: dict[str, Any]
@@ -84,7 +84,7 @@ def open_folder(path: StrPath, settings: Mapping[str, Any]) -> Iterator["Folder"
 
 
 class Folder:
-    def __init__(self, root: Path, stored: _Stored, journal: BinaryIO) -> None:
+    def __init__(self, root: Path, stored: _StoredSettings, journal: BinaryIO) -> None:
         self.root, self.id, self.journal, self._stored = root, stored.id, journal, stored
 
     def claim(self, source: str, foreign_result: Callable[[], str | None]) -> None:
@@ -149,18 +149,18 @@ class Folder:
 class BaselineRecords:
     """A store for `Baselines`, so that a resumed batch keeps its denominators, and a reader can check them."""
 
-    def __init__(self, folder: Folder, key: Ed25519PrivateKey) -> None:
-        self._folder, self._key = folder.root / BASELINES, key
+    def __init__(self, folder: Folder, pool: Pool) -> None:
+        self._folder, self._pool = folder.root / BASELINES, pool
 
     def get(self, name: str) -> Result | None:
-        public = self._key.public_key()
+        public = self._pool.load_key()
         with contextlib.suppress(UsageError, VerificationError):
             return open_record(read_record(self._folder / f"{name}.json"), {key_id(public): public})
         return None
 
     def __setitem__(self, name: str, result: Result) -> None:
         self._folder.mkdir(exist_ok=True)
-        write_atomically(self._folder / f"{name}.json", sign_record(result, self._key))
+        write_atomically(self._folder / f"{name}.json", self._pool.sign(result).record)
 
 
 def _require_nothing_to_lose(root: Path) -> None:
@@ -172,11 +172,11 @@ def _require_nothing_to_lose(root: Path) -> None:
         )
 
 
-def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> _Stored:
+def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> _StoredSettings:
     wanted = orjson.loads(orjson.dumps(settings))
     if (root / SETTINGS).exists():
         try:
-            stored = msgspec.json.decode(read_file(root / SETTINGS, "batch's settings", MIB), type=_Stored)
+            stored = msgspec.json.decode(read_file(root / SETTINGS, "batch's settings", MIB), type=_StoredSettings)
         except msgspec.DecodeError as error:
             raise ValueError(f"its {SETTINGS} is damaged, or is not a batch's ({error})") from None
         if stored.format != FORMAT:
@@ -190,7 +190,7 @@ def _agree_on_settings(root: Path, settings: Mapping[str, Any]) -> _Stored:
                 f"its results were made with {changed} {one_line(was)}, not {one_line(now)}. "
                 "Resume it as it was started, or choose another --out"
             )
-    return _Stored(FORMAT, secrets.token_hex(6), wanted)
+    return _StoredSettings(FORMAT, secrets.token_hex(6), wanted)
 
 
 def _remove_drafts(folder: Path) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import msgspec
 
-from grader.batch.inputs import Entry
-from grader.batch.sample import Work, key_of
-from grader.batch.statistics import Outcome
+from grader.batch.inputs import ListedSample
+from grader.batch.sample import LoadedSample, key_of
+from grader.batch.statistics import TalliedSample
 from grader.core.result import Advice, Clock, Isolation, Verdict
 from grader.grading.scoring import NO_DIGEST
 from grader.version import CHECKS_VERSION, CLOCK_VERSION
@@ -55,7 +55,7 @@ class _Digest:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Line:
+class _ResultLine:
     """What the index needs of a line of results. Reading no more than this keeps a resume quick."""
 
     id: str | int
@@ -83,7 +83,7 @@ class _Line:
         return self.checks_version != CHECKS_VERSION or bool(self.clock and self.clock.version != CLOCK_VERSION)
 
 
-_read_line = msgspec.json.Decoder(_Line).decode
+_read_line = msgspec.json.Decoder(_ResultLine).decode
 
 
 @dataclass(frozen=True)
@@ -117,23 +117,23 @@ class Index:
     def close(self) -> None:
         self._db.close()
 
-    def add_sample(self, entry: Entry, work: Work) -> str | None:
+    def add_sample(self, entry: ListedSample, loaded: LoadedSample) -> str | None:
         """Returns the place of an earlier sample with its id, and then adds nothing."""
-        key = key_of(work.id, entry.scope)
+        key = key_of(loaded.id, entry.scope)
         if earlier := self._db.execute("SELECT place FROM samples WHERE id = ?", [key]).fetchone():
             return str(earlier[0])
-        level, problem_id, name = entry.level, entry.problem_id, work.problem_name
-        if work.problem:
-            name = work.problem.name
-            if work.problem.format == "kernelbench":
-                level = level or Path(work.problem.path).parent.name
+        level, problem_id, name = entry.level, entry.problem_id, loaded.problem_name
+        if loaded.problem:
+            name = loaded.problem.name
+            if loaded.problem.format == "kernelbench":
+                level = level or Path(loaded.problem.path).parent.name
                 number = name.partition("_")[0]
                 problem_id = problem_id or (str(int(number)) if number.isdecimal() else name)
                 if entry.sample_id is not None:
-                    self._levels[Group(entry.run, level)] = Path(work.problem.path).parent
-        problem = ascii(work.problem.path if work.problem else name)
-        row = (entry.order, entry.address, entry.where, work.digests, entry.run, level, problem, name, problem_id)
-        names = (entry.sample_id, str(work.id), entry.scope)
+                    self._levels[Group(entry.run, level)] = Path(loaded.problem.path).parent
+        problem = ascii(loaded.problem.path if loaded.problem else name)
+        row = (entry.order, entry.address, entry.where, loaded.digests, entry.run, level, problem, name, problem_id)
+        names = (entry.sample_id, str(loaded.id), entry.scope)
         self._db.execute("INSERT INTO samples VALUES (?,?,?,?,?,?,?,?,?,?,?,?,?)", (key, *row, *names))
         return None
 
@@ -212,7 +212,7 @@ class Index:
         rows = self._db.execute("SELECT DISTINCT run, level FROM samples ORDER BY run, level LIMIT ?", [most])
         return [Group(*row) for row in rows]
 
-    def outcomes(self) -> Iterator[tuple[Group, Outcome]]:
+    def outcomes(self) -> Iterator[tuple[Group, TalliedSample]]:
         """A problem's samples come together, its first sample first."""
         rows = self._db.execute(
             "SELECT run, level, problem_name, row_number() OVER ordered = 1, count(*) OVER whole, "
@@ -222,7 +222,7 @@ class Index:
             "WINDOW whole AS (PARTITION BY run, level, problem), ordered AS (whole ORDER BY sample_id, position) "
             "ORDER BY run, level, problem, sample_id, position"
         )
-        return ((Group(*row[:2]), Outcome(*row[2:])) for row in rows)
+        return ((Group(*row[:2]), TalliedSample(*row[2:])) for row in rows)
 
     def kernelbench_rows(self, group: Group) -> Iterator[KernelBenchRow]:
         """By problem. A sample whose name has no number is numbered by its place among its problem's."""

@@ -25,10 +25,10 @@ _KERNEL_FILE = re.compile(r"(?:level_([0-9]{1,9})_)?problem_([0-9]{1,9})(?:_samp
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class ListedSample:
     sample: Sample
     address: str
-    """What `Input.sample_at` needs to read it again."""
+    """What `SampleInput.sample_at` needs to read it again."""
     order: str
     """Samples are graded in the order of these."""
     where: str
@@ -48,14 +48,14 @@ class BadEntry:
     message: str
 
 
-class Input(Protocol):
-    def entries(self) -> Iterator[Entry | BadEntry]: ...
+class SampleInput(Protocol):
+    def entries(self) -> Iterator[ListedSample | BadEntry]: ...
 
     def sample_at(self, address: str) -> Sample: ...
 
 
 @contextlib.contextmanager
-def open_input(path: str, loader: Loader) -> Iterator[Input]:
+def open_input(path: str, loader: Loader) -> Iterator[SampleInput]:
     if os.path.isdir(path):
         yield _Runs(Path(path), loader)
         return
@@ -70,7 +70,7 @@ def open_input(path: str, loader: Loader) -> Iterator[Input]:
 
 
 @dataclass(frozen=True)
-class _Line:
+class _InputLine:
     id: str | int
     problem: str | int
     source: str | msgspec.UnsetType | None = msgspec.UNSET
@@ -83,7 +83,7 @@ class _Lines:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
 
-    def entries(self) -> Iterator[Entry | BadEntry]:
+    def entries(self) -> Iterator[ListedSample | BadEntry]:
         number, offset = 0, self._file.seek(0)
         has_source = set()
         while data := self._file.readline(MAX_LINE_BYTES + 1):
@@ -97,7 +97,7 @@ class _Lines:
                     sample, run, given = _parse(data)
                     has_source.add(given)
                     order, where = f"{number:012}", f"line {number}"
-                    yield Entry(sample=sample, address=str(offset), order=order, where=where, run=run, scope=run)
+                    yield ListedSample(sample=sample, address=str(offset), order=order, where=where, run=run, scope=run)
             except UsageError as error:
                 yield BadEntry(f"line {number}", str(error))
             offset = self._file.tell()
@@ -112,7 +112,7 @@ class _Lines:
 def _parse(data: bytes) -> tuple[Sample, str, bool]:
     """The sample, its run, and whether the line has the key `source`."""
     try:  # Python's own reader, since Python's writer puts NaN in the keys that we ignore
-        line = msgspec.convert(json.loads(data.decode("utf-8-sig")), _Line)
+        line = msgspec.convert(json.loads(data.decode("utf-8-sig")), _InputLine)
     except msgspec.ValidationError as error:
         raise UsageError(f"It must be an object with an id, a problem and a source. {error}.") from None
     except UnicodeError:
@@ -135,12 +135,12 @@ class _Runs:
     def __init__(self, folder: Path, loader: Loader) -> None:
         self._folder, self._loader = folder, loader
 
-    def entries(self) -> Iterator[Entry | BadEntry]:
+    def entries(self) -> Iterator[ListedSample | BadEntry]:
         for address in self._python_files(self._folder, descend=not self._has_samples()):
             run = address.rpartition("/")[0]
             try:
                 level, problem, sample = self._read_name(address)
-                yield Entry(
+                yield ListedSample(
                     sample=self.sample_at(address),
                     address=address,
                     order=f"{run}/{level:>14}{problem:09}{sample:09}",

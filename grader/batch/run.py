@@ -3,19 +3,16 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
-
 from grader.batch.folder import BaselineRecords, Folder, open_folder
 from grader.batch.index import Index
-from grader.batch.inputs import BadEntry, Entry, Input, open_input
+from grader.batch.inputs import BadEntry, ListedSample, SampleInput, open_input
 from grader.batch.local import Local
-from grader.batch.machine import signing_key
-from grader.batch.sample import Graded, Loader, Work
+from grader.batch.sample import Graded, LoadedSample, Loader
 from grader.batch.summary import Summary, summarise
 from grader.clerk import exposure
 from grader.core.options import Options
@@ -23,14 +20,13 @@ from grader.core.result import Result
 from grader.core.text import count, one_line, valid
 from grader.errors import UsageError
 from grader.grading.baseline import Baselines
-from grader.grading.engine import Engine
+from grader.grading.pool import Pool
 
 SKIPPED_LISTED = 1000
-_Grade = Callable[[Iterable[Work]], Generator[Graded, None, None]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Request:
+class BatchRequest:
     input: str
     out: str
     problems: str | None = None
@@ -57,17 +53,17 @@ class Watcher:
         pass
 
 
-def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
+def run_batch(pool: Pool, request: BatchRequest, watcher: Watcher) -> Summary:
     """Raises `UsageError` if there is nothing to grade or the folder is not this batch's, and `GraderError` if a
     device or the queue fails. However it ends, the results so far are kept."""
     with contextlib.ExitStack() as stack:
-        key = signing_key(engine)
-        local = None if request.queue else Local(engine, request.options, request.devices, request.jobs)
+        pool.load_key()
+        local = None if request.queue else Local(pool, request.options, request.devices, request.jobs)
         loader, index = Loader(request.problems, request.case_args, request.kernel), Index()
         stack.callback(index.close)
         source = stack.enter_context(open_input(request.input, loader))
         skipped, listed = _list_samples(request, source, loader, index, watcher, local)
-        index.add_missing(loader.problems_in)
+        index.add_missing(loader.shelf.problems_in)
         exposure.require_hidden([("output folder", Path(request.out))], exposure.readable())
         settings = _settings(request)
         folder = stack.enter_context(open_folder(request.out, settings))
@@ -78,11 +74,13 @@ def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
                 f"Grading {count(stale, 'sample')} again: the source, problem, checks or clock changed, "
                 "or the failure may have been the host's."
             )
-        if local:
-            local.engine.baselines = Baselines(BaselineRecords(folder, key))
-        grade = local.grade if local else stack.enter_context(_remote(request, folder, key, watcher))
         watcher.begin(index.count_done(), index.count_samples())
-        for graded in stack.enter_context(contextlib.closing(grade(_to_do(request, source, loader, index)))):
+        to_do = _to_do(request, source, loader, index)
+        if local:
+            gradings = local.grade(to_do, Baselines(BaselineRecords(folder, pool)))
+        else:
+            gradings = _on_queue(request, folder, pool, watcher, to_do)
+        for graded in stack.enter_context(contextlib.closing(gradings)):
             index.add_result(*folder.add(graded), has_record=lambda _: True)
             lines += 1
             watcher.advance(graded.result)
@@ -92,7 +90,7 @@ def run_batch(engine: Engine, request: Request, watcher: Watcher) -> Summary:
         return summarise(folder, index, settings, skipped, listed)
 
 
-def _settings(request: Request) -> dict[str, Any]:
+def _settings(request: BatchRequest) -> dict[str, Any]:
     """What must stay the same for results to belong together."""
     kept = ("mode", "baseline", "launch_overhead", "precision", "timeout", "memory_limit", "checks")
     return {
@@ -104,21 +102,21 @@ def _settings(request: Request) -> dict[str, Any]:
 
 
 def _list_samples(
-    request: Request, source: Input, loader: Loader, index: Index, watcher: Watcher, local: Local | None
+    request: BatchRequest, source: SampleInput, loader: Loader, index: Index, watcher: Watcher, local: Local | None
 ) -> tuple[int, list[BadEntry]]:
     """Returns how many entries were skipped, and the first of them."""
     skipped, listed = 0, []
     without_problem, why_not = 0, ""
     for entry in source.entries():
-        if isinstance(entry, Entry):
-            work = loader.load(entry.sample)
-            if (earlier := index.add_sample(entry, work)) is None:
+        if isinstance(entry, ListedSample):
+            loaded = loader.load(entry.sample)
+            if (earlier := index.add_sample(entry, loaded)) is None:
                 if local:
-                    local.admit(work)
-                if work.refusal and work.problem is None:
-                    without_problem, why_not = without_problem + 1, why_not or work.refusal[1]
+                    local.admit(loaded)
+                if loaded.refusal and loaded.problem is None:
+                    without_problem, why_not = without_problem + 1, why_not or loaded.refusal[1]
                 continue
-            entry = BadEntry(entry.where, f"Its id {work.id!r} is that of {earlier}.")
+            entry = BadEntry(entry.where, f"Its id {loaded.id!r} is that of {earlier}.")
         watcher.warn(f"Skipped {entry.where} of {valid(request.input)}. {entry.message}")
         skipped += 1
         if skipped <= SKIPPED_LISTED:
@@ -143,7 +141,7 @@ def _read_results(folder: Folder, index: Index) -> int:
     return lines
 
 
-def _to_do(request: Request, source: Input, loader: Loader, index: Index) -> Iterator[Work]:
+def _to_do(request: BatchRequest, source: SampleInput, loader: Loader, index: Index) -> Iterator[LoadedSample]:
     for sample_id, scope, address, previous_date in index.to_do():
         sample = None
         with contextlib.suppress(UsageError):
@@ -153,20 +151,21 @@ def _to_do(request: Request, source: Input, loader: Loader, index: Index) -> Ite
         yield dataclasses.replace(loader.load(sample), previous_date=previous_date, scope=scope)
 
 
-@contextlib.contextmanager
-def _remote(request: Request, folder: Folder, key: Ed25519PrivateKey, watcher: Watcher) -> Iterator[_Grade]:
+def _on_queue(
+    request: BatchRequest, folder: Folder, pool: Pool, watcher: Watcher, samples: Iterable[LoadedSample]
+) -> Generator[Graded, None, None]:
     from grader.batch.remote import Remote  # needs the queue extra
     from grader.queue import Queue
 
     assert request.queue
     with Queue(request.queue) as queue:
-        yield Remote(
+        yield from Remote(
             queue=queue,
             batch_id=folder.id,
             options=request.options,
             device_type=request.device_type,
             case_args=request.case_args,
             kernel=request.kernel,
-            key=key,
+            pool=pool,
             warn=watcher.warn,
-        ).grade
+        ).grade(samples)

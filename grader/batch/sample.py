@@ -3,8 +3,7 @@
 import functools
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import dataclass, replace
 from typing import Any
 
 from grader.core.files import StrPath
@@ -14,8 +13,8 @@ from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.core.submission import MAIN, Submission
 from grader.core.text import valid
 from grader.errors import ProblemError, UsageError
-from grader.formats.catalog import Catalog
-from grader.formats.find import installed_problems, load_problem
+from grader.formats.find import load_problem
+from grader.formats.shelf import Shelf
 from grader.grading.scoring import NO_DIGEST, ungraded_result
 
 CaseArgs = Mapping[str, Any] | Sequence[str]
@@ -43,7 +42,7 @@ class Sample:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Work:
+class LoadedSample:
     id: str | int
     problem_name: str
     problem: Problem | None
@@ -61,8 +60,8 @@ class Work:
         """The submission's and then the problem's, by which a resumed batch tells that either has changed."""
         return self.described.sha256 + (self.problem.sha256 if self.problem else NO_DIGEST)
 
-    def ungraded(self, verdict: Verdict, message: str, options: Options, device_type: str) -> Result:
-        problem, host = self.problem or self.problem_name, Host(device_type=device_type)
+    def ungraded(self, verdict: Verdict, message: str, options: Options, host: Host) -> Result:
+        problem, options = self.problem or self.problem_name, replace(options, job=str(self.id))
         return ungraded_result(verdict, message, submission=self.described, problem=problem, options=options, host=host)
 
 
@@ -80,14 +79,14 @@ def key_of(sample_id: str | int, scope: str) -> str:
 
 
 class Loader:
-    """Finds problems in `folder` or, without one, among those installed. A name is never opened as a path."""
+    """Reads samples, whose problems are in `folder` or, without one, among those installed."""
 
     def __init__(self, folder: StrPath | None, case_args: CaseArgs = (), kernel: str | None = None) -> None:
-        self._catalog = None if folder is None else Catalog(folder)
+        self.shelf = Shelf([] if folder is None else [folder])
         self._case_args, self._kernel = case_args, kernel
         self.problem = functools.lru_cache(_PROBLEMS_KEPT)(self._problem)
 
-    def load(self, sample: Sample) -> Work:
+    def load(self, sample: Sample) -> LoadedSample:
         name = sample.problem.name if isinstance(sample.problem, Problem) else str(sample.problem)
         found = sample.problem if isinstance(sample.problem, Problem) else self.problem(name)
         submission, refusal = None, None
@@ -98,7 +97,7 @@ class Loader:
             refusal = Verdict.BUILD_ERROR, str(error)
             file = os.path.basename(sample.source) if isinstance(sample.source, os.PathLike) else sample.filename
             described = SubmissionInfo(name=valid(file), sha256=NO_DIGEST)
-        return Work(
+        return LoadedSample(
             id=sample.id,
             problem_name=name,
             problem=found if isinstance(found, Problem) else None,
@@ -107,16 +106,10 @@ class Loader:
             refusal=refusal if isinstance(found, Problem) else (Verdict.PROBLEM_ERROR, found),
         )
 
-    def problems_in(self, folder: Path) -> list[Path]:
-        return [path for path in self._catalog.problems().values() if path.parent == folder] if self._catalog else []
-
     def _problem(self, name: str) -> Problem | str:
         """The problem, or why there is none."""
         try:
-            path = self._catalog.find(name) if self._catalog else installed_problems().get(name)
-            if path is None:
-                return f"No problem named {name[:200]!r} is installed, and no folder of problems was given."
-            return load_problem(path, case_args=self._case_args, kernel=self._kernel)
+            return load_problem(self.shelf.locate(name), case_args=self._case_args, kernel=self._kernel)
         except (UsageError, ProblemError) as error:
             return str(error)
 

@@ -1,4 +1,4 @@
-"""fast_p, pass@k and the mean speed-up, from one pass over a batch's outcomes. Each problem has the same weight."""
+"""fast_p, pass@k and the mean speed-up, from one pass over a batch's samples. Each problem has the same weight."""
 
 import bisect
 import collections
@@ -18,8 +18,8 @@ _REPORTED_K = (*range(1, 11), 16, 20, 25, 32, 50, 64, 100, 128, 200, 256, 500, 5
 
 
 @dataclass(frozen=True)
-class Outcome:
-    """One sample's, after what holds for all the samples of its problem."""
+class TalliedSample:
+    """What became of one sample, after what holds for all the samples of its problem."""
 
     problem: str
     first: bool
@@ -102,26 +102,26 @@ class Tally:
         self._speedups, self._log_speedups = 0, 0.0
         self._on_weak, self._low_own_share, self._weak_isolation, self._passing_home = 0, 0, 0, 0
 
-    def add(self, outcome: Outcome) -> None:
-        accepted, weight, speedup = outcome.verdict == Verdict.ACCEPTED, 1 / outcome.samples, outcome.speedup
-        if outcome.verdict is None:
+    def add(self, sample: TalliedSample) -> None:
+        accepted, weight, speedup = sample.verdict == Verdict.ACCEPTED, 1 / sample.samples, sample.speedup
+        if sample.verdict is None:
             self._missing += 1
         else:
-            self._verdicts[outcome.verdict] += 1
-            self._present.add(1 / (outcome.samples - outcome.missing), accepted, speedup)
-        self._weak_isolation += outcome.weak_isolation
-        self._passing_home += outcome.passes_home
+            self._verdicts[sample.verdict] += 1
+            self._present.add(1 / (sample.samples - sample.missing), accepted, speedup)
+        self._weak_isolation += sample.weak_isolation
+        self._passing_home += sample.passes_home
         self.curve.add(weight, accepted, speedup)
-        self.low.add(weight, accepted, outcome.low)
-        self.high.add(weight, accepted, speedup and (outcome.high or math.inf))
-        if not outcome.weaknesses:
+        self.low.add(weight, accepted, sample.low)
+        self.high.add(weight, accepted, speedup and (sample.high or math.inf))
+        if not sample.weaknesses:
             self._sound.add(weight, accepted, speedup)
-        if outcome.first:
+        if sample.first:
             self._first.add(1, accepted, speedup)
-            self._problems[outcome.samples, outcome.accepted] += 1
+            self._problems[sample.samples, sample.accepted] += 1
         if accepted:
-            self._on_weak += bool(outcome.weaknesses)
-            self._low_own_share += outcome.own_share is not None and outcome.own_share < LOW_OWN_SHARE
+            self._on_weak += bool(sample.weaknesses)
+            self._low_own_share += sample.own_share is not None and sample.own_share < LOW_OWN_SHARE
             if speedup:
                 self._speedups += 1
                 self._log_speedups += math.log(speedup)

@@ -65,10 +65,10 @@ def batch(source: str, out: str, key: str | None, plot: str | None, as_json: boo
     Exits with 0 once each sample has a verdict, whichever it is, and with 3 if the grader failed on any.
     """
     from grader.batch import terminal
-    from grader.batch.machine import name_devices
-    from grader.batch.run import Request, run_batch
+    from grader.batch.run import BatchRequest, run_batch
     from grader.core.files import explained, write_atomically
-    from grader.grading.engine import Engine
+    from grader.grading.machine import name_devices
+    from grader.grading.pool import Pool
     from grader.host.devices import device_type
     from grader.report.plot import plot_format
 
@@ -78,15 +78,15 @@ def batch(source: str, out: str, key: str | None, plot: str | None, as_json: boo
     if given["kernel_share"] is None:
         given["kernel_share"] = given["device_type"].lower() != "cpu"
     options = Options(**{name: given.pop(name) for name in list(given) if name in Options.__annotations__})
-    request = Request(input=source, out=out, options=options, **given)
+    request = BatchRequest(input=source, out=out, options=options, **given)
     kind = plot and plot_format(plot)
     if plot and os.path.abspath(os.path.dirname(plot)) == os.path.abspath(out):
         with explained("use the output folder", out):
             os.makedirs(out, exist_ok=True)
     check_outputs({"plot": plot}, [source, key])
 
-    with Engine(key) as engine, terminal.watch() as watcher:
-        summary = run_batch(engine, request, watcher)
+    with Pool(key) as pool, terminal.watch() as watcher:
+        summary = run_batch(pool, request, watcher)
 
     if plot and kind:
         from grader.batch.plot import draw_fast_p

@@ -183,22 +183,12 @@ def _refuse_flags(names: set[str], why: str) -> None:
 
 def _wait(url: str, job: str, timeout: float) -> "JobStatus":
     """The database may be restarting just as the command starts, too."""
-    from grader.queue import Queue, Unreachable
-    from grader.queue.client import OUTAGE_SECONDS
+    from grader.queue import Queue
+    from grader.queue.outage import Patience
 
-    started, warned = time.monotonic(), False
-    while True:
-        try:
-            queue = Queue(url, create=False)
-            break
-        except Unreachable as error:
-            if time.monotonic() - started >= min(timeout, OUTAGE_SECONDS):
-                raise
-            if not warned:
-                click.echo(f"{plain(str(error))} Trying again.", err=True)
-            warned = True
-            time.sleep(0.5)
-    with queue:
+    started = time.monotonic()
+    patience = Patience(timeout, warn=lambda error: click.echo(f"{plain(str(error))} Trying again.", err=True))
+    with patience.call(Queue, url, create=False) as queue:
         return queue.wait(job, timeout - (time.monotonic() - started))
 
 
@@ -240,9 +230,9 @@ def worker(
 
     SIGTERM or Ctrl-C hands back the job in progress and exits with 0. A device that fails its check exits with 3.
     """
-    from grader.queue.opening import Shelf
+    from grader.queue.opening import from_shelf
 
-    work(url, key, Options(**chosen), Shelf(problems).load, threading.Event(), ahead=ahead, drain=drain)
+    work(url, key, Options(**chosen), from_shelf(problems), threading.Event(), ahead=ahead, drain=drain)
 
 
 def work(
@@ -261,7 +251,7 @@ def work(
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: None if stop.is_set() else stop.set())
     logging.basicConfig(format="%(asctime)s %(message)s")
-    logging.getLogger("grader.queue").setLevel(logging.INFO)
+    logging.getLogger("grader").setLevel(logging.INFO)
 
     code = 0
     with contextlib.suppress(Cancelled), open_worker(url, key, options, stop, load, ahead) as opened:

@@ -25,8 +25,8 @@ from grader.core.options import Options
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import GraderError, UsageError, VerificationError
 from grader.grading.scoring import NO_DIGEST, ungraded_result
+from grader.grading.signing import sign_result
 from grader.queue import JobStatus, Queue, Unreachable
-from grader.queue.runner import sign_outcome
 from grader.queue.turns import Priority
 from grader.records.keys import key_id
 from grader.records.record import open_record
@@ -218,7 +218,7 @@ class Dispatcher:
         )
         key = self._contest.private_key
         with self._contest.writing() as connection:
-            grading_rules.finish(connection, row.id, sign_outcome(result, key), result, key_id(key.public_key()))
+            grading_rules.finish(connection, row.id, sign_result(result, key), result, key_id(key.public_key()))
 
 
 def _options(row: AnyRow, cases: tuple[str, ...] = ()) -> Options:

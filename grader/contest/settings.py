@@ -12,7 +12,7 @@ from grader.contest.refusals import NotFound
 from grader.core.files import StrPath
 from grader.core.problem import Problem
 from grader.errors import DiskError, GraderError, UsageError
-from grader.queue.job import Job
+from grader.queue.job import QueuedJob
 
 
 class Settings:
@@ -46,7 +46,7 @@ class Settings:
             with contextlib.suppress(GraderError):
                 keep_copy(self.folder, self.listed(name))
 
-    def problem_for(self, job: Job) -> Problem:
+    def problem_for(self, job: QueuedJob) -> Problem:
         """The version that the job is for, whatever has become of the problem's own files."""
         self.reload()
         self.keep_copies([job.problem])

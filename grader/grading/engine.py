@@ -1,12 +1,9 @@
-"""Builds and judges submissions, and inspects problems. It signs nothing and stores no record: `Grader` adds that."""
+"""Builds and judges submissions, and inspects problems. It times no baseline and signs nothing: `Pool` adds that."""
 
 import contextlib
-import copy
 import dataclasses
-import functools
 import importlib.util
 import threading
-import time
 import weakref
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -29,7 +26,6 @@ from grader.core.result import Host, Progress, Result, Verdict
 from grader.core.submission import MAX_FOLDER_BYTES, Submission
 from grader.errors import Cancelled, GraderError, ProblemError, UsageError
 from grader.grading import selftest
-from grader.grading.baseline import Baselines
 from grader.grading.scoring import make_result
 from grader.host import devices, paths
 from grader.host.gpus import Gpu, model_of
@@ -64,7 +60,6 @@ class Engine:
 
     def __init__(self, key: StrPath | None = None) -> None:
         self._personal = key is None
-        self.baselines = Baselines()
         self._key = None if key is None else str(Path(key).absolute())
         if key is None and paths.has_data_folder():  # a user with no home folder can still check and inspect
             self._key = str(paths.personal_key())
@@ -86,17 +81,17 @@ class Engine:
         self._cpu_launcher.close()
         self._gpu_launcher.close()
 
-    def for_strangers(self) -> Self:
-        """A view of this engine that takes no code for the user's own, even under the personal key."""
-        view = copy.copy(self)
-        view._personal = False
-        return view
-
     def warm_up(self, device: str = "auto") -> None:
         self._launcher(devices.choose(Options(device=device).device)).start()
 
     def build(
-        self, submission: Submission, problem: Problem, options: Options, observer: Observer = UNOBSERVED
+        self,
+        submission: Submission,
+        problem: Problem,
+        options: Options,
+        observer: Observer = UNOBSERVED,
+        *,
+        stranger: bool = False,
     ) -> Build:
         """Compile for `options.device` without using it, or waiting for it. It is nearly free with nothing to build.
 
@@ -105,12 +100,12 @@ class Engine:
         self._require_hidden()
         gpu = devices.choose(options.device)
         recipe = Recipe(submission=submission, problem=problem, arch=arch_of(gpu))
-        return self._build_stage(recipe, options, gpu, observer).first()
+        return self._build_stage(recipe, options, gpu, observer, stranger).first()
 
     def check_build(self, recipe: Recipe, options: Options, observer: Observer = UNOBSERVED) -> Build:
         """Like `build`, for any architecture. It also imports any Python file, and fails if that raises."""
         self._require_hidden()
-        return self._build_stage(recipe, options, None, observer).first(thorough=True)
+        return self._build_stage(recipe, options, None, observer, stranger=False).first(thorough=True)
 
     def judge(
         self,
@@ -120,17 +115,15 @@ class Engine:
         observer: Observer = UNOBSERVED,
         *,
         build: Build | None = None,
+        stranger: bool = False,
     ) -> Result:
         """Every verdict is a `Result`. Raises `UsageError` for a bad request, and `Cancelled`.
 
         It builds first, unless `build` was made for this submission, this problem and this kind of device.
+        With `stranger`, the code is not the user's own, even under the personal key.
         """
-        start = time.monotonic()
         self._require_hidden()
-        result = self._judge_once(submission, problem, options, observer, build)
-        result = self.baselines.with_speedup(result, problem, functools.partial(self._judge_once, observer=observer))
-        observer.tick()
-        return dataclasses.replace(result, wall_seconds=round(time.monotonic() - start, 3))
+        return self._judge_once(submission, problem, options, observer, build, stranger)
 
     def check_device(
         self, device: str = "auto", *, allow_weak_isolation: bool = False, observer: Observer = UNOBSERVED
@@ -168,7 +161,13 @@ class Engine:
         return self._gpu_launcher if gpu else self._cpu_launcher
 
     def _judge_once(
-        self, submission: Submission, problem: Problem, options: Options, observer: Observer, build: Build | None = None
+        self,
+        submission: Submission,
+        problem: Problem,
+        options: Options,
+        observer: Observer,
+        build: Build | None,
+        stranger: bool,
     ) -> Result:
         if problem.cases:
             select_cases(problem.cases, options.cases)
@@ -181,15 +180,15 @@ class Engine:
             )
         gpu = devices.choose(options.device)
         recipe = Recipe(submission=submission, problem=problem, arch=arch_of(gpu))
-        stage = self._build_stage(recipe, options, gpu, observer)
+        stage = self._build_stage(recipe, options, gpu, observer, stranger)
         if build is None or build.recipe.digest() != recipe.digest():
             build = stage.first()
         build = dataclasses.replace(build, recipe=recipe)
         while not (judgement := build.failure):
-            judgement, request = self._grade(build, options, gpu, observer)
+            judgement, request = self._grade(build, options, gpu, observer, stranger)
             if judgement.needs_own_inputs:
                 problem = dataclasses.replace(problem, own_inputs_only=True)
-                return self._judge_once(submission, problem, options, observer, build)
+                return self._judge_once(submission, problem, options, observer, build, stranger)
             if judgement.needs_build_after is None:
                 break
             build = stage.as_asked(build, request, judgement.needs_build_after)
@@ -200,22 +199,24 @@ class Engine:
         result = make_result(judgement, submission, problem, options)
         return explain(dataclasses.replace(result, build=build.info), recipe)
 
-    def _build_stage(self, recipe: Recipe, options: Options, gpu: Gpu | None, observer: Observer) -> BuildStage:
+    def _build_stage(
+        self, recipe: Recipe, options: Options, gpu: Gpu | None, observer: Observer, stranger: bool
+    ) -> BuildStage:
         """`gpu` only picks the launcher, so that torch is imported once for both the build and the grading."""
 
         def run(build_run: BuildRun, files: dict[str, bytes]) -> tuple[Judgement, bytes | None]:
             observer.tick(Progress(stage="building"))
             setup = Setup(gpu=None, policy=exposure.policy(recipe.problem, options.memory_limit, None))
-            assignment = dataclasses.replace(self._assignment(recipe, options), build_run=build_run)
+            assignment = dataclasses.replace(self._assignment(recipe, options, stranger), build_run=build_run)
             with _player_files(files) as fds:
                 judgement = supervise(self._launcher(gpu), setup, assignment, fds, observer.tick)
                 return judgement, archive.read(fds[1], MAX_FOLDER_BYTES)
 
-        return BuildStage(recipe, options, run, personal=self._personal)
+        return BuildStage(recipe, options, run, personal=self._personal and not stranger)
 
-    def _assignment(self, recipe: Recipe, options: Options) -> Assignment:
+    def _assignment(self, recipe: Recipe, options: Options, stranger: bool) -> Assignment:
         # Only a self-check may go on below the minimum unasked: with an organiser's key, the code is a stranger's.
-        self_check = self._personal and options.mode != "ranked"
+        self_check = self._personal and not stranger and options.mode != "ranked"
         return Assignment(
             problem=recipe.problem,
             options=options,
@@ -225,11 +226,13 @@ class Engine:
             plan=recipe.plan(cache.most_home_bytes(recipe.problem.limits, options.memory_limit)),
         )
 
-    def _grade(self, build: Build, options: Options, gpu: Gpu | None, observer: Observer) -> tuple[Judgement, bytes]:
+    def _grade(
+        self, build: Build, options: Options, gpu: Gpu | None, observer: Observer, stranger: bool
+    ) -> tuple[Judgement, bytes]:
         """One attempt. If it ends for a restart, the player's request comes back too."""
         recipe = build.recipe
         may_restart = not recipe.is_library and build.may_restart
-        assignment = dataclasses.replace(self._assignment(recipe, options), may_restart=may_restart)
+        assignment = dataclasses.replace(self._assignment(recipe, options, stranger), may_restart=may_restart)
         timed = options.mode == "ranked" and options.clock == "outside"
         setup = Setup(
             gpu=gpu.uuid if gpu else None,
@@ -238,7 +241,7 @@ class Engine:
             spare=timed and options.precision is None,  # its GPU context would be an eighth of a batch's time
         )
         # Under an organiser's key, a record must bind all the code that ran: none from an earlier entry.
-        user = options.user if self._personal else None
+        user = options.user if self._personal and not stranger else None
         home = cache.home_place(user, recipe.submission.sha256, gpu.name if gpu else "cpu")
         cached = home.read(assignment.plan.cache_bytes) if options.compile_cache else b""
         with _player_files(build.staged(), cached) as fds:

@@ -1,4 +1,4 @@
-"""The public face of the engine: it grades, signs the result and stores the record."""
+"""The public face of a pool: one try at the user's request, whose record it stores."""
 
 import dataclasses
 import threading
@@ -16,10 +16,10 @@ from grader.core.result import Host, Progress, Result
 from grader.core.submission import Submission
 from grader.errors import DiskError, UsageError
 from grader.formats.find import load_problem
-from grader.grading.engine import Engine, Observer
+from grader.grading.engine import Observer
+from grader.grading.job import Job
+from grader.grading.pool import Pool
 from grader.host import paths
-from grader.records.keys import ensure_key, load_private_key
-from grader.records.record import sign_record
 from grader.records.storing import check_record_path, write_record
 
 
@@ -30,8 +30,7 @@ class Grader:
     """
 
     def __init__(self, key: StrPath | None = None) -> None:
-        self._key = None if key is None else load_private_key(key)
-        self._engine = Engine(key)
+        self.pool = Pool(key)
 
     def __enter__(self) -> Self:
         return self
@@ -41,11 +40,11 @@ class Grader:
 
     def warm_up(self, device: str = "auto") -> None:
         """Start importing torch in the launcher, and return at once."""
-        self._engine.warm_up(device)
+        self.pool.engine.warm_up(device)
 
     def close(self) -> None:
         """A grading still in flight ends as `grader_error`."""
-        self._engine.close()
+        self.pool.close()
 
     def grade(
         self,
@@ -66,15 +65,15 @@ class Grader:
         submission = submission if isinstance(submission, Submission) else Submission.from_path(submission)
         problem = problem if isinstance(problem, Problem) else load_problem(problem)
         path = None if options.mode == "profile" else _record_path(record, submission)
-        self._key = self._key or ensure_key(paths.personal_key())
+        self.pool.load_key()
         if path is not None:
             check_record_path(path, (problem.name, options.user, options.job))
             exposure.require_hidden([("record", Path(path).absolute())], exposure.readable())
-        result = self._engine.judge(submission, problem, options, Observer(on_progress, cancel))
+        result = self.pool.judge(Job(submission, problem, options, stranger=False), Observer(on_progress, cancel))
         if path is None:
             return result
         try:
-            write_record(path, sign_record(result, self._key))
+            write_record(path, self.pool.sign(result).record)
         except (DiskError, UsageError) as error:  # the path was good before the grading, so the request was too
             unsaved = DiskError(str(error))
             unsaved.result = result
@@ -83,7 +82,7 @@ class Grader:
 
     def check_device(self, device: str = "auto") -> Host:
         """Grade a tiny built-in problem through the real sandbox and clock. Raises `GraderError` if that fails."""
-        return self._engine.check_device(device)
+        return self.pool.engine.check_device(device)
 
 
 def _record_path(wanted: StrPath | None, submission: Submission) -> StrPath:

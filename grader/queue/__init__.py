@@ -1,6 +1,7 @@
 """A durable queue of grading jobs, on SQLite or PostgreSQL. It needs the `queue` extra.
 
-DBOS hands each job to one worker at a time. The job and its one record live in our own tables, in the same database.
+DBOS hands each job to one worker at a time. The job and its one record live in our own tables, in the same database,
+and its ticket there alone says what state it is in.
 """
 
 from importlib.util import find_spec

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import itertools
+import math
 import os
 import time
 import uuid
@@ -25,12 +26,11 @@ from grader.errors import GraderError, UsageError, VerificationError
 from grader.queue import turns
 from grader.queue.address import parse_address
 from grader.queue.database import OPEN, Database, Unreachable, jobs, tickets, workers
-from grader.queue.job import WORKFLOW, WORKFLOW_VERSION, Job, decode_job, encode_job, route
+from grader.queue.job import WORKFLOW, WORKFLOW_VERSION, QueuedJob, decode_job, encode_job, route
+from grader.queue.outage import Patience
 from grader.records.keys import key_id
 from grader.records.record import open_record
 
-OUTAGE_SECONDS = 60.0
-"""How long `wait` lets the database be away."""
 _POLL_SECONDS = 0.2
 _IDS_PER_QUERY = 1000
 
@@ -125,7 +125,7 @@ class Queue:
         if not has_type(case_args, list[str]):
             raise UsageError("The case arguments must be a list of KEY=VALUE.")
         job_id = options.job or uuid.uuid4().hex
-        job = Job(
+        job = QueuedJob(
             submission=submission if isinstance(submission, Submission) else Submission.from_path(submission),
             problem=problem,
             device_type=device_type,
@@ -160,10 +160,10 @@ class Queue:
             if (row := connection.execute(query).first()) is None:
                 raise self._no_job(job)
             status = JobStatus(job=job, state=row.state, device_type=row.device_type, workers=row.workers)
-            if row.record is None and row.state in OPEN and not row.held:
+            if row.state == "waiting" or (row.state == "running" and not row.held):
                 place = turns.place(connection, row.route, row.turn, row.number)
                 return dataclasses.replace(status, state="waiting", place=place)
-        if row.record is None:
+        if row.state != "finished":
             progress = msgspec.json.decode(row.progress, type=Progress) if row.progress else None
             return dataclasses.replace(status, progress=progress)
         signer = Ed25519PublicKey.from_public_bytes(row.signer)
@@ -171,23 +171,19 @@ class Queue:
             result = open_record(row.record, {key_id(signer): signer}, or_profile=True)
         except VerificationError as error:
             raise GraderError(f"The queue's record of job {job!r} cannot be read. {error}") from None
-        return dataclasses.replace(status, state="finished", record=row.record, result=result)
+        return dataclasses.replace(status, record=row.record, result=result)
 
     def wait(self, job: str, timeout: float | None = None) -> JobStatus:
         """The job's status once it has ended or `timeout` seconds have passed, whichever is first.
 
         Raises `Unreachable` only if the database stays away for a minute, or until the timeout.
         """
-        started = answered = time.monotonic()
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         while True:
-            late = timeout is not None and not time.monotonic() - started < timeout
-            try:
-                status, answered = self.status(job), time.monotonic()
-                if late or status.state not in OPEN:
-                    return status
-            except Unreachable:
-                if late or time.monotonic() - answered > OUTAGE_SECONDS:
-                    raise
+            left = deadline - time.monotonic()
+            status = Patience(left).call(self.status, job)
+            if status.state not in OPEN or not left > 0:
+                return status
             time.sleep(_POLL_SECONDS)
 
     def ended(self, jobs: Iterable[str]) -> list[str]:
@@ -243,7 +239,7 @@ class Queue:
     def _no_job(self, job: str) -> UsageError:
         return UsageError(f"The queue at {self._database.address.name} has no job {job!r}.")
 
-    def _add(self, job_id: str, job: Job, priority: turns.Priority) -> bytes | None:
+    def _add(self, job_id: str, job: QueuedJob, priority: turns.Priority) -> bytes | None:
         """Store and enqueue the job in one transaction, or return the payload that has its ID already."""
         from dbos import EnqueueOptions, WorkflowSerializationFormat
 

@@ -31,7 +31,7 @@ jobs = sa.Table(
     sa.Column("worker", sa.Text),  # The last to take the job, unless it handed it back.
     sa.Column("losses", sa.Integer, nullable=False, default=0),  # Workers that died while they held it.
     sa.Column("faults", sa.Integer, nullable=False, default=0),  # Gradings that ended in grader_error.
-    sa.Column("record", sa.LargeBinary),  # Written once.
+    sa.Column("record", sa.LargeBinary),  # Written once, as its ticket is closed.
     sa.Column("signer", sa.LargeBinary),  # The raw public key of the worker that signed it.
     sa.Column("payload", sa.LargeBinary, nullable=False),
 )
@@ -44,7 +44,7 @@ workers = sa.Table(
     sa.Column("model", sa.Text, nullable=False),
     sa.Column("card", sa.Text, nullable=False),
 )
-# What changes often about a job, apart from its bytes: SQLite rewrites a whole row to change one column.
+# The one authority on a job's state. Apart from its bytes, as SQLite rewrites a whole row to change one column.
 tickets = sa.Table(
     "grader_tickets",
     _tables,
@@ -53,7 +53,7 @@ tickets = sa.Table(
     sa.Column("route", sa.Text, nullable=False),
     sa.Column("owner", sa.Text, nullable=False),  # Empty for a job with no user.
     sa.Column("turn", sa.Integer, nullable=False),  # The job's priority in DBOS: see `turns`.
-    sa.Column("state", sa.Text, nullable=False),  # waiting, running, finished or cancelled.
+    sa.Column("state", sa.Text, nullable=False),  # waiting, running (while its worker lives), finished, cancelled.
     sa.Column("progress", sa.LargeBinary),
     sa.Index("grader_tickets_in_line", "state", "route", "turn", "number"),
     sa.Index("grader_tickets_of_owner", "owner", "route", "turn"),

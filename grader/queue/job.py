@@ -28,7 +28,7 @@ WORKERS_CHOICES = ("device", "allow_weak_isolation", "compile_cache")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class QueuedJob:
     """Checked when made, whether by a submitter or from the database: a bad value raises `UsageError`."""
 
     submission: Submission
@@ -51,7 +51,7 @@ class Job:
             if name not in JOBS_CHOICES and getattr(self.options, name) != default:
                 raise UsageError(f"A job cannot set the option {name}: the worker chooses it.")
 
-    def differences(self, other: "Job") -> list[str]:
+    def differences(self, other: "QueuedJob") -> list[str]:
         """What `other` asks for that this job does not. The submission's file name is no part of that."""
         mine, theirs = self._request(), other._request()
         return [name for name in mine if mine[name] != theirs[name]]
@@ -73,7 +73,7 @@ def route(device_type: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Stored:
+class _StoredJob:
     format: int
     name: str
     folder: bool
@@ -86,8 +86,8 @@ class _Stored:
     problem_sha256: str | None = None
 
 
-def encode_job(job: Job) -> bytes:
-    stored = _Stored(
+def encode_job(job: QueuedJob) -> bytes:
+    stored = _StoredJob(
         format=JOB_FORMAT,
         name=job.submission.name,
         folder=job.submission.folder,
@@ -102,18 +102,18 @@ def encode_job(job: Job) -> bytes:
     return orjson.dumps(stored)
 
 
-def decode_job(payload: bytes) -> Job:
+def decode_job(payload: bytes) -> QueuedJob:
     """Raises `UsageError` if the payload is damaged or of another format."""
     try:
         data = orjson.loads(payload)
         if isinstance(data, dict) and data.get("format") != JOB_FORMAT:
             raise UsageError(f"The job is not in format {JOB_FORMAT}, the one that this version of the grader reads.")
-        stored = msgspec.convert(data, _Stored)
+        stored = msgspec.convert(data, _StoredJob)
         files = {path: base64.b64decode(text, validate=True) for path, text in stored.files.items()}
     except ValueError as error:
         raise UsageError(f"The stored job is damaged: {error}.") from None
     submission = Submission.from_files(stored.name, files, folder=stored.folder)
-    return Job(
+    return QueuedJob(
         submission=submission,
         problem=stored.problem,
         device_type=stored.device_type,

@@ -49,14 +49,13 @@ class Ledger:
             return {row.id: row.expires for row in connection.execute(query)}
 
     def take(self, job: str) -> Taken | None:
-        """None if the job has its record already, or is cancelled."""
+        """None if the job has ended."""
         lost = sa.case((jobs.c.worker != self.worker, 1), else_=0)
-        update = self._unfinished(job).values(worker=self.worker, losses=jobs.c.losses + lost)
+        update = _update(job).values(worker=self.worker, losses=jobs.c.losses + lost)
         with self.database.transaction() as connection:
             if not self._move(connection, job, "running"):
                 return None
-            row = connection.execute(update.returning(jobs.c.payload, jobs.c.losses, jobs.c.faults)).first()
-        return Taken(*row) if row else None
+            return Taken(*connection.execute(update.returning(jobs.c.payload, jobs.c.losses, jobs.c.faults)).one())
 
     def lost_a_worker(self, job: str) -> bool:
         query = sa.select(jobs.c.id).where(jobs.c.id == job, jobs.c.worker.is_not(None) | (jobs.c.losses > 0))
@@ -65,7 +64,7 @@ class Ledger:
 
     def hand_back(self, job: str) -> None:
         """Say that this worker did not die of the job."""
-        release = self._unfinished(job).where(jobs.c.worker == self.worker).values(worker=None)
+        release = _update(job).where(jobs.c.worker == self.worker).values(worker=None)
         with self.database.transaction() as connection:
             if not (self._move(connection, job, "waiting") and connection.execute(release).rowcount):
                 connection.rollback()
@@ -75,18 +74,24 @@ class Ledger:
         with self.database.transaction() as connection:
             connection.execute(update.values(progress=msgspec.json.encode(step)))
 
-    def cancelled(self, among: Collection[str]) -> list[str]:
-        query = sa.select(tickets.c.job).where(tickets.c.job.in_(among), tickets.c.state == "cancelled")
+    def in_state(self, among: Collection[str], *states: str) -> list[str]:
+        query = sa.select(tickets.c.job).where(tickets.c.job.in_(among), tickets.c.state.in_(states))
         with self.database.transaction() as connection:
             return list(connection.scalars(query))
 
+    def has_open_job(self, routes: Collection[str], *, unless_held_by: Collection[str]) -> bool:
+        held = sa.and_(tickets.c.state == "running", jobs.c.worker.in_(list(unless_held_by)))
+        query = sa.select(tickets.c.job).where(tickets.c.state.in_(OPEN), tickets.c.route.in_(list(routes)))
+        with self.database.transaction() as connection:
+            return connection.scalar(query.where(tickets.c.job == jobs.c.id, ~held).limit(1)) is not None
+
     def count_faults(self, job: str, faults: int) -> None:
         with self.database.transaction() as connection:
-            connection.execute(self._unfinished(job).where(jobs.c.faults < faults).values(faults=faults))
+            connection.execute(_update(job).where(jobs.c.faults < faults).values(faults=faults))
 
     def finish(self, job: str, record: bytes, signer: bytes) -> bool:
         """Store the record unless the job has ended. Closing its ticket alone decides which grading counts."""
-        update = self._unfinished(job).values(record=record, signer=signer, worker=self.worker)
+        update = _update(job).values(record=record, signer=signer, worker=self.worker)
         with self.database.transaction() as connection:
             return self._move(connection, job, "finished") and bool(connection.execute(update).rowcount)
 
@@ -96,6 +101,6 @@ class Ledger:
         update = tickets.update().where(tickets.c.job == job, tickets.c.state.in_(OPEN))
         return bool(connection.execute(update.values(state=state, progress=None)).rowcount)
 
-    @staticmethod
-    def _unfinished(job: str) -> sa.Update:
-        return jobs.update().where(jobs.c.id == job, jobs.c.record.is_(None))
+
+def _update(job: str) -> sa.Update:
+    return jobs.update().where(jobs.c.id == job)

@@ -1,106 +1,104 @@
-"""Turns a job into signed bytes, whatever goes wrong. It knows nothing of the database."""
+"""Sees one job from its ticket, through the pool, to its record."""
 
+import contextlib
 import dataclasses
+import functools
 import logging
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
-
-from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from dataclasses import dataclass, field
 
 from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
-from grader.errors import Cancelled, GraderError, ProblemError, UsageError
-from grader.grading.engine import Engine, Observer
+from grader.errors import Cancelled, ProblemError, UsageError
+from grader.grading import failures
+from grader.grading.engine import Observer
+from grader.grading.job import Job, Signed
+from grader.grading.pool import Pool
 from grader.grading.scoring import NO_DIGEST, ungraded_result
-from grader.queue.job import WORKERS_CHOICES, Job
-from grader.records.record import seal_profile, sign_record
-from grader.report.profile import read_profile
+from grader.queue.job import WORKERS_CHOICES, QueuedJob, decode_job
+from grader.queue.ledger import Ledger, Taken
+from grader.queue.outage import Patience
 
-Load = Callable[[Job], Problem]
+Load = Callable[[QueuedJob], Problem]
 """The problem that a job names. Raises `UsageError` or `ProblemError` if the worker has none."""
-_KERNELS_KEPT = 50
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Outcome:
-    verdict: Verdict
-    message: str
-    record: bytes
-
-
-def sign_outcome(result: Result, key: Ed25519PrivateKey) -> bytes:
-    """Its record. A profile has none, and travels as its slowest kernels, without the timeline."""
-    if result.options.mode != "profile":
-        return sign_record(result, key)
-    cases = []
-    for case in result.cases:
-        profile = read_profile(case)
-        brief = profile and dataclasses.replace(profile, kernels=profile.kernels[:_KERNELS_KEPT], events=())
-        cases.append(dataclasses.replace(case, profile=dataclasses.asdict(brief) if brief else None))
-    return seal_profile(dataclasses.replace(result, cases=tuple(cases)), key)
-
-
 class Runner:
-    """Grades on one device, which has passed its check by the time that this is made. `stop` raises `Cancelled`."""
+    """Grades on `options.device`, which has passed its check as `host`."""
 
-    def __init__(
-        self, engine: Engine, key: Ed25519PrivateKey, options: Options, stop: threading.Event, load: Load
-    ) -> None:
-        self._engine, self._key, self._observer, self._load = engine, key, Observer(cancel=stop), load
-        self._options = dataclasses.replace(options, compile_cache=False)
-        self.signer = key.public_key().public_bytes_raw()
-        self.host = self.check_device()
+    ledger: Ledger
+    pool: Pool
+    options: Options
+    host: Host
+    load: Load
+    stop: threading.Event
+    _suspects: threading.Lock = field(default_factory=threading.Lock)
+    """Jobs that lost a worker run one at a time, so that one which kills workers is not blamed on its neighbour too."""
 
-    def check_device(self) -> Host:
-        weak = self._options.allow_weak_isolation
-        return self._engine.check_device(self._options.device, allow_weak_isolation=weak, observer=self._observer)
-
-    def grade(self, job_id: str, job: Job, observer: Observer) -> Outcome:
-        """Raises `GraderError` only if this worker is unfit to grade anything."""
+    def run_until_recorded(self, job_id: str, observer: Observer) -> None:
+        """Returns only when the job has ended. Raises `Cancelled` on stop, or `GraderError` for an unfit device."""
+        patience = Patience(stop=self.stop)
         try:
-            result = self._engine.judge(job.submission, self._problem(job), self._options_for(job_id, job), observer)
-            # A service manager that stops us signals the sandbox too. The submission must not be blamed for that death.
-            self._observer.tick()
-            return Outcome(result.verdict, result.message, sign_outcome(result, self._key))
-        except Cancelled:
-            raise
-        except UsageError as error:
-            self.check_device()  # A lost GPU raises this too, and would fail every job in turn.
-            return self.give_up(job_id, job, Verdict.PROBLEM_ERROR, str(error))
-        except ProblemError as error:
-            return self.give_up(job_id, job, Verdict.PROBLEM_ERROR, str(error))
-        except GraderError as error:
-            return self.give_up(job_id, job, Verdict.GRADER_ERROR, str(error))
+            with self._suspects if patience.call(self.ledger.lost_a_worker, job_id) else contextlib.nullcontext():
+                if (taken := patience.call(self.ledger.take, job_id)) is None:
+                    return
+                signed = self._grade(job_id, taken, observer)
+                self._require_running()
+                if patience.call(self.ledger.finish, job_id, signed.record, self.pool.load_key().public_bytes_raw()):
+                    log.info("Job %r: %s.", job_id, signed.result.verdict)
+                else:
+                    log.warning("Job %r has a record already, or is cancelled, so this one is dropped.", job_id)
         except Exception as error:
-            log.exception("The grader failed on job %r.", job_id)
-            return self.give_up(job_id, job, Verdict.GRADER_ERROR, f"The grader failed: {error!r}.")
+            if isinstance(error, Cancelled) and not self.stop.is_set():
+                log.info("Job %r was cancelled.", job_id)
+                return
+            self.ledger.hand_back(job_id)
+            raise
 
-    def give_up(self, job_id: str, job: Job | None, verdict: Verdict, message: str) -> Outcome:
-        """A record for a job that was not graded."""
-        name, sha256 = (job.submission.name, job.submission.sha256) if job else ("unknown", NO_DIGEST)
-        result = ungraded_result(
-            verdict,
-            message,
-            submission=SubmissionInfo(name=name, sha256=sha256),
-            problem=job.problem if job else "unknown",
-            options=self._options_for(job_id, job),
-            host=self.host,
+    def _grade(self, job_id: str, taken: Taken, observer: Observer) -> Signed:
+        try:
+            queued = decode_job(taken.payload)
+        except UsageError as error:
+            return self._refuse(job_id, None, Verdict.GRADER_ERROR, str(error))
+        if reason := failures.reason_to_give_up(taken.faults, taken.losses):
+            return self._refuse(job_id, queued, Verdict.GRADER_ERROR, reason)
+        try:
+            job = Job(queued.submission, self._problem(queued), self._options_for(job_id, queued), host=self.host)
+        except Exception as error:
+            return self._refuse(job_id, queued, failures.remedy_for(error).verdict, failures.message_of(error))
+        return self.pool.grade(job, observer, faults=taken.faults, on_fault=functools.partial(self._count, job_id))
+
+    def _count(self, job_id: str, faults: int, result: Result) -> None:
+        self._require_running()
+        log.warning("Try %d of job %r ended in a grader_error: %r", faults, job_id, result.message)
+        Patience(stop=self.stop).call(self.ledger.count_faults, job_id, faults)
+
+    def _require_running(self) -> None:
+        """A service manager that stops us signals the sandbox too. The job must not be blamed for that death."""
+        Observer(cancel=self.stop).tick()
+
+    def _refuse(self, job_id: str, queued: QueuedJob | None, verdict: Verdict, message: str) -> Signed:
+        name, sha256 = (queued.submission.name, queued.submission.sha256) if queued else ("unknown", NO_DIGEST)
+        about, problem = SubmissionInfo(name=name, sha256=sha256), queued.problem if queued else "unknown"
+        options = self._options_for(job_id, queued)
+        return self.pool.sign(
+            ungraded_result(verdict, message, submission=about, problem=problem, options=options, host=self.host)
         )
-        return Outcome(verdict, result.message, sign_outcome(result, self._key))
 
-    def _problem(self, job: Job) -> Problem:
-        problem = self._load(job)
-        if job.problem_sha256 not in (None, problem.sha256):
+    def _problem(self, queued: QueuedJob) -> Problem:
+        problem = self.load(queued)
+        if queued.problem_sha256 not in (None, problem.sha256):
             raise ProblemError(
-                f"The worker has version {problem.sha256[:12]} of {job.problem}, "
-                f"but the job is for version {str(job.problem_sha256)[:12]}."
+                f"The worker has version {problem.sha256[:12]} of {queued.problem}, "
+                f"but the job is for version {str(queued.problem_sha256)[:12]}."
             )
         return problem
 
-    def _options_for(self, job_id: str, job: Job | None) -> Options:
-        ours = {name: getattr(self._options, name) for name in WORKERS_CHOICES}
-        return dataclasses.replace(job.options if job else self._options, job=job_id, **ours)
+    def _options_for(self, job_id: str, queued: QueuedJob | None) -> Options:
+        ours = {name: getattr(self.options, name) for name in WORKERS_CHOICES}
+        return dataclasses.replace(queued.options if queued else self.options, job=job_id, **ours)

@@ -2,22 +2,17 @@
 
 import contextlib
 import logging
-import os
-import secrets
-import socket
 import threading
 import time
 from dataclasses import dataclass, field
 
-from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat, WorkflowStatus
+from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
 
 from grader.core.result import Progress
 from grader.errors import Cancelled, GraderError
 from grader.grading.engine import Observer
-from grader.queue.database import Database, Unreachable
+from grader.queue.database import OPEN, Unreachable
 from grader.queue.job import APPLICATION, WORKFLOW, WORKFLOW_VERSION, route
-from grader.queue.ledger import Ledger
-from grader.queue.retries import Retries
 from grader.queue.runner import Runner
 
 LEASE_SECONDS = 10.0
@@ -49,17 +44,13 @@ class Worker:
     which also keeps further jobs away, and the other workers recover it just as they would from a dead worker.
     """
 
-    def __init__(self, database: Database, runner: Runner, stop: threading.Event, card: str, ahead: int) -> None:
+    def __init__(self, runner: Runner, ahead: int) -> None:
         """It holds up to `ahead` more jobs than the one that has the device, so that their builds overlap with it."""
-        self._database = database
-        self._name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
-        self._device_type = runner.host.device_type
-        model = runner.host.device or self._device_type
+        self._runner, self._ledger, self._stop = runner, runner.ledger, runner.stop
+        self._database, self._name = self._ledger.database, self._ledger.worker
+        kind, model, card = self._ledger.device_type, self._ledger.model, self._ledger.card
         # Jobs for one card run strictly in order, so that a caller can interleave them.
-        self._routes = {route(self._device_type): 1 + ahead, route(model): 1 + ahead, route(card): 1}
-        self._ledger = Ledger(database, self._name, self._device_type, model, card)
-        self._retries = Retries(self._ledger, runner, stop)
-        self._stop = stop
+        self._routes = {route(kind): 1 + ahead, route(model): 1 + ahead, route(card): 1}
         self._slots = threading.Semaphore(1 + ahead)
         self._held: dict[str, _Held] = {}
         self._failure: Exception | None = None
@@ -70,7 +61,7 @@ class Worker:
         self._ledger.beat(LEASE_SECONDS)
         try:
             self._launch()
-            log.info("Worker %s is ready for %s jobs.", self._name, self._device_type)
+            log.info("Worker %s is ready for %s jobs.", self._name, self._ledger.device_type)
             self._watch(drain)
         finally:
             self._stop.set()
@@ -93,7 +84,7 @@ class Worker:
             }
         )
 
-        # `Retries` counts deaths itself, since DBOS would count clean stops too, and would end a job with no record.
+        # The ledger counts deaths itself, since DBOS would count clean stops too, and would end a job with no record.
         @DBOS.workflow(
             name=WORKFLOW, max_recovery_attempts=None, serialization_type=WorkflowSerializationFormat.PORTABLE
         )
@@ -113,7 +104,7 @@ class Worker:
             try:
                 if self._stop.is_set():
                     return False
-                self._retries.run_until_recorded(job_id, Observer(held.advance, held.cancel))
+                self._runner.run_until_recorded(job_id, Observer(held.advance, held.cancel))
             except Exception as error:
                 if not isinstance(error, Cancelled) and not self._stop.is_set():
                     self._failure = error
@@ -134,7 +125,7 @@ class Worker:
         """Progress goes to the queue, and cancellings come from it."""
         if not (holding := dict(self._held)):
             return
-        for job_id in self._ledger.cancelled(list(holding)):
+        for job_id in self._ledger.in_state(list(holding), "cancelled"):
             holding[job_id].cancel.set()
         for job_id, held in holding.items():
             if (step := held.step) and step != held.reported:
@@ -168,29 +159,28 @@ class Worker:
             time.sleep(_POLL_SECONDS)  # Not stop.wait: a signal handler sets stop, and would find its lock held.
 
     def _recover(self) -> None:
-        """Put the jobs of dead workers back in the queue, at their old place."""
-        holders = {job.executor_id for job in self._jobs("PENDING") if job.executor_id}
-        if dead := sorted(holders - self._ledger.leases().keys()):
-            for job in DBOS.recover_workflows(dead):
-                log.warning("Job %r has lost its worker, and waits again.", job.workflow_id.removeprefix("job:"))
+        """Put the jobs of dead workers back in the queue, at their old place.
 
-    def _drained(self) -> bool:
-        """Nothing waits, and each worker that holds a job has shown that it is alive by renewing its lease."""
-        if self._held or self._jobs("ENQUEUED", limit=1):
-            self._first_leases.clear()
-            return False
-        unfinished = self._jobs("ENQUEUED", "PENDING")
-        leases = self._ledger.leases()
-        self._first_leases = leases | self._first_leases
-        renewed = {worker for worker, end in leases.items() if end > self._first_leases[worker]} - {self._name}
-        return all(job.status == "PENDING" and job.executor_id in renewed for job in unfinished)
-
-    def _jobs(self, *states: str, limit: int | None = None) -> list[WorkflowStatus]:
-        return self._database.dbos.list_workflows(
+        Only DBOS knows whom it has handed a job to: a worker may die before it marks the ticket.
+        """
+        handed = self._database.dbos.list_workflows(
             queue_name=list(self._routes),
             app_version=WORKFLOW_VERSION,
-            status=list(states),
-            limit=limit,
+            status="PENDING",
             load_input=False,
             load_output=False,
         )
+        if dead := sorted({each.executor_id for each in handed if each.executor_id} - self._ledger.leases().keys()):
+            recovered = [each.workflow_id.removeprefix("job:") for each in DBOS.recover_workflows(dead)]
+            for job_id in self._ledger.in_state(recovered, *OPEN):
+                log.warning("Job %r has lost its worker, and waits again.", job_id)
+
+    def _drained(self) -> bool:
+        """Nothing waits, and each worker that holds a job has shown that it is alive by renewing its lease."""
+        leases = self._ledger.leases()
+        if self._held or self._ledger.has_open_job(self._routes, unless_held_by=leases):
+            self._first_leases.clear()
+            return False
+        self._first_leases = leases | self._first_leases
+        renewed = {worker for worker, end in leases.items() if end > self._first_leases[worker]} - {self._name}
+        return not self._ledger.has_open_job(self._routes, unless_held_by=renewed)

@@ -1,12 +1,9 @@
 """Small KernelBench problems, and `grade batch` in this process, on a scripted engine or on the real one."""
 
-import contextlib
 import json
 
 import pytest
 
-import grader.batch.api
-import grader.batch.run  # noqa: F401  Both take the real Engine before a fixture replaces it.
 from grader.cli.main import run
 from tests.batch.scripted import ScriptedEngine
 
@@ -83,13 +80,13 @@ def desk(tmp_path, capsys, monkeypatch):
 @pytest.fixture
 def scripted(monkeypatch):
     engine = ScriptedEngine()
-    for name in ("grader.grading.engine.Engine", "grader.batch.api.Engine"):
-        monkeypatch.setattr(name, lambda key=None: contextlib.nullcontext(engine))
+    monkeypatch.setattr("grader.grading.pool.Engine", lambda key: engine)
     return engine
 
 
 @pytest.fixture
 def real(engine, monkeypatch):
-    for name in ("grader.grading.engine.Engine", "grader.batch.api.Engine"):
-        monkeypatch.setattr(name, lambda key=None: contextlib.nullcontext(engine))
+    """The session's warm engine, which a batch must leave open."""
+    monkeypatch.setattr("grader.grading.pool.Engine", lambda key: engine)
+    monkeypatch.setattr("grader.grading.pool.Pool.close", lambda pool: None)
     return engine

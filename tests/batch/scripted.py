@@ -8,23 +8,18 @@ import threading
 
 from grader.core.result import Clock, ProblemInfo, SubmissionInfo, Verdict
 from grader.errors import GraderError
-from grader.grading.baseline import Baselines
 from grader.version import CHECKS_VERSION, CLOCK_VERSION
 from tests.records.results import make_refusal, make_result
 
 
 class ScriptedEngine:
     def __init__(self):
-        self.baselines, self.graded, self.baselines_timed = Baselines(), [], 0
+        self.graded, self.baselines_timed = [], 0
         self.unfit, self.weak, self.on_build, self.on_judge = False, {}, lambda job: None, lambda options: None
-        self.key_path = None
         self._lock = threading.Lock()
 
-    def build(self, submission, problem, options, observer):
+    def build(self, submission, problem, options, observer, *, stranger):
         self.on_build(options.job)
-
-    def for_strangers(self):
-        return self
 
     def warm_up(self, device):
         pass
@@ -36,8 +31,10 @@ class ScriptedEngine:
         if self.unfit:
             raise GraderError("The device check failed: it is gone.")
 
-    def judge(self, submission, problem, options, observer, build):
+    def judge(self, submission, problem, options, observer, *, build=None, stranger):
         observer.tick()
+        if submission.name == "reference.py":
+            return self._time_baseline(submission, problem, options)
         self.on_judge(options)
         with self._lock:
             script = ["build_error"] if submission.flaw else submission.source.split()[1:]
@@ -48,8 +45,7 @@ class ScriptedEngine:
         if word == "interrupt":
             raise KeyboardInterrupt
         self.unfit |= word == "break_device"
-        result = self._result("grader_error" if self.unfit else word, submission, problem, options)
-        return self.baselines.with_speedup(result, problem, self._time_baseline)
+        return self._result("grader_error" if self.unfit else word, submission, problem, options)
 
     def _time_baseline(self, submission, problem, options):
         self.baselines_timed += 1

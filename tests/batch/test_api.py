@@ -4,10 +4,9 @@ import types
 import pytest
 
 from grader import Grader, Options, Sample, UsageError, grade_batch, load_problem, verify_record
-from grader.batch import machine
+from grader.grading import machine
 from grader.host import paths
 from grader.records.keys import generate_key
-from tests.batch.scripted import ScriptedEngine
 
 ON_CPU = Options(device="cpu")
 
@@ -42,12 +41,9 @@ def test_a_bad_id_is_refused():
         Sample("", "relu", "pass")
 
 
-def test_a_grader_lends_its_engine_and_its_key(desk):
+def test_a_grader_lends_its_engine_and_its_key(desk, scripted):
     generate_key("key.pem")
-    scripted = ScriptedEngine()
     with Grader("key.pem") as grader:
-        scripted.key_path = grader._engine.key_path
-        grader._engine = scripted
         for _ in range(2):
             [(_, result)] = grade_batch([Sample(0, "relu", "# 10")], devices="cpu", grader=grader)
     assert (verify_record(result.record, "key.pem.pub").speedup, scripted.baselines_timed) == (10, 1)

@@ -149,7 +149,10 @@ def test_a_resumed_batch_grades_only_the_rest_over_the_same_baseline(desk, scrip
 
 def test_what_changed_or_was_damaged_is_graded_again(desk, scripted):
     samples = {name: [name, "1_Double", "# 10"] for name in ("damaged", "same", "edited", "no record", "removed")}
-    samples |= {"new problem": ["new problem", "1_Triple", "# 10"], "host": ["host", "1_Double", "# raise raise 10"]}
+    samples |= {
+        "new problem": ["new problem", "1_Triple", "# 10"],
+        "host": ["host", "1_Double", "# raise raise raise 10"],
+    }
     desk.write_lines(*samples.values())
     assert desk.batch()[0] == 3
     (desk.folder / desk.results()["no record"]["record"]).unlink()

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.batch.statistics import REPORTED_P, Outcome, Tally, pass_at_k
+from grader.batch.statistics import REPORTED_P, TalliedSample, Tally, pass_at_k
 
 SPEEDUPS = st.sampled_from([*REPORTED_P[1:], 1e-4, 1e4]) | st.floats(0.1, 10)
 
@@ -25,7 +25,7 @@ def tally(problems):
         for number, speedup in enumerate(samples):
             shared = ("problem", number == 0, len(samples), sum(each is not None for each in samples), "")
             own = ("accepted", speedup, speedup * 0.9, speedup * 1.1) if speedup else ("wrong_answer",)
-            made.add(Outcome(*shared, *own))
+            made.add(TalliedSample(*shared, *own))
     return made.figures()
 
 
@@ -46,7 +46,7 @@ def test_the_figures_follow_their_definitions(problems):
 
 def test_an_accepted_sample_without_a_speedup_counts_only_as_correct():
     made = Tally(timed=True)
-    made.add(Outcome("problem", True, 1, 1, "", "accepted"))
+    made.add(TalliedSample("problem", True, 1, 1, "", "accepted"))
     figures = made.figures()
     assert (figures.fast_p["0.0"], figures.fast_p["0.5"], figures.fast_p_high["0.5"]) == (1, 0, 0)
     assert figures.accepted_without_speedup == 1

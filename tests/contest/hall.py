@@ -21,11 +21,11 @@ from grader.contest.starter import write_contest
 from grader.contest.web.app import make_app
 from grader.contest.web.site import Site
 from grader.core.result import CaseResult, Host, ProblemInfo, SubmissionInfo, Verdict
+from grader.grading.signing import sign_result
 from grader.queue import Queue
 from grader.queue.database import tickets
 from grader.queue.job import decode_job
 from grader.queue.ledger import Ledger
-from grader.queue.runner import sign_outcome
 from grader.records.keys import load_private_key
 from tests.records.results import make_refusal, make_result
 
@@ -169,7 +169,7 @@ class Hall:
             self.graded.append(job := decode_job(self.worker.take(name).payload))
             result = dataclasses.replace(self.result_of(job, script(job) if script else None), **changes)
             signer = key or self.key
-            self.worker.finish(name, sign_outcome(result, signer), signer.public_key().public_bytes_raw())
+            self.worker.finish(name, sign_result(result, signer), signer.public_key().public_bytes_raw())
         until(lambda: not self.sql("SELECT 1 FROM gradings WHERE state IN ('new', 'queued')"))
 
     @staticmethod

@@ -69,7 +69,7 @@ def test_a_disk_that_is_full_from_the_start_is_not_bad_usage(monkeypatch, capsys
 def test_a_disk_that_fills_during_a_grading_does_not_lose_the_result(as_json, monkeypatch, capsys, tmp_path):
     def start(key):
         service = Grader(key)
-        monkeypatch.setattr(service._engine, "judge", lambda *_, **__: fill_the_disk(monkeypatch) or make_result())
+        monkeypatch.setattr(service.pool.engine, "judge", lambda *_, **__: fill_the_disk(monkeypatch) or make_result())
         return service
 
     monkeypatch.setattr(grader, "Grader", start)

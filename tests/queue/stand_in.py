@@ -12,7 +12,7 @@ import time
 from pathlib import Path
 
 from grader.core.result import Host, ProblemInfo, Progress, Result, SubmissionInfo, Verdict
-from grader.errors import Cancelled, ProblemError, UsageError
+from grader.errors import Cancelled, DiskError, ProblemError, UsageError
 from grader.grading import engine
 
 FOLDER = Path(sys.argv.pop(1))
@@ -26,10 +26,16 @@ def note(**call):
 
 
 class StandIn(engine.Engine):
-    def __exit__(self, *exception):
+    def close(self):
         note(call="close")
 
-    def judge(self, submission, problem, options, observer):
+    def warm_up(self, device):
+        pass
+
+    def build(self, *arguments, **named):
+        return None
+
+    def judge(self, submission, problem, options, observer, **named):
         if options.job is None:
             note(call="check")
             word = "grader_error" if (FOLDER / "unfit").exists() else "accepted"
@@ -59,6 +65,10 @@ class StandIn(engine.Engine):
                 raise ZeroDivisionError("a bug")
             case "bad_problem":
                 raise ProblemError("The reference is broken.")
+            case "bad_request":
+                raise UsageError("No case matches.")
+            case "small_disk":
+                raise DiskError("No space is left for this one.")
             case "break_device":
                 (FOLDER / "unfit").touch()
                 return Verdict.GRADER_ERROR
@@ -82,10 +92,11 @@ class StandIn(engine.Engine):
 if __name__ == "__main__":
     engine.Engine = StandIn
     from grader.cli.main import main
-    from grader.queue import opening, retries, worker
+    from grader.grading import failures
+    from grader.queue import opening, worker
 
     worker.LEASE_SECONDS = 1.5
-    retries.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", retries.MAX_LOSSES))
+    failures.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", failures.MAX_LOSSES))
     if "STAND_IN_AHEAD" in os.environ:  # As if on a GPU.
         opening.Worker = lambda *arguments: worker.Worker(*arguments[:-1], int(os.environ["STAND_IN_AHEAD"]))
     main()

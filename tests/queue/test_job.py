@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from grader.core.options import Options
 from grader.core.submission import Submission
 from grader.errors import UsageError
-from grader.queue.job import Job, decode_job, encode_job
+from grader.queue.job import QueuedJob, decode_job, encode_job
 
 FORMAT_1 = (
     b'{"format":1,"name":"k.py","folder":false,"files":{"submission.py":"eCA9IDEK"},"problem":"relu",'
@@ -17,7 +17,7 @@ FORMAT_1 = (
 
 def job(**changes):
     fields = {"submission": Submission.from_source("x = 1\n", "k.py"), "problem": "relu", "device_type": "H100"}
-    return Job(**fields | {"options": Options(mode="test", cases=("a*",), user="ada", job="7")} | changes)
+    return QueuedJob(**fields | {"options": Options(mode="test", cases=("a*",), user="ada", job="7")} | changes)
 
 
 def test_format_1_stays_readable():
@@ -70,4 +70,4 @@ def test_a_job_cannot_make_the_workers_choices(options):
 @given(st.integers(0, len(FORMAT_1)), st.integers(0, 9), st.binary(max_size=4) | st.sampled_from([b"null", b"[]"]))
 def test_a_damaged_payload_raises_nothing_but_usage_error(start, length, patch):
     with contextlib.suppress(UsageError):
-        assert isinstance(decode_job(FORMAT_1[:start] + patch + FORMAT_1[start + length :]), Job)
+        assert isinstance(decode_job(FORMAT_1[:start] + patch + FORMAT_1[start + length :]), QueuedJob)

@@ -6,6 +6,7 @@ import threading
 import pytest
 
 from grader.core.options import Options
+from grader.core.result import Host
 from grader.core.submission import Submission
 from grader.errors import UsageError
 from grader.host import devices
@@ -18,11 +19,11 @@ def test_a_gpu_takes_one_worker_under_any_of_its_names_and_auto_is_pinned(monkey
     monkeypatch.setattr(devices, "why_no_gpu", lambda: None)
     for module in (devices, opening):
         monkeypatch.setattr(module, "visible_gpus", lambda: gpus)
-    monkeypatch.setattr(opening, "Runner", lambda grader, key, options, stop, load: options.device)
-    monkeypatch.setattr(opening, "Worker", lambda database, device, stop, card, ahead: device)
+    monkeypatch.setattr(opening.Pool, "check_device", lambda pool, options, observer: Host())
+    monkeypatch.setattr(opening, "Worker", lambda runner, ahead: runner.options.device)
 
     def start(device):
-        return opening.open_worker(sqlite_url, None, Options(device=device), threading.Event(), opening.Shelf().load)
+        return opening.open_worker(sqlite_url, None, Options(device=device), threading.Event(), opening.from_shelf())
 
     with start("auto") as first, start("cuda:1") as second, start("cpu"), start("cpu"):
         assert (first, second) == ("cuda:0", "cuda:1")

@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from grader.core.result import Progress
 from grader.errors import UsageError
 from grader.formats.find import load_problem
-from grader.queue import Queue, Unreachable, client, database
+from grader.queue import Queue, Unreachable, database, outage
 from grader.queue.address import parse_address
 from tests.children import ROOT
 
@@ -109,7 +109,7 @@ def test_waiting_rides_out_a_short_outage_but_not_a_long_one(site, monkeypatch):
     monkeypatch.setattr(Queue, "status", flaky)
     failures += [Unreachable("away")] * 2
     assert site.queue.wait("job").state == "cancelled"
-    monkeypatch.setattr(client, "OUTAGE_SECONDS", 0.1)
+    monkeypatch.setattr(outage, "OUTAGE_SECONDS", 0.1)
     failures += [Unreachable("away")] * 5
     with pytest.raises(Unreachable):
         site.queue.wait("job")
