@@ -51,7 +51,8 @@ def build(
     from grader.core.submission import Submission
     from grader.core.values import json_value
     from grader.formats.choose import choose
-    from grader.grading.engine import Engine, Observer
+    from grader.grading.engine import Engine
+    from grader.grading.phases import Observer
     from grader.report.progress import progress_bar
     from grader.report.terminal import show_build
 

@@ -14,7 +14,7 @@ from grader.build.recipe import Recipe
 from grader.build.toolchain import TOOLS
 from grader.cli.main import run
 from grader.core.problem import digest_files
-from grader.grading.engine import Observer
+from grader.grading.phases import Observer
 from grader.host import devices, paths
 from tests.compilers import needs
 
