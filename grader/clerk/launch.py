@@ -3,16 +3,19 @@
 import contextlib
 import fcntl
 import os
+import signal
 import socket
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Literal
 
 import msgspec
+import psutil
 
 from grader.clerk.exposure import launcher_environment
 from grader.core import memfd
@@ -25,8 +28,8 @@ _BOOT = """import sys
 sys.path.insert(0, sys.argv[1]); import grader, sandbox; del sys.path[0]
 from grader.referee.launcher import main; main(int(sys.argv[2]), sys.argv[3] == "gpu")"""
 _PACKAGES = str(Path(__file__).parents[2])
-EXIT_SECONDS = 30.0
-"""How long a killed process may take to go."""
+_EXIT_SECONDS = 30.0
+_FORK_SECONDS = 0.3
 
 
 def anonymous_file(stack: contextlib.ExitStack, name: str) -> int:
@@ -37,6 +40,48 @@ def anonymous_file(stack: contextlib.ExitStack, name: str) -> int:
 
 def tail(fd: int, size: int = 4000) -> str:
     return os.pread(fd, size, max(os.fstat(fd).st_size - size, 0)).decode(errors="replace").strip()
+
+
+class Child:
+    """A process that a launcher was asked to fork. It ends with that launcher."""
+
+    def __init__(self, pid_fd: int, launcher_died: Callable[[float], bool]) -> None:
+        self._pid_fd, self.launcher_died = pid_fd, launcher_died
+        """Whether the launcher has died, or does within some seconds."""
+        self._process: psutil.Process | None = None
+
+    @property
+    def process(self) -> psutil.Process | None:
+        """None until it has been forked, or if it was gone before anyone asked."""
+        if self._process is None and (digits := os.pread(self._pid_fd, 32, 0)):
+            with contextlib.suppress(psutil.NoSuchProcess):
+                self._process = psutil.Process(int(digits))
+        return self._process
+
+    def see_off(self, *, kill: bool) -> None:
+        """Waits for it and its descendants to be gone. One that is forked later finds its sockets closed, and ends."""
+        _wait_while(lambda: not (os.fstat(self._pid_fd).st_size or self.launcher_died(0)), _FORK_SECONDS)
+        family = list(filter(None, [self.process]))
+        os.close(self._pid_fd)
+        with contextlib.suppress(psutil.Error, OSError):
+            if family and kill:
+                family += family[0].children(recursive=True)
+                family[0].kill()
+                os.killpg(family[0].pid, signal.SIGKILL)
+        _wait_while(lambda: any(map(_is_alive, family)), _EXIT_SECONDS)
+
+
+def _wait_while(condition: Callable[[], bool], seconds: float) -> None:
+    deadline = time.monotonic() + seconds
+    while condition() and time.monotonic() < deadline:
+        time.sleep(0.002)
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and (process.status() != psutil.STATUS_ZOMBIE or process.num_threads() > 1)
+    except psutil.Error:
+        return False
 
 
 class Launcher:
@@ -76,20 +121,18 @@ class Launcher:
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
             os.close(lifeline)
 
-    def fork(self, role: Literal["referee", "player"], brief: object, fds: Sequence[int]) -> Callable[[float], bool]:
-        """Only the child reads `brief`. Returns a test of whether its launcher has died, or does within some seconds.
-
-        That ends the child too.
-        """
+    def fork(self, role: Literal["referee", "player"], brief: object, fds: Sequence[int]) -> "Child":
+        """Returns at once. Only the child reads `brief`."""
         with self._lock, contextlib.ExitStack() as stack:
             self.start()
             archive.overwrite(brief_fd := anonymous_file(stack, "brief"), msgspec.json.encode(brief))
+            pid_fd = anonymous_file(stack, "pid")
             try:
                 self._channel.send({"role": role})
-                self._channel.send_fds([brief_fd, *fds])
+                self._channel.send_fds([pid_fd, brief_fd, *fds])
             except Closed:
                 raise GraderError(f"The launcher died: {self.last_words()}") from None
-            return partial(self._has_died, self._process)
+            return Child(os.dup(pid_fd), partial(self._has_died, self._process))
 
     def _has_died(self, process: subprocess.Popen[bytes] | None, seconds: float) -> bool:
         with self._lock, contextlib.suppress(subprocess.TimeoutExpired):

@@ -2,10 +2,9 @@
 
 import contextlib
 import socket
-import time
 from typing import Any
 
-from grader.clerk.launch import EXIT_SECONDS, Launcher, anonymous_file
+from grader.clerk.launch import Launcher, anonymous_file
 from grader.wire import archive
 
 
@@ -14,7 +13,7 @@ class PlayerProcess:
         """`files` are as `player_files` gives them. A spare player gets none."""
         (self._control, control), (self._link, link) = socket.socketpair(), socket.socketpair()
         with control, link:
-            self._launcher_died = launcher.fork("player", policy, [control.fileno(), link.fileno(), *files])
+            self.warden = launcher.fork("player", policy, [control.fileno(), link.fileno(), *files])
 
     def fds(self) -> list[int]:
         """For the referee."""
@@ -31,15 +30,9 @@ class PlayerProcess:
             self._control.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
-        """Returns once its warden has gone."""
         self.dismiss()
-        deadline = time.monotonic() + EXIT_SECONDS
-        with self._control, contextlib.suppress(OSError):
-            self._control.settimeout(0.1)
-            while time.monotonic() < deadline and not self._launcher_died(0):
-                with contextlib.suppress(TimeoutError):
-                    if not self._control.recv(1 << 16):
-                        return
+        with self._control:
+            self.warden.see_off(kill=False)
 
 
 def player_files(stack: contextlib.ExitStack, staged: dict[str, bytes], cached: bytes = b"") -> tuple[int, int]:

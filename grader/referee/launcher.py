@@ -22,7 +22,7 @@ from grader.wire.protocol import Assignment
 from sandbox import Policy, linux
 from sandbox.warden import Warden
 
-_MOST_FDS = 5
+_MOST_FDS = 6
 
 
 def main(fd: int, for_gpu: bool) -> None:
@@ -33,9 +33,9 @@ def main(fd: int, for_gpu: bool) -> None:
     gc.freeze()  # a collection in a child would copy every page of torch's objects
     with contextlib.suppress(Closed):
         while request := clerk.receive():
-            fds = clerk.receive_fds(_MOST_FDS)
-            linux.fork(functools.partial(_become, request["role"], *fds))
-            linux.close_each(fds)
+            pid_fd, *fds = clerk.receive_fds(_MOST_FDS)
+            os.write(pid_fd, b"%d" % linux.fork(functools.partial(_become, request["role"], *fds)))
+            linux.close_each([pid_fd, *fds])
             if for_gpu and not clerk.has_news():  # after the forks, so that the first grading does not wait for it
                 _preload_triton()
     os._exit(0)

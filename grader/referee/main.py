@@ -30,7 +30,6 @@ from sandbox import Box, Policy, SandboxError
 
 def serve(clerk: Channel, activity_fd: int, assignment: protocol.Assignment, folder: str) -> None:
     """`folder` is the referee's own, to work in."""
-    clerk.send(protocol.Started(os.getpid()))
     _leave_the_users_files(folder)
     if isinstance(assignment, Building):
         _watch(activity_fd, Limits(), assignment.run.seconds)

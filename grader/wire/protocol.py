@@ -97,10 +97,6 @@ class Judgement:
     """Whether each is known to hold nothing from a hidden case. Otherwise a problem that has any does not show it."""
 
 
-class Started(_Message, frozen=True):
-    pid: int
-
-
 class Stepped(_Message, frozen=True):
     step: Progress
 
@@ -130,7 +126,7 @@ class BadUsage(_Message, frozen=True):
 
 
 Ending = Judged | Inspected | WantsBuild | WantsOwnInputs | BadUsage
-Report = Started | Stepped | Ending
+Report = Stepped | Ending
 
 
 @dataclass(frozen=True)
