@@ -27,11 +27,13 @@ import msgspec
 import psutil
 
 from grader import Options, Submission, grade, verify_record
-from grader.contest import enrolment, tables, times, versions
-from grader.contest.contest import Contest
-from grader.contest.gradings import Ranked
-from grader.contest.sheets import Student
-from grader.contest.starter import write_contest
+from grader.contest import times
+from grader.contest.rules import enrolment, versions
+from grader.contest.rules.gradings import Ranked
+from grader.contest.rules.sheets import Student
+from grader.contest.store import tables
+from grader.contest.store.database import Contest
+from grader.contest.store.starter import write_contest
 from grader.records.keys import key_id, load_private_key
 from grader.records.record import sign_record
 

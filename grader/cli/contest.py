@@ -34,7 +34,7 @@ def contest() -> None:
 def new(folder: str) -> None:
     """Write a contest with a sample problem to DIR."""
     require_extra()
-    from grader.contest.starter import write_contest
+    from grader.contest.store.starter import write_contest
     from grader.host.devices import device_type
 
     write_contest(Path(folder), device_type("auto"))
@@ -49,7 +49,8 @@ def new(folder: str) -> None:
 def status(folder: str, as_json: bool) -> None:
     """Show the problems, the queue and the workers."""
     with open_contest(folder) as opened:
-        from grader.contest import overview, times
+        from grader.contest import times
+        from grader.contest.rules import overview
 
         seen = overview.overview(opened)
     if as_json:
@@ -76,7 +77,7 @@ def status(folder: str, as_json: bool) -> None:
 def freeze(folder: str, undo: bool) -> None:
     """Keep later entries and the final off the public board."""
     with open_contest(folder) as opened:
-        from grader.contest import acts
+        from grader.contest.rules import acts
 
         say((acts.unfreeze if undo else acts.freeze)(opened, who()))
 
@@ -87,7 +88,7 @@ def freeze(folder: str, undo: bool) -> None:
 def check(folder: str, device: str | None) -> int:
     """Run the admission tests of new problems, and open those that pass. Exits with 1 unless all are open then."""
     with open_contest(folder) as opened:
-        from grader.contest.versions import admit_new
+        from grader.contest.rules.versions import admit_new
 
         return 0 if admit_new(opened, opened.config.local_device(device), say) else 1
 
@@ -100,7 +101,7 @@ def check(folder: str, device: str | None) -> int:
 def open_anyway(folder: str, problem: str, reason: str, undo_final: bool) -> None:
     """Open PROBLEM as it is now, without its admission tests. If it has entries, they are regraded."""
     with open_contest(folder) as opened:
-        from grader.contest import versions
+        from grader.contest.rules import versions
 
         say(versions.open_anyway(opened, who(), problem, reason, undo_final=undo_final))
 
@@ -113,7 +114,7 @@ def open_anyway(folder: str, problem: str, reason: str, undo_final: bool) -> Non
 def regrade(folder: str, problem: str, device: str | None, undo_final: bool) -> None:
     """Move everyone to PROBLEM as it is now, and grade its ranked entries again. Old records are kept."""
     with open_contest(folder) as opened:
-        from grader.contest import versions
+        from grader.contest.rules import versions
 
         say(versions.regrade(opened, who(), problem, opened.config.local_device(device), say, undo_final=undo_final))
 
@@ -130,7 +131,7 @@ def regrade(folder: str, problem: str, device: str | None, undo_final: bool) -> 
 def final(folder: str, problems: tuple[str, ...], wait: bool, undo: bool, **chosen: Any) -> None:
     """Grade each leader's entry again, in turns on one card, and rank them by that. The server must be running."""
     with open_contest(folder) as opened:
-        from grader.contest import final as finals
+        from grader.contest.rules import final as finals
 
         if undo:
             say(finals.undo_final(opened, who(), problems))
@@ -147,7 +148,7 @@ def final(folder: str, problems: tuple[str, ...], wait: bool, undo: bool, **chos
 def export(folder: str, out: str, provisional: bool) -> None:
     """Write the standings to the folder OUT, as CSV and a static site, with the records and the public key."""
     with open_contest(folder) as opened:
-        from grader.contest import export as exporting
+        from grader.contest.web import export as exporting
 
         say(exporting.export(opened, who(), Path(out), provisional=provisional))
 
@@ -158,7 +159,7 @@ def export(folder: str, out: str, provisional: bool) -> None:
 def backup(folder: str, out: str) -> None:
     """Copy the whole contest, with its private key, to the new folder OUT. To restore it, serve that folder."""
     with open_contest(folder) as opened:
-        from grader.contest.backup import back_up
+        from grader.contest.rules.backup import back_up
 
         say(back_up(opened, who(), Path(out)))
 
@@ -169,7 +170,8 @@ def backup(folder: str, out: str) -> None:
 def log(folder: str, as_json: bool) -> None:
     """List what organisers have done, oldest first."""
     with open_contest(folder) as opened:
-        from grader.contest import overview, times
+        from grader.contest import times
+        from grader.contest.rules import overview
 
         acts = overview.read_log(opened)[::-1]
     if as_json:
@@ -194,8 +196,8 @@ def work_for(
     if until_stdin_closes:
         threading.Thread(target=_stop_at_end_of_input, args=(stop,), daemon=True).start()
     require_extra()
-    from grader.contest.config import own_queue
-    from grader.contest.settings import Settings
+    from grader.contest.store.config import own_queue
+    from grader.contest.store.folder import Settings
 
     settings = Settings(folder)
     settings.keep_copies(settings.config.problems)

@@ -13,7 +13,7 @@ from grader.core.values import json_value
 from grader.errors import UsageError
 
 if TYPE_CHECKING:
-    from grader.contest.contest import Contest
+    from grader.contest.store.database import Contest
 
 _NEEDS = (
     *("alembic", "dbos", "fastapi", "jinja2", "limits", "math_core", "mdit_py_plugins"),
@@ -30,7 +30,7 @@ def require_extra() -> None:
 
 def open_contest(folder: str) -> "Contest":
     require_extra()
-    from grader.contest.contest import Contest
+    from grader.contest.store.database import Contest
 
     return Contest(folder)
 

@@ -18,7 +18,7 @@ _entry_option = click.option("--entry", metavar="ID")
 def token(folder: str, name: str, organiser: bool, replace: bool) -> None:
     """Print a new token for NAME, who is added if they are new."""
     with open_contest(folder) as opened:
-        from grader.contest.people import issue_token
+        from grader.contest.rules.people import issue_token
 
         user, secret = issue_token(opened, who(), name, organiser=organiser, replace=replace)
     if user.name != name:
@@ -35,8 +35,8 @@ def token(folder: str, name: str, organiser: bool, replace: bool) -> None:
 def tokens(folder: str, file: str, column: str | None, id_column: str | None, dry_run: bool) -> None:
     """Add each new student in a class list, and print the list again with everyone's token. It can be repeated."""
     with open_contest(folder) as opened:
-        from grader.contest.enrolment import enrol
-        from grader.contest.sheets import MAX_LIST_BYTES, read_class_list
+        from grader.contest.rules.enrolment import enrol
+        from grader.contest.rules.sheets import MAX_LIST_BYTES, read_class_list
         from grader.core.files import read_file
 
         listed = read_class_list(read_file(file, "class list", MAX_LIST_BYTES), file, column, id_column)
@@ -57,7 +57,7 @@ def tokens(folder: str, file: str, column: str | None, id_column: str | None, dr
 def revoke(folder: str, name: str) -> None:
     """End all of NAME's tokens and sessions."""
     with open_contest(folder) as opened:
-        from grader.contest import people
+        from grader.contest.rules import people
 
         say(people.revoke(opened, who(), name))
 
@@ -69,7 +69,7 @@ def revoke(folder: str, name: str) -> None:
 def rename(folder: str, name: str, new_name: str) -> None:
     """Give a user another name. Their tokens and entries stay theirs."""
     with open_contest(folder) as opened:
-        from grader.contest import people
+        from grader.contest.rules import people
 
         say(people.rename(opened, who(), name, new_name))
 
@@ -81,7 +81,7 @@ def rename(folder: str, name: str, new_name: str) -> None:
 def remove(folder: str, name: str, with_entries: bool) -> None:
     """Remove a user, and free their name."""
     with open_contest(folder) as opened:
-        from grader.contest import people
+        from grader.contest.rules import people
 
         say(people.remove(opened, who(), name, with_entries=with_entries))
 
@@ -92,7 +92,7 @@ def remove(folder: str, name: str, with_entries: bool) -> None:
 def users(folder: str, as_json: bool) -> None:
     """List the users."""
     with open_contest(folder) as opened:
-        from grader.contest.overview import list_users
+        from grader.contest.rules.overview import list_users
 
         print_rows(list_users(opened), "users", as_json)
 
@@ -106,8 +106,9 @@ def users(folder: str, as_json: bool) -> None:
 def entries(folder: str, user: str | None, problem: str | None, limit: int, as_json: bool) -> None:
     """List the newest entries."""
     with open_contest(folder) as opened:
-        from grader.contest import people, times
-        from grader.contest.entries import list_entries
+        from grader.contest import times
+        from grader.contest.rules import people
+        from grader.contest.rules.entries import list_entries
 
         with opened.reading() as connection:
             owner = people.named(connection, user) if user else None
@@ -133,7 +134,8 @@ def entries(folder: str, user: str | None, problem: str | None, limit: int, as_j
 def source(folder: str, entry: str, out: str | None) -> None:
     """Show an entry's source."""
     with open_contest(folder) as opened:
-        from grader.contest import acts, uploads
+        from grader.contest.rules import acts
+        from grader.core import uploads
         from grader.core.files import check_replaceable, write_atomically
 
         submission = acts.read_source(opened, who(), entry)
@@ -153,7 +155,7 @@ def source(folder: str, entry: str, out: str | None) -> None:
 def cancel(folder: str, entry: str) -> None:
     """Withdraw an entry that has not finished. It then costs no quota."""
     with open_contest(folder) as opened:
-        from grader.contest import acts
+        from grader.contest.rules import acts
 
         say(acts.cancel(opened, who(), entry))
 
@@ -166,7 +168,7 @@ def cancel(folder: str, entry: str) -> None:
 def disqualify(folder: str, user: str | None, entry: str | None, reason: str) -> None:
     """Take a user, or one entry and its copies, off the boards."""
     with open_contest(folder) as opened:
-        from grader.contest import acts
+        from grader.contest.rules import acts
 
         say(acts.disqualify(opened, who(), reason, user=user, entry=entry))
 
@@ -178,7 +180,7 @@ def disqualify(folder: str, user: str | None, entry: str | None, reason: str) ->
 def reinstate(folder: str, user: str | None, entry: str | None) -> None:
     """Undo a disqualification."""
     with open_contest(folder) as opened:
-        from grader.contest import acts
+        from grader.contest.rules import acts
 
         say(acts.reinstate(opened, who(), user=user, entry=entry))
 

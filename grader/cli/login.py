@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from grader.contest.client import Server, logins_file, read_logins, save_login, server_address
+from grader.client.server import Server, logins_file, read_logins, save_login, server_address
 from grader.core.text import one_line
 from grader.errors import UsageError
 

@@ -10,7 +10,7 @@ import msgspec
 
 from grader.cli.output import check_outputs, print_failure, print_json, result_json
 from grader.cli.queue import UNFINISHED
-from grader.contest.client import Server
+from grader.client.server import Server
 from grader.core.result import Progress, Result
 from grader.core.submission import Submission
 from grader.core.text import one_line

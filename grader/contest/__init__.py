@@ -1,1 +1,1 @@
-"""A contest: its rules, its database and its site. All but `client` needs the `serve` extra."""
+"""A contest: its rules, its database and its site. It needs the `serve` extra."""

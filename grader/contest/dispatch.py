@@ -13,14 +13,14 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from grader.contest import gradings as grading_rules
 from grader.contest import times
-from grader.contest.config import Listed
-from grader.contest.contest import Contest
-from grader.contest.entries import Entry, submission_of
-from grader.contest.overview import note_workers
-from grader.contest.tables import AnyRow, entries, gradings, problems, users
-from grader.contest.versions import Version, open_version, versions
+from grader.contest.rules import gradings as grading_rules
+from grader.contest.rules.entries import Entry, submission_of
+from grader.contest.rules.overview import note_workers
+from grader.contest.rules.versions import Version, open_version, versions
+from grader.contest.store.config import Listed
+from grader.contest.store.database import Contest
+from grader.contest.store.tables import AnyRow, entries, gradings, problems, users
 from grader.core.options import Options
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import GraderError, UsageError, VerificationError

@@ -16,11 +16,11 @@ from typing import Any
 
 import uvicorn
 
-from grader.contest.config import own_queue
-from grader.contest.contest import Contest
 from grader.contest.dispatch import Dispatcher
-from grader.contest.overview import warnings
-from grader.contest.versions import Say, admit_new
+from grader.contest.rules.overview import warnings
+from grader.contest.rules.versions import Say, admit_new
+from grader.contest.store.config import own_queue
+from grader.contest.store.database import Contest
 from grader.contest.web.app import make_app
 from grader.contest.web.rendering import compile_templates
 from grader.contest.web.site import Site

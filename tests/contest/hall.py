@@ -14,10 +14,10 @@ import pytest
 import sqlalchemy as sa
 import uvicorn
 
-from grader.contest import people, versions
-from grader.contest.contest import Contest
 from grader.contest.dispatch import Dispatcher
-from grader.contest.starter import write_contest
+from grader.contest.rules import people, versions
+from grader.contest.store.database import Contest
+from grader.contest.store.starter import write_contest
 from grader.contest.web.app import make_app
 from grader.contest.web.site import Site
 from grader.core.result import CaseResult, Host, ProblemInfo, SubmissionInfo, Verdict

@@ -8,8 +8,8 @@ import shutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from grader.contest import acts, overview, versions
-from grader.contest.export import export
+from grader.contest.rules import acts, overview, versions
+from grader.contest.web.export import export
 from grader.core.result import CaseResult, Verdict
 from grader.records.record import verify_record
 from tests.contest.hall import CODE, until

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.contest import overview
-from grader.contest.sheets import read_class_list
+from grader.contest.rules import overview
+from grader.contest.rules.sheets import read_class_list
 from grader.errors import UsageError
 from tests.contest.hall import CODE
 from tests.contest.test_organising import rebuilt

@@ -10,7 +10,7 @@ import threading
 
 import pytest
 
-from grader.contest.client import Server, logins_file
+from grader.client.server import Server, logins_file
 from grader.records.record import verify_record
 from tests.children import child_env
 from tests.contest.hall import CODE, until

@@ -11,7 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from grader.contest import versions
+from grader.contest.rules import versions
 from grader.core.result import Progress
 from grader.errors import VerificationError
 from grader.records.keys import generate_key

@@ -15,14 +15,14 @@ from alembic.migration import MigrationContext
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from grader.contest import tables
-from grader.contest.config import read_config
-from grader.contest.contest import Contest
-from grader.contest.sheets import to_csv
-from grader.contest.starter import write_contest
-from grader.contest.uploads import as_upload, read_upload
+from grader.contest.rules.sheets import to_csv
+from grader.contest.store import tables
+from grader.contest.store.config import read_config
+from grader.contest.store.database import Contest
+from grader.contest.store.starter import write_contest
 from grader.core.files import TooLarge
 from grader.core.submission import Submission
+from grader.core.uploads import as_upload, read_upload
 from grader.errors import UsageError
 
 GOOD = 'version = 1\nname = "Spring"\nproblems = ["problems/axpy"]\n'

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from grader.contest import final, overview, people
-from grader.contest.contest import Contest
-from grader.contest.settings import Settings
+from grader.contest.rules import final, overview, people
+from grader.contest.store.database import Contest
+from grader.contest.store.folder import Settings
 from grader.queue.job import decode_job
 from grader.records.keys import generate_key
 from grader.records.record import sign_record

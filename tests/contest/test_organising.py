@@ -9,7 +9,7 @@ import zipfile
 
 import pytest
 
-from grader.contest import overview, versions
+from grader.contest.rules import overview, versions
 from grader.core.result import Clock
 from grader.records.record import verify_record
 from tests.contest.hall import on_both, until

@@ -13,8 +13,8 @@ from pathlib import Path
 import pytest
 
 from grader.clerk.problem_files import problem_files
-from grader.contest import versions
-from grader.contest.settings import Settings
+from grader.contest.rules import versions
+from grader.contest.store.folder import Settings
 from grader.contest.web.prose import prose
 from grader.core.result import CaseResult, Verdict
 from grader.formats.choose import choose

@@ -3,7 +3,7 @@
 import json
 
 from grader import Options, load_problem
-from grader.contest import versions
+from grader.contest.rules import versions
 from grader.queue.job import decode_job
 from tests.contest.hall import Hall
 from tests.formats.test_tensara import ADDS_INTO_ZEROS, DEFINITION

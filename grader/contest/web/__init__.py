@@ -1,1 +1,1 @@
-"""The site: routes and pages over the rules in `grader.contest`. No rule lives here."""
+"""The site: routes and pages over the rules in `grader.contest.rules`. No rule lives here."""

@@ -8,15 +8,16 @@ import orjson
 from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFile
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
-from grader.contest import acts, entries, public_records, times
-from grader.contest.entries import Entry, Mode
-from grader.contest.people import User
-from grader.contest.standings import Board, Row
-from grader.contest.uploads import as_upload
+from grader.contest import times
+from grader.contest.rules import acts, entries, public_records
+from grader.contest.rules.entries import Entry, Mode
+from grader.contest.rules.people import User
+from grader.contest.rules.standings import Board, Row
 from grader.contest.web import schemas
 from grader.contest.web.replies import download, json_reply
 from grader.contest.web.schemas import refusals
 from grader.contest.web.site import Site, TheSite
+from grader.core.uploads import as_upload
 
 router = APIRouter(prefix="/api/v1", responses=refusals(401, 422))
 Before = Annotated[int | None, Query(ge=1, le=2**53, description="Only entries with a lower ID.")]

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from grader.board.ranking import table_of, why_excluded
-from grader.contest import entries
-from grader.contest.contest import Contest
-from grader.contest.entries import Entry
-from grader.contest.standings import Board, Row
+from grader.contest.rules import entries
+from grader.contest.rules.entries import Entry
+from grader.contest.rules.standings import Board, Row
+from grader.contest.store.database import Contest
 from grader.core.result import Result
 
 

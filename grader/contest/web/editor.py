@@ -3,7 +3,7 @@
 import contextlib
 from dataclasses import dataclass
 
-from grader.contest.config import Listed
+from grader.contest.store.config import Listed
 from grader.core.languages import CPP, CUDA, MOJO, PYTHON, Language, language_of
 from grader.core.submission import Submission
 from grader.errors import UsageError

@@ -6,9 +6,9 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from grader.contest.contest import Contest
-from grader.contest.uploads import over_limit
+from grader.contest.store.database import Contest
 from grader.contest.web.rendering import POLICY
+from grader.core.uploads import over_limit
 
 _FORM_BYTES = 64 << 10
 """For a form without a file, and for what surrounds a file."""

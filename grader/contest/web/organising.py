@@ -11,9 +11,9 @@ from fastapi import APIRouter, Depends, Form, Query, Response
 from fastapi.responses import FileResponse
 from starlette.background import BackgroundTask
 
-from grader.contest import acts, entries, final, overview, people, versions
-from grader.contest.export import export, unsettled
+from grader.contest.rules import acts, entries, final, overview, people, versions
 from grader.contest.web.api import Before
+from grader.contest.web.export import export, unsettled
 from grader.contest.web.rendering import PAGE_ROWS
 from grader.contest.web.replies import attachment
 from grader.contest.web.visits import Flag, Posting, Text, Visit, Visiting

@@ -8,12 +8,11 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Query, Response, UploadFile
 from fastapi.responses import FileResponse, HTMLResponse
 
-from grader.contest import acts, entries, handout, public_records, versions
-from grader.contest.config import Listed
-from grader.contest.entries import Mode
 from grader.contest.refusals import Forbidden, NotFound
-from grader.contest.standings import Board
-from grader.contest.uploads import as_upload
+from grader.contest.rules import acts, entries, handout, public_records, versions
+from grader.contest.rules.entries import Mode
+from grader.contest.rules.standings import Board
+from grader.contest.store.config import Listed
 from grader.contest.web import comparing, editor
 from grader.contest.web.api import Before
 from grader.contest.web.editor import Draft
@@ -21,6 +20,7 @@ from grader.contest.web.rendering import PAGE_ROWS
 from grader.contest.web.replies import attachment, download
 from grader.contest.web.statuses import explain
 from grader.contest.web.visits import Posting, Text, Visit, Visiting
+from grader.core.uploads import as_upload
 from grader.errors import DiskError, UsageError
 from grader.records.keys import public_path
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from grader.contest.standings import Board, Step
+from grader.contest.rules.standings import Board, Step
 
 _TICKS = 4
 

@@ -11,10 +11,11 @@ from fastapi.responses import StreamingResponse
 from fastapi.security import APIKeyHeader
 from starlette.concurrency import run_in_threadpool
 
-from grader.contest import entries, people, times
-from grader.contest.entries import Entry, Mode
-from grader.contest.people import User
+from grader.contest import times
 from grader.contest.refusals import Forbidden, NotFound
+from grader.contest.rules import entries, people
+from grader.contest.rules.entries import Entry, Mode
+from grader.contest.rules.people import User
 from grader.contest.web.replies import json_reply
 from grader.contest.web.schemas import refusals
 from grader.contest.web.site import Site, TheSite

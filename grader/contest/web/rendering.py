@@ -9,8 +9,8 @@ import jinja2
 from markupsafe import Markup, escape
 
 from grader.contest import times
-from grader.contest.config import Listed
-from grader.contest.standings import Board, Row
+from grader.contest.rules.standings import Board, Row
+from grader.contest.store.config import Listed
 from grader.contest.web.plot import lay_out
 from grader.contest.web.prose import prose
 from grader.core import text

@@ -12,17 +12,17 @@ import limits
 from fastapi import Depends, Request, UploadFile
 from starlette.concurrency import run_in_threadpool
 
-from grader.contest import entries, people
-from grader.contest.contest import Contest, log_act
 from grader.contest.dispatch import Dispatcher
-from grader.contest.entries import Entry, Mode
-from grader.contest.people import User
-from grader.contest.points import Total, overall
 from grader.contest.refusals import Forbidden, NotSignedIn, TooMany
-from grader.contest.standings import Board, Boards
-from grader.contest.uploads import read_upload
+from grader.contest.rules import entries, people
+from grader.contest.rules.entries import Entry, Mode
+from grader.contest.rules.people import User
+from grader.contest.rules.points import Total, overall
+from grader.contest.rules.standings import Board, Boards
+from grader.contest.store.database import Contest, log_act
 from grader.contest.web.editor import runs_on
 from grader.core.result import Progress
+from grader.core.uploads import read_upload
 from grader.errors import GraderError, UsageError
 
 FAILURES = limits.RateLimitItemPerMinute(10)

@@ -11,8 +11,8 @@ from pathlib import Path
 
 import tomlkit
 
-from grader.contest.config import Listed
-from grader.contest.copies import find_copy, place_of, stamp_of
+from grader.contest.store.config import Listed
+from grader.contest.store.copies import find_copy, place_of, stamp_of
 from grader.core.files import explained
 from grader.formats.contents import contents
 from grader.formats.native import describe as native

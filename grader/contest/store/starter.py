@@ -6,9 +6,9 @@ from pathlib import Path
 
 import orjson
 
-from grader.contest.config import CONFIG_FILE, KEY_FILE
-from grader.contest.contest import Contest
-from grader.contest.folders import new_folder
+from grader.contest.store.config import CONFIG_FILE, KEY_FILE
+from grader.contest.store.database import Contest
+from grader.contest.store.new_folder import new_folder
 from grader.core.text import one_line
 from grader.formats.native.starter import write_starter
 from grader.records.keys import generate_key

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from grader.contest.standings import Board
+from grader.contest.rules.standings import Board
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import sqlalchemy as sa
 
-from grader.contest import people
-from grader.contest.contest import Contest, log_act
-from grader.contest.people import MAX_NAME, User
-from grader.contest.sheets import Student
-from grader.contest.tables import AnyRow, users
+from grader.contest.rules import people
+from grader.contest.rules.people import MAX_NAME, User
+from grader.contest.rules.sheets import Student
+from grader.contest.store.database import Contest, log_act
+from grader.contest.store.tables import AnyRow, users
 from grader.core.names import user_key
 from grader.core.text import count
 from grader.errors import UsageError

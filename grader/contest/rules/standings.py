@@ -10,10 +10,10 @@ import sqlalchemy as sa
 
 from grader.board.pooling import Attempt, Place, place_users
 from grader.board.ranking import Table
-from grader.contest.config import Config
-from grader.contest.contest import Contest
-from grader.contest.gradings import Ranked, decode_ranked
-from grader.contest.tables import (
+from grader.contest.rules.gradings import Ranked, decode_ranked
+from grader.contest.store.config import Config
+from grader.contest.store.database import Contest
+from grader.contest.store.tables import (
     AnyRow,
     disqualified_for,
     entries,

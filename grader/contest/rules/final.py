@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import sqlalchemy as sa
 
-from grader.contest import gradings as grading_rules
 from grader.contest import times
-from grader.contest.contest import Contest, log_act
-from grader.contest.overview import live_workers
-from grader.contest.standings import board_at
-from grader.contest.tables import entries, gradings, is_pending, problems
-from grader.contest.versions import versions
+from grader.contest.rules import gradings as grading_rules
+from grader.contest.rules.overview import live_workers
+from grader.contest.rules.standings import board_at
+from grader.contest.rules.versions import versions
+from grader.contest.store.database import Contest, log_act
+from grader.contest.store.tables import entries, gradings, is_pending, problems
 from grader.core.text import count
 from grader.errors import GraderError, UsageError
 

@@ -6,9 +6,9 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from grader.contest.config import KEY_FILE, Listed, read_config
-from grader.contest.copies import find_copy, keep_copy
 from grader.contest.refusals import NotFound
+from grader.contest.store.config import KEY_FILE, Listed, read_config
+from grader.contest.store.copies import find_copy, keep_copy
 from grader.core.files import StrPath
 from grader.core.problem import Problem
 from grader.errors import DiskError, GraderError, UsageError

@@ -7,13 +7,14 @@ from typing import Any, Literal
 import msgspec
 import sqlalchemy as sa
 
-from grader.contest import gradings as grading_rules
 from grader.contest import times
-from grader.contest.config import Listed
-from grader.contest.contest import Contest
-from grader.contest.people import User
 from grader.contest.refusals import Forbidden, NotFound, NotSignedIn, TooMany
-from grader.contest.tables import (
+from grader.contest.rules import gradings as grading_rules
+from grader.contest.rules.people import User
+from grader.contest.rules.versions import Version, open_version, versions
+from grader.contest.store.config import Listed
+from grader.contest.store.database import Contest
+from grader.contest.store.tables import (
     AnyRow,
     disqualifications,
     disqualified_for,
@@ -25,7 +26,6 @@ from grader.contest.tables import (
     sources,
     users,
 )
-from grader.contest.versions import Version, open_version, versions
 from grader.core.result import Result
 from grader.core.submission import Submission
 from grader.records.record import open_record

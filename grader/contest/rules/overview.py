@@ -9,11 +9,12 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from grader.contest.contest import Contest
-from grader.contest.copies import stamp_of
-from grader.contest.entries import Entry, list_entries
-from grader.contest.gradings import NOT_THE_ENTRANTS_FAULT
-from grader.contest.tables import (
+from grader.contest.rules.entries import Entry, list_entries
+from grader.contest.rules.gradings import NOT_THE_ENTRANTS_FAULT
+from grader.contest.rules.versions import Version, open_version, versions
+from grader.contest.store.copies import stamp_of
+from grader.contest.store.database import Contest
+from grader.contest.store.tables import (
     AnyRow,
     credentials,
     disqualifications,
@@ -25,7 +26,6 @@ from grader.contest.tables import (
     site,
     users,
 )
-from grader.contest.versions import Version, open_version, versions
 from grader.errors import GraderError
 from grader.queue import WorkerStatus
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import msgspec
 
-from grader.contest.config import Listed
+from grader.contest.store.config import Listed
 from grader.core.files import explained, write_atomically
 from grader.errors import UsageError
 from grader.formats.contents import contents, copy_problem

@@ -8,15 +8,15 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from grader.contest import times
-from grader.contest.contest import Contest, log_act
-from grader.contest.folders import new_folder
-from grader.contest.overview import warnings
-from grader.contest.points import overall
-from grader.contest.public_records import public_copy
-from grader.contest.sheets import to_csv
-from grader.contest.standings import Board, board_at, counted
-from grader.contest.tables import entries, gradings, is_pending, records
-from grader.contest.versions import open_version, versions
+from grader.contest.rules.overview import warnings
+from grader.contest.rules.points import overall
+from grader.contest.rules.public_records import public_copy
+from grader.contest.rules.sheets import to_csv
+from grader.contest.rules.standings import Board, board_at, counted
+from grader.contest.rules.versions import open_version, versions
+from grader.contest.store.database import Contest, log_act
+from grader.contest.store.new_folder import new_folder
+from grader.contest.store.tables import entries, gradings, is_pending, records
 from grader.contest.web.rendering import STATIC, render
 from grader.core.text import count
 from grader.errors import UsageError, VerificationError

@@ -12,8 +12,8 @@ from typing import Any, Self, TypeVar
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from grader.contest import tables
-from grader.contest.settings import Settings
+from grader.contest.store import tables
+from grader.contest.store.folder import Settings
 from grader.core.files import StrPath
 from grader.core.text import valid
 from grader.errors import GraderError, UsageError

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 
 from grader.board.pooling import Attempt, attempt_of
 from grader.board.ranking import Table, table_of, why_excluded
-from grader.contest.tables import entries, gradings, is_pending, records, site
+from grader.contest.store.tables import entries, gradings, is_pending, records, site
 from grader.core.result import Result, Verdict
 
 Purpose = Literal["entry", "regrade", "final"]

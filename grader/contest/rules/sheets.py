@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from grader.contest.people import tidy_name
+from grader.contest.rules.people import tidy_name
 from grader.core.files import without_bom
 from grader.core.names import user_key
 from grader.core.text import no_formula

@@ -11,10 +11,10 @@ from typing import Literal
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from grader.contest import gradings as grading_rules
-from grader.contest.contest import Contest, log_act
 from grader.contest.refusals import Forbidden, NameTaken, NotFound
-from grader.contest.tables import credentials, entries, gradings, users
+from grader.contest.rules import gradings as grading_rules
+from grader.contest.store.database import Contest, log_act
+from grader.contest.store.tables import credentials, entries, gradings, users
 from grader.core.names import user_key
 from grader.core.text import one_line, valid
 from grader.errors import UsageError

@@ -4,11 +4,12 @@ import time
 
 import sqlalchemy as sa
 
-from grader.contest import gradings as grading_rules
-from grader.contest import people, times
-from grader.contest.contest import Contest, log_act
-from grader.contest.entries import get_entry, own_entry, submission_of
-from grader.contest.tables import disqualifications, gradings, site
+from grader.contest import times
+from grader.contest.rules import gradings as grading_rules
+from grader.contest.rules import people
+from grader.contest.rules.entries import get_entry, own_entry, submission_of
+from grader.contest.store.database import Contest, log_act
+from grader.contest.store.tables import disqualifications, gradings, site
 from grader.core.submission import Submission
 from grader.core.text import valid
 from grader.errors import UsageError

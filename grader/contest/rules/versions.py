@@ -12,11 +12,11 @@ import msgspec
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from grader.contest import gradings as grading_rules
-from grader.contest.config import Listed
-from grader.contest.contest import Contest, log_act
-from grader.contest.copies import find_copy, keep_copy, place_of, stamp_of
-from grader.contest.tables import entries, gradings, is_pending, problems
+from grader.contest.rules import gradings as grading_rules
+from grader.contest.store.config import Listed
+from grader.contest.store.copies import find_copy, keep_copy, place_of, stamp_of
+from grader.contest.store.database import Contest, log_act
+from grader.contest.store.tables import entries, gradings, is_pending, problems
 from grader.core.files import write_atomically
 from grader.core.problem import Case
 from grader.core.text import count

@@ -19,10 +19,10 @@ import msgspec
 import orjson
 
 from grader.contest.refusals import NotSignedIn
-from grader.contest.uploads import as_upload, over_limit
 from grader.core.files import MIB, explained, read_file
 from grader.core.submission import Submission
 from grader.core.text import one_line
+from grader.core.uploads import as_upload, over_limit
 from grader.errors import GraderError, UsageError
 from grader.host.paths import data_folder
 from grader.records.record import MAX_RECORD_BYTES
