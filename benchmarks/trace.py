@@ -21,14 +21,14 @@ from survey import Attempt, Trial
 
 from grader import Problem, Result, load_problem
 from grader.formats.catalog import Catalog
-from grader.formats.trace.plan import Plan
+from grader.formats.trace.plan import CasePlan
 
 NOISE = 1.1
 """A cheat may seem this much faster than the reference, which does the same work, by chance."""
 
 
-def plans(problem: Problem) -> dict[str, Plan]:
-    return msgspec.convert(problem.settings["plans"], dict[str, Plan])
+def plans(problem: Problem) -> dict[str, CasePlan]:
+    return msgspec.convert(problem.settings["plans"], dict[str, CasePlan])
 
 
 def smallest(problem: Problem) -> tuple[str, ...]:

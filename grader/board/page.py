@@ -5,7 +5,7 @@ import math
 from collections.abc import Iterable, Sequence
 from importlib.resources import files
 
-from grader.board.ranking import Board, Entry, Standings
+from grader.board.ranking import Leaderboard, RecordRow, Standings
 from grader.board.terminal import COLUMNS, entry_row, remarks, summary
 from grader.core.text import duration, one_line
 from grader.report.terminal import CASE_COLUMNS, case_row
@@ -16,7 +16,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _WIDTH, _LEFT, _RIGHT, _ROW = 900, 200, 40, 22
 
 
-def render_page(board: Board) -> bytes:
+def render_page(board: Leaderboard) -> bytes:
     style = (files("grader.board") / "page.css").read_text(encoding="utf-8")
     links = (f'<a href="#b{number}">{_text(_title(each))}</a>' for number, each in enumerate(board.standings))
     parts = [
@@ -72,7 +72,7 @@ def _section(number: int, standings: Standings) -> str:
     )
 
 
-def _detailed(entry: Entry) -> str:
+def _detailed(entry: RecordRow) -> str:
     result = entry.result
     timed = [case for case in result.cases if case.time_us is not None]
     unscored = "" if all(case.weight for case in timed) else "* reported, but not scored. "
@@ -84,7 +84,7 @@ def _detailed(entry: Entry) -> str:
     )
 
 
-def _plot(entries: Sequence[Entry]) -> str:
+def _plot(entries: Sequence[RecordRow]) -> str:
     """Each score and its interval, on a log axis."""
     scores = [entry.score.time for entry in entries]
     lows = [max(entry.score.low, entry.score.time / 2) for entry in entries]

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from grader.board.pooling import Attempt, attempt_of, place_users
+from grader.board.pooling import ScoredAttempt, attempt_of, place_users
 from grader.core.eligibility import reasons_not_to_rank
 from grader.core.ranks import Measured
 from grader.core.result import ProblemInfo, Result
@@ -28,7 +28,7 @@ class Excluded:
 
 
 @dataclass(frozen=True)
-class Entry:
+class RecordRow:
     rank: int
     record: str
     result: Result
@@ -50,7 +50,7 @@ class Standings:
 
     problem: ProblemInfo
     device: str
-    entries: tuple[Entry, ...]
+    entries: tuple[RecordRow, ...]
     clock_version: int
     checks_version: int
     cards: int
@@ -58,7 +58,7 @@ class Standings:
 
 
 @dataclass(frozen=True)
-class Board:
+class Leaderboard:
     standings: tuple[Standings, ...]
     excluded: tuple[Excluded, ...]
     records: int
@@ -72,7 +72,7 @@ def why_excluded(result: Result) -> str | None:
     return "; ".join(reasons) or (None if result.rankable and (result.score_us or 0) > 0 else "not rankable")
 
 
-class Table(NamedTuple):
+class TableKey(NamedTuple):
     """Only results that agree in this can be ranked against each other. A contest stores it, as a list."""
 
     problem_sha256: str
@@ -81,14 +81,14 @@ class Table(NamedTuple):
     checks_version: int = 1
 
 
-def table_of(result: Result) -> Table:
-    return Table(
+def table_of(result: Result) -> TableKey:
+    return TableKey(
         result.problem.sha256, result.host.device, result.clock.version if result.clock else 0, result.checks_version
     )
 
 
-def build_board(records: Iterable[Verified | Excluded]) -> Board:
-    tables: dict[Table, list[Attempt[tuple[str, bytes]]]] = {}
+def build_board(records: Iterable[Verified | Excluded]) -> Leaderboard:
+    tables: dict[TableKey, list[ScoredAttempt[tuple[str, bytes]]]] = {}
     excluded = []
     seen = 0
     for each in records:
@@ -104,10 +104,10 @@ def build_board(records: Iterable[Verified | Excluded]) -> Board:
         tables.setdefault(table_of(result), []).append(attempt_of(result, (each.record, packed)))
     standings = [_rank(attempts) for attempts in tables.values()]
     standings.sort(key=lambda each: (each.problem.name, each.device, table_of(each.entries[0].result)))
-    return Board(tuple(standings), tuple(excluded), seen)
+    return Leaderboard(tuple(standings), tuple(excluded), seen)
 
 
-def board_json(board: Board) -> dict[str, Any]:
+def board_json(board: Leaderboard) -> dict[str, Any]:
     return {
         "records": board.records,
         "boards": [
@@ -125,10 +125,10 @@ def board_json(board: Board) -> dict[str, Any]:
     }
 
 
-def _rank(attempts: list[Attempt[tuple[str, bytes]]]) -> Standings:
+def _rank(attempts: list[ScoredAttempt[tuple[str, bytes]]]) -> Standings:
     places = place_users(attempts)
     entries = tuple(
-        Entry(
+        RecordRow(
             rank=place.rank,
             record=place.best.middle.source[0],
             result=msgspec.msgpack.decode(place.best.middle.source[1], type=Result),
@@ -144,7 +144,7 @@ def _rank(attempts: list[Attempt[tuple[str, bytes]]]) -> Standings:
     return Standings(first.problem, table.device, entries, table.clock_version, table.checks_version, len(cards))
 
 
-def _entry_json(entry: Entry) -> dict[str, Any]:
+def _entry_json(entry: RecordRow) -> dict[str, Any]:
     result = entry.result
     return {
         "rank": entry.rank,

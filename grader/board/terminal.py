@@ -4,7 +4,7 @@ import math
 
 from rich.console import Console
 
-from grader.board.ranking import Board, Entry, Excluded, Standings
+from grader.board.ranking import Excluded, Leaderboard, RecordRow, Standings
 from grader.core.text import count, duration, interval, one_line
 from grader.report.terminal import make_console, print_table
 
@@ -14,7 +14,7 @@ ENTRIES_SHOWN = 200
 EXCLUDED_SHOWN = 20
 
 
-def entry_row(entry: Entry) -> list[str]:
+def entry_row(entry: RecordRow) -> list[str]:
     """The cells under `COLUMNS`."""
     result, score = entry.result, entry.score
     return [
@@ -44,7 +44,7 @@ def remarks(standings: Standings) -> list[str]:
     return said
 
 
-def summary(board: Board) -> str:
+def summary(board: Leaderboard) -> str:
     ranked = sum(len(standings.entries) for standings in board.standings)
     beaten = board.records - ranked - len(board.excluded)
     return (
@@ -53,7 +53,7 @@ def summary(board: Board) -> str:
     )
 
 
-def show_board(board: Board) -> None:
+def show_board(board: Leaderboard) -> None:
     console = make_console()
     for standings in board.standings:
         problem = standings.problem

@@ -197,12 +197,12 @@ def work_for(
         threading.Thread(target=_stop_at_end_of_input, args=(stop,), daemon=True).start()
     require_extra()
     from grader.contest.store.config import own_queue
-    from grader.contest.store.folder import Settings
+    from grader.contest.store.folder import ContestFolder
 
-    settings = Settings(folder)
-    settings.keep_copies(settings.config.problems)
-    options = Options(device=settings.config.local_device(device))
-    work(url or own_queue(settings.folder), key or str(settings.key), options, settings.problem_for, stop, ahead=ahead)
+    opened = ContestFolder(folder)
+    opened.keep_copies(opened.config.problems)
+    options = Options(device=opened.config.local_device(device))
+    work(url or own_queue(opened.folder), key or str(opened.key), options, opened.problem_for, stop, ahead=ahead)
 
 
 def _stop_at_end_of_input(stop: threading.Event) -> None:

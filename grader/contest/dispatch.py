@@ -15,7 +15,7 @@ import sqlalchemy as sa
 
 from grader.contest import times
 from grader.contest.rules import gradings as grading_rules
-from grader.contest.rules.entries import Entry, submission_of
+from grader.contest.rules.entries import ContestEntry, submission_of
 from grader.contest.rules.overview import note_workers
 from grader.contest.rules.versions import Version, open_version, versions
 from grader.contest.store.config import Listed
@@ -61,7 +61,7 @@ class Dispatcher:
     def device_type(self) -> str:
         return self._contest.config.device_type or self._local_type
 
-    def status(self, entry: Entry) -> JobStatus | None:
+    def status(self, entry: ContestEntry) -> JobStatus | None:
         """The queue's word on an entry that has not ended, if it has the entry and answers."""
         if entry.state == "waiting" and not self.trouble:
             with contextlib.suppress(GraderError):

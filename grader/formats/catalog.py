@@ -13,7 +13,7 @@ from grader.errors import ProblemError, UsageError
 from grader.formats import table
 from grader.formats.gpumode import checkout
 from grader.formats.native.describe import SPEC_FILE, read_spec
-from grader.formats.trace.files import Layout
+from grader.formats.trace.files import TraceFiles
 
 MAX_DEPTH = 8
 MAX_ENTRIES = 200_000
@@ -124,7 +124,7 @@ def _declared_name(path: Path) -> list[str]:
     with contextlib.suppress(ProblemError):
         if os.path.exists(path / SPEC_FILE):
             return [read_spec(path).name]
-        if layout := Layout.at(path):
+        if layout := TraceFiles.at(path):
             return [layout.read_definition().name]
     return []
 

@@ -10,7 +10,7 @@ from grader.formats.gpumode import describe as gpumode
 from grader.formats.native import describe as native
 from grader.formats.tensara import describe as tensara
 from grader.formats.trace import describe as trace
-from grader.formats.trace.files import Layout
+from grader.formats.trace.files import TraceFiles
 
 
 def contents(problem: Problem) -> tuple[str, dict[str, Path]]:
@@ -24,7 +24,7 @@ def contents(problem: Problem) -> tuple[str, dict[str, Path]]:
     elif problem.format == "tensara":
         files.append(path / tensara.STATEMENT_FILE)
     elif problem.format in (trace.SOL, trace.FLASHINFER):
-        if (layout := Layout.at(path)) is None:
+        if (layout := TraceFiles.at(path)) is None:
             raise ProblemError(f"{path} no longer holds a definition.")
         top, files = top if layout.is_sol else layout.root, _trace_files(problem, layout)
     else:  # One Python file and its neighbours. What it takes from an installed package stays there.
@@ -43,7 +43,7 @@ def copy_problem(problem: Problem, folder: Path) -> str:
     return inner
 
 
-def _trace_files(problem: Problem, layout: Layout) -> list[Path]:
+def _trace_files(problem: Problem, layout: TraceFiles) -> list[Path]:
     """A blob in the data set that the environment names is found there by the copy too."""
     workloads = {Path(place.rpartition(", line ")[0]) for place in layout.read_workloads(problem.name)}
     inputs = (each for plan in problem.settings["plans"].values() for each in plan["inputs"])

@@ -7,12 +7,12 @@ call's secret. Generator objects of other libraries get only the problem's own `
 import ast
 from collections.abc import Iterable
 
-from grader.formats.sources import Source, called_name
+from grader.formats.sources import ProblemFile, called_name
 
 _UNMIXED = {"Random", "RandomState", "default_rng", "PCG64", "MT19937", "SeedSequence", "PRNGKey"}
 
 
-def seed_is_a_value(source: Source) -> bool:
+def seed_is_a_value(source: ProblemFile) -> bool:
     """Whether a function adds its `seed` to what it draws, so that a large seed would swamp the data."""
     return any(_adds_seed(node) for node in ast.walk(source.tree) if isinstance(node, ast.FunctionDef))
 
@@ -41,7 +41,7 @@ def _draws(node: ast.expr) -> bool:
     return any(word in name for name in calls for word in ("rand", "normal", "uniform"))
 
 
-def few_seeds(files: Iterable[Source], *, keeps_seed: bool = False) -> tuple[str, ...]:
+def few_seeds(files: Iterable[ProblemFile], *, keeps_seed: bool = False) -> tuple[str, ...]:
     """Reasons not to rank: generators that the secret does not reach. `keeps_seed`: the `seed` argument is public."""
     return tuple(
         f"{source.path.name}, line {node.lineno}, gives {called_name(node)} a fixed seed, so inputs can be predicted"

@@ -27,7 +27,7 @@ def parse_python(text: str) -> ast.Module:
 
 
 @dataclass(frozen=True)
-class Source:
+class ProblemFile:
     path: Path
     text: str
 
@@ -56,7 +56,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Place:
+class Candidate:
     """A path that may hold a problem. Several formats look at a Python file, which is read and parsed once."""
 
     path: Path
@@ -66,7 +66,7 @@ class Place:
         return self.path.resolve().suffix.lower() == ".py" and os.path.isfile(self.path)
 
     @cached_property
-    def source(self) -> Source:
+    def source(self) -> ProblemFile:
         return read(self.path.resolve())
 
 
@@ -102,11 +102,13 @@ def read_text(path: Path) -> str:
         raise ProblemError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
-def read(path: Path) -> Source:
-    return Source(path, read_text(path))
+def read(path: Path) -> ProblemFile:
+    return ProblemFile(path, read_text(path))
 
 
-def with_neighbours(files: Mapping[str, Source], folder: Path, but: frozenset[str] = frozenset()) -> dict[str, Source]:
+def with_neighbours(
+    files: Mapping[str, ProblemFile], folder: Path, but: frozenset[str] = frozenset()
+) -> dict[str, ProblemFile]:
     """`files`, and the modules in `folder` that they import, directly or not. A submission is never one of them."""
     found, pending = dict(files), list(files.values())
     while pending:
@@ -120,16 +122,16 @@ def with_neighbours(files: Mapping[str, Source], folder: Path, but: frozenset[st
     return found
 
 
-def texts(files: Mapping[str, Source]) -> dict[str, str]:
+def texts(files: Mapping[str, ProblemFile]) -> dict[str, str]:
     return {name: source.text for name, source in files.items()}
 
 
-def origins(files: Mapping[str, Source]) -> dict[str, str]:
+def origins(files: Mapping[str, ProblemFile]) -> dict[str, str]:
     """Where each file came from, for tracebacks."""
     return {name: str(source.path) for name, source in files.items()}
 
 
-def digest(files: Mapping[str, Source], choices: object) -> str:
+def digest(files: Mapping[str, ProblemFile], choices: object) -> str:
     """Covers the files, and `choices`: plain values that hold whatever else can change a verdict or a time."""
     named = {**texts(files), "/choices": ascii(choices)}
     return digest_files((name, text.encode()) for name, text in named.items())

@@ -8,14 +8,14 @@ from typing import Any
 
 from grader.core.problem import Problem
 from grader.errors import UsageError
-from grader.formats.sources import Place
+from grader.formats.sources import Candidate
 
 
 @dataclass(frozen=True)
 class Format:
     title: str
     package: str
-    """Its module `describe` has `recognises(place)` and `describe(place, **options)`, and is imported on first need."""
+    """Its module `describe` has `recognises(candidate)` and `describe(candidate, **options)`, and is imported on first need."""
     options: tuple[str, ...] = ()
     """Those of `FLAGS` that it takes."""
 
@@ -43,21 +43,21 @@ def describe(path: Path, **options: Any) -> Problem | None:
 
     An option that is None was not given. One that the format does not take raises `UsageError`.
     """
-    place, given = Place(path), {name: value for name, value in options.items() if value is not None}
-    found = _format_at(place)
+    candidate, given = Candidate(path), {name: value for name, value in options.items() if value is not None}
+    found = _format_at(candidate)
     if found is None:
         return None
     if refused := [name for name in given if name not in found.options]:
         takers = ", ".join(other.title for other in FORMATS if refused[0] in other.options)
         raise UsageError(f"{FLAGS[refused[0]]} applies only to problems in these formats: {takers}.")
-    problem: Problem = found.reader.describe(place, **given)
+    problem: Problem = found.reader.describe(candidate, **given)
     return problem
 
 
 def format_of(path: Path) -> Format | None:
     """Quicker than `describe`, as it does not look for faults in the problem."""
-    return _format_at(Place(path))
+    return _format_at(Candidate(path))
 
 
-def _format_at(place: Place) -> Format | None:
-    return next((each for each in FORMATS if each.reader.recognises(place)), None)
+def _format_at(candidate: Candidate) -> Format | None:
+    return next((each for each in FORMATS if each.reader.recognises(candidate)), None)

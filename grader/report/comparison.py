@@ -22,7 +22,7 @@ class Entrant:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class ComparedTime:
     submission: str
     time_us: float
     low_us: float | None
@@ -41,9 +41,9 @@ class Comparison:
     entrants: tuple[Entrant, ...]
     baseline: str | None
     """The reference or, failing that, the first accepted submission."""
-    cases: dict[str, tuple[Row, ...]]
+    cases: dict[str, tuple[ComparedTime, ...]]
     """Accepted entrants only, fastest first."""
-    scores: tuple[Row, ...]
+    scores: tuple[ComparedTime, ...]
 
     @property
     def refused(self) -> list[Entrant]:
@@ -59,8 +59,8 @@ def compare_results(entrants: Sequence[Entrant]) -> Comparison:
     accepted = [entrant for entrant in entrants if entrant.result.accepted]
     baseline = next((each.label for each in sorted(accepted, key=lambda each: not each.reference)), None)
     clocks = {entrant.label: entrant.result.clock for entrant in accepted}
-    cases: dict[str, list[Row]] = {}
-    scores: list[Row] = []
+    cases: dict[str, list[ComparedTime]] = {}
+    scores: list[ComparedTime] = []
     for entrant in accepted:
         result = entrant.result
         for case in result.cases:
@@ -116,10 +116,10 @@ def comparison_csv(comparison: Comparison) -> bytes:
     return text.getvalue().encode()
 
 
-def _row(entrant: Entrant, case: CaseResult) -> Row | None:
+def _row(entrant: Entrant, case: CaseResult) -> ComparedTime | None:
     if case.time_us is None:
         return None
-    return Row(
+    return ComparedTime(
         submission=entrant.label,
         time_us=case.time_us,
         low_us=case.low_us,
@@ -131,7 +131,9 @@ def _row(entrant: Entrant, case: CaseResult) -> Row | None:
     )
 
 
-def _against_each_other(rows: list[Row], baseline: str | None, clocks: dict[str, Clock | None]) -> tuple[Row, ...]:
+def _against_each_other(
+    rows: list[ComparedTime], baseline: str | None, clocks: dict[str, Clock | None]
+) -> tuple[ComparedTime, ...]:
     rows = sorted(rows, key=lambda row: row.time_us)
     times = {row.submission: Measured.of(row.time_us, row.low_us, row.high_us, clocks[row.submission]) for row in rows}
     base = next((row.time_us for row in rows if row.submission == baseline), None)

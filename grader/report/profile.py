@@ -16,7 +16,7 @@ _MAX_FIGURE = 1e12
 
 
 @dataclass(frozen=True, kw_only=True)
-class Kernel:
+class ProfiledKernel:
     name: str
     launches: float
     """In one call."""
@@ -41,7 +41,7 @@ class Event:
 @dataclass(frozen=True, kw_only=True)
 class Profile:
     calls: int
-    kernels: tuple[Kernel, ...]
+    kernels: tuple[ProfiledKernel, ...]
     events: tuple[Event, ...]
     dropped_events: int = 0
 
@@ -75,7 +75,7 @@ def chrome_trace(result: Result) -> bytes:
     return orjson.dumps({"traceEvents": events, "displayTimeUnit": "ns"})
 
 
-_Part = TypeVar("_Part", Kernel, Event, Profile)
+_Part = TypeVar("_Part", ProfiledKernel, Event, Profile)
 
 
 def _bounded(item: _Part) -> _Part:

@@ -10,7 +10,7 @@ from rich.text import Text
 from grader.core.build_report import BuildReport
 from grader.core.result import BuildInfo, CaseResult, Ceilings, Result, Verdict
 from grader.core.text import count, duration, figure, interval, metric, one_line, plain
-from grader.report.comparison import Comparison, Row
+from grader.report.comparison import ComparedTime, Comparison
 from grader.report.profile import read_profile
 from grader.report.rates import rates
 
@@ -105,7 +105,7 @@ def show_comparison(comparison: Comparison) -> None:
         _show_verdict(console, entrant.result)
 
 
-def _comparison_row(row: Row) -> list[str]:
+def _comparison_row(row: ComparedTime) -> list[str]:
     return [
         f"  {row.rank}. {row.submission}",
         duration(row.time_us),

@@ -11,7 +11,7 @@ import pytest
 
 from grader.contest.rules import final, overview, people
 from grader.contest.store.database import Contest
-from grader.contest.store.folder import Settings
+from grader.contest.store.folder import ContestFolder
 from grader.queue.job import decode_job
 from grader.records.keys import generate_key
 from grader.records.record import sign_record
@@ -40,7 +40,7 @@ def move_to(hall, folder):
 
 @pytest.mark.parametrize("change", ["edit", "stray file", "mistake", "removal"])
 def test_a_worker_gets_the_version_that_an_entry_was_sent_for(hall, change):
-    worker, folder = Settings(hall.folder), hall.folder / "problems/axpy"
+    worker, folder = ContestFolder(hall.folder), hall.folder / "problems/axpy"
     hall.user("ada").enter(5)
     job = decode_job(hall.worker.take(hall.queued()[0]).payload)
     if change == "edit":
@@ -166,7 +166,7 @@ def test_a_backup_is_a_whole_contest_and_repeats_no_later_cancellation(hall, org
     until(lambda: ada.entry(waiting)["place"])
     hall.grade()
     assert (ada.board(), ada.board("kernelbench")) == ([(1, "ada", 5)], [(1, "ada", 9)])
-    assert Settings(backup).problem_for(hall.graded[-1]).sha256 == hall.graded[-1].problem_sha256
+    assert ContestFolder(backup).problem_for(hall.graded[-1]).sha256 == hall.graded[-1].problem_sha256
     assert hall.sql("SELECT * FROM pragma_journal_mode") == [("wal",)]
 
 

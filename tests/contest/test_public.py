@@ -14,7 +14,7 @@ import pytest
 
 from grader.clerk.problem_files import problem_files
 from grader.contest.rules import versions
-from grader.contest.store.folder import Settings
+from grader.contest.store.folder import ContestFolder
 from grader.contest.web.prose import prose
 from grader.core.result import CaseResult, Verdict
 from grader.formats.choose import choose
@@ -114,7 +114,7 @@ def test_an_imported_problem_is_explained_copied_and_handed_out(hall, tmp_path, 
     assert (problem.sha256, "a solution" in texts.values()) == (original.sha256, False)
     hall.user("ada").enter(1, "p")
     hall.grade()
-    worker = Settings(hall.folder)
+    worker = ContestFolder(hall.folder)
     assert original.path in problem_files(worker.problem_for(hall.graded[0]), [], [])
     shutil.rmtree(shelf)
     copy = worker.problem_for(hall.graded[0])

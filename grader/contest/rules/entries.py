@@ -67,7 +67,7 @@ _ADD_ENTRY, _ADD_SOURCE = entries.insert().returning(entries.c.id), sources.inse
 
 
 @dataclass(frozen=True, kw_only=True)
-class Entry:
+class ContestEntry:
     """With its latest grading, a final's aside."""
 
     id: int
@@ -196,7 +196,7 @@ def _check_entry(
         raise TooMany(f"Your quota of waiting entries is {most}. Enter again once one has finished.", 5)
 
 
-def get_entry(connection: sa.Connection, number: int | str) -> Entry:
+def get_entry(connection: sa.Connection, number: int | str) -> ContestEntry:
     text = str(number)
     known = text.isascii() and text.isdecimal() and len(text) < 18
     if row := known and connection.execute(_ONE, {"id": int(text)}).first():
@@ -204,7 +204,7 @@ def get_entry(connection: sa.Connection, number: int | str) -> Entry:
     raise _no_entry(text)
 
 
-def own_entry(contest: Contest, user: User, number: int | str) -> Entry:
+def own_entry(contest: Contest, user: User, number: int | str) -> ContestEntry:
     """Another user's entry is answered as one that does not exist, except to an organiser."""
     with contest.reading() as connection:
         entry = get_entry(connection, number)
@@ -221,7 +221,7 @@ def list_entries(
     unfinished: bool = False,
     before: int | None = None,
     limit: int = 50,
-) -> list[Entry]:
+) -> list[ContestEntry]:
     """Newest first, or else the unfinished ones, oldest first."""
     query = _ENTRIES.order_by(gradings.c.entry if unfinished else gradings.c.entry.desc()).limit(limit)
     conditions = {"user": user and user.id, "problem": problem}
@@ -239,7 +239,7 @@ def submission_of(contest: Contest, number: int) -> Submission:
     return Submission.from_files(row.file_name, msgspec.msgpack.decode(row.files), folder=row.folder)
 
 
-def gradings_of(contest: Contest, user: User, entry: Entry) -> list[AnyRow]:
+def gradings_of(contest: Contest, user: User, entry: ContestEntry) -> list[AnyRow]:
     """Those that have a record, oldest first. A freeze hides the final's from contestants, as it does its ranks."""
     query = sa.select(gradings).where(gradings.c.entry == entry.id, gradings.c.state == "finished")
     with contest.reading() as connection:
@@ -248,20 +248,20 @@ def gradings_of(contest: Contest, user: User, entry: Entry) -> list[AnyRow]:
         return list(connection.execute(query.order_by(gradings.c.id)))
 
 
-def record_of(contest: Contest, entry: Entry, grading: int | None = None) -> bytes:
+def record_of(contest: Contest, entry: ContestEntry, grading: int | None = None) -> bytes:
     """Of its latest grading, unless another of its own is named."""
     if entry.mode == "profile":
         raise NotFound(f"Entry {entry.id} is a profile, which has no record.")
     return _stored(contest, entry, grading or entry.grading)
 
 
-def result_of(contest: Contest, entry: Entry) -> Result | None:
+def result_of(contest: Contest, entry: ContestEntry) -> Result | None:
     if entry.state != "finished":
         return None
     return open_record(_stored(contest, entry, entry.grading), contest.config.keys, or_profile=True)
 
 
-def best_other(contest: Contest, entry: Entry) -> Entry | None:
+def best_other(contest: Contest, entry: ContestEntry) -> ContestEntry | None:
     """Its user's fastest other entry on that problem, of those that could be ranked."""
     query = _ENTRIES.where(entries.c.user == entry.owner, entries.c.problem == entry.problem, entries.c.id != entry.id)
     query = query.where(gradings.c.attempt.is_not(None), gradings.c.signer.in_(list(contest.config.keys)))
@@ -270,7 +270,7 @@ def best_other(contest: Contest, entry: Entry) -> Entry | None:
     return _entry(row) if row else None
 
 
-def _stored(contest: Contest, entry: Entry, grading: int) -> bytes:
+def _stored(contest: Contest, entry: ContestEntry, grading: int) -> bytes:
     wanted = (gradings.c.entry == entry.id, gradings.c.id == grading)
     with contest.reading() as connection:
         record: bytes | None = connection.scalar(sa.select(records.c.record).join(gradings).where(*wanted))
@@ -279,9 +279,9 @@ def _stored(contest: Contest, entry: Entry, grading: int) -> bytes:
     return record
 
 
-def _entry(row: AnyRow) -> Entry:
+def _entry(row: AnyRow) -> ContestEntry:
     facts: dict[str, Any] = row._asdict() | {"state": _STATES.get(row.state, row.state)}
-    return Entry(**facts)
+    return ContestEntry(**facts)
 
 
 def _no_entry(number: str) -> NotFound:

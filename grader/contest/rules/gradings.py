@@ -8,8 +8,8 @@ from typing import Literal
 import msgspec
 import sqlalchemy as sa
 
-from grader.board.pooling import Attempt, attempt_of
-from grader.board.ranking import Table, table_of, why_excluded
+from grader.board.pooling import ScoredAttempt, attempt_of
+from grader.board.ranking import TableKey, table_of, why_excluded
 from grader.contest.store.tables import entries, gradings, is_pending, records, site
 from grader.core.result import Result, Verdict
 
@@ -22,8 +22,8 @@ _ADD = gradings.insert()
 class Ranked:
     """What a board keeps of a rankable record. It is stored as MessagePack: changing it needs a migration."""
 
-    table: Table
-    attempt: Attempt[int]
+    table: TableKey
+    attempt: ScoredAttempt[int]
     """Its source is the grading's ID."""
 
     @classmethod

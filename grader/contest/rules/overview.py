@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
-from grader.contest.rules.entries import Entry, list_entries
+from grader.contest.rules.entries import ContestEntry, list_entries
 from grader.contest.rules.gradings import NOT_THE_ENTRANTS_FAULT
 from grader.contest.rules.versions import Version, open_version, versions
 from grader.contest.store.copies import stamp_of
@@ -39,7 +39,7 @@ class Overview:
     """None if no server is running, or it cannot reach its queue."""
     pending: dict[str, int]
     """How many gradings are to come, for each purpose."""
-    unfinished: list[Entry]
+    unfinished: list[ContestEntry]
     """The oldest."""
     problems: dict[str, Version]
     frozen: float | None

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from grader.contest.rules.standings import Board
+from grader.contest.rules.standings import LiveBoard
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Total:
     by_problem: dict[str, float]
 
 
-def overall(boards: Mapping[str, Board]) -> list[Total]:
+def overall(boards: Mapping[str, LiveBoard]) -> list[Total]:
     """Each problem gives 100 points times the best score over the user's, and never more than a better rank got."""
     points: dict[str, dict[str, float]] = {}
     for name, board in boards.items():

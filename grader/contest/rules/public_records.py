@@ -5,7 +5,7 @@ from dataclasses import replace
 import sqlalchemy as sa
 
 from grader.contest.refusals import NotFound
-from grader.contest.rules.standings import Board
+from grader.contest.rules.standings import LiveBoard
 from grader.contest.store.database import Contest
 from grader.contest.store.tables import records
 from grader.records.record import open_record, sign_record
@@ -21,7 +21,7 @@ def public_copy(contest: Contest, record: bytes, user: str) -> bytes:
     return sign_record(replace(result, options=replace(result.options, user=user)), contest.private_key)
 
 
-def on_board(contest: Contest, board: Board, grading: int) -> bytes:
+def on_board(contest: Contest, board: LiveBoard, grading: int) -> bytes:
     """Only those behind its rows, so that nothing shows through a freeze or a disqualification."""
     if (row := next((each for each in board.rows if grading in each.gradings), None)) is None:
         raise NotFound("No score on this board rests on that record.")

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
-from grader.board.pooling import Attempt, Place, place_users
-from grader.board.ranking import Table
+from grader.board.pooling import Placing, ScoredAttempt, place_users
+from grader.board.ranking import TableKey
 from grader.contest.rules.gradings import Ranked, decode_ranked
 from grader.contest.store.config import Config
 from grader.contest.store.database import Contest
@@ -35,7 +35,7 @@ _COUNTERS = sa.select(site.c.acts, site.c.results, site.c.frozen)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class LiveRow:
     rank: int
     user: str
     score: Measured
@@ -45,7 +45,7 @@ class Row:
     all_attempts: int
     final: bool
     """Whether the score is from the final."""
-    table: Table
+    table: TableKey
     """Ranks compare only within one."""
     entry: int
     grading: int
@@ -69,9 +69,9 @@ class Step:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Board:
+class LiveBoard:
     problem: str
-    rows: tuple[Row, ...]
+    rows: tuple[LiveRow, ...]
     """Best first within each table. Finalists come before all others."""
     steps: tuple[Step, ...]
     frozen: float | None
@@ -98,61 +98,61 @@ def counted(config: Config, problem: str, until: float | None) -> "sa.Select[*tu
     return query if until is None else query.where(entries.c.received <= until, gradings.c.purpose != "final")
 
 
-class Boards:
+class LiveBoards:
     """Threads may share it. What it gives is never older than the database, whichever process wrote there."""
 
     def __init__(self, contest: Contest) -> None:
         self._contest = contest
-        self._tallies: dict[tuple[str, bool], _Tally] = {}
+        self._keepers: dict[tuple[str, bool], _Keeper] = {}
         self._updating = threading.Lock()
 
-    def get(self, problem: str, *, live: bool = False) -> Board:
+    def get(self, problem: str, *, live: bool = False) -> LiveBoard:
         """`live` sees through a freeze."""
         return self.ready(problem, live=live) or self._update(problem, live)
 
-    def ready(self, problem: str, *, live: bool = False) -> Board | None:
+    def ready(self, problem: str, *, live: bool = False) -> LiveBoard | None:
         """The board if it is up to date. This never waits, and is quick."""
         acts, results, frozen = self._contest.counters()
-        tally = self._tallies.get((problem, live or frozen is None))
-        fresh = tally and tally.config is self._contest.config and tally.acts >= acts and tally.results >= results
-        return tally.board if tally and fresh else None
+        keeper = self._keepers.get((problem, live or frozen is None))
+        fresh = keeper and keeper.config is self._contest.config and keeper.acts >= acts and keeper.results >= results
+        return keeper.board if keeper and fresh else None
 
-    def _update(self, problem: str, live: bool) -> Board:
+    def _update(self, problem: str, live: bool) -> LiveBoard:
         with self._updating, self._contest.reading() as connection:
             connection.exec_driver_sql("BEGIN")  # So that all of its reads see one moment.
             config, (acts, results, frozen) = self._contest.config, connection.execute(_COUNTERS).one()
-            tally = self._tallies.get(key := (problem, live or frozen is None))
-            if not (tally and tally.config is config and tally.acts == acts):
-                tally = _Tally(config, problem, None if live else frozen, acts, tally)
-            board = tally.board if tally.board and tally.results == results else tally.update(connection)
-            self._tallies[key] = tally
+            keeper = self._keepers.get(key := (problem, live or frozen is None))
+            if not (keeper and keeper.config is config and keeper.acts == acts):
+                keeper = _Keeper(config, problem, None if live else frozen, acts, keeper)
+            board = keeper.board if keeper.board and keeper.results == results else keeper.update(connection)
+            self._keepers[key] = keeper
         return board
 
 
-def board_at(contest: Contest, connection: sa.Connection, problem: str) -> Board:
+def board_at(contest: Contest, connection: sa.Connection, problem: str) -> LiveBoard:
     """The live board, made afresh as the caller's transaction sees it."""
-    return _Tally(contest.config, problem, None, 0, None).update(connection)
+    return _Keeper(contest.config, problem, None, 0, None).update(connection)
 
 
 class _Field:
     """The attempts in one table. Each user's best bytes are kept apart, so that ranking looks at those alone."""
 
     def __init__(self) -> None:
-        self._all: dict[str | None, list[Attempt[int]]] = {}
-        self._best: dict[str | None, list[Attempt[int]]] = {}
+        self._all: dict[str | None, list[ScoredAttempt[int]]] = {}
+        self._best: dict[str | None, list[ScoredAttempt[int]]] = {}
 
-    def add(self, attempt: Attempt[int]) -> None:
+    def add(self, attempt: ScoredAttempt[int]) -> None:
         self._all.setdefault(attempt.user, []).append(attempt)
         self._best.pop(attempt.user, None)
 
-    def remove(self, attempt: Attempt[int]) -> None:
+    def remove(self, attempt: ScoredAttempt[int]) -> None:
         self._all[attempt.user].remove(attempt)
         self._best.pop(attempt.user, None)
 
     def best_of(self, user: str | None) -> tuple[int, ...]:
         return tuple(each.source for each in self._best[user])
 
-    def places(self) -> list[tuple[Place[int], int]]:
+    def places(self) -> list[tuple[Placing[int], int]]:
         """Each with the number of all that user's attempts."""
         for user in self._all.keys() - self._best.keys():
             own = self._all[user]
@@ -162,20 +162,20 @@ class _Field:
         return [(place, len(self._all[place.best.middle.user])) for place in places]
 
 
-class _Tally:
+class _Keeper:
     """One board, kept up to date until an organiser's act or an edit calls for a new one."""
 
-    def __init__(self, config: Config, problem: str, until: float | None, acts: int, old: "_Tally | None") -> None:
+    def __init__(self, config: Config, problem: str, until: float | None, acts: int, old: "_Keeper | None") -> None:
         self.config, self.acts, self.results = config, acts, -1
-        self.board: Board | None = None
+        self.board: LiveBoard | None = None
         self._problem, self._until = problem, until
-        self._fields: dict[tuple[bool, Table], _Field] = {}
+        self._fields: dict[tuple[bool, TableKey], _Field] = {}
         self._origins: dict[int, tuple[int, float]] = {}
         self._refused: dict[str, int] = {}
         self._steps: list[Step] = []
         self._verified: dict[int, tuple[Result, float | None]] = old._verified if old else {}
 
-    def update(self, connection: sa.Connection) -> Board:
+    def update(self, connection: sa.Connection) -> LiveBoard:
         results = connection.execute(_COUNTERS).one().results
         problem = connection.execute(sa.select(problems).where(problems.c.name == self._problem)).first()
         query = counted(self.config, self._problem, self._until).where(gradings.c.sequence > self.results)
@@ -183,7 +183,7 @@ class _Tally:
         left = self._final_left(connection) if problem and problem.final_card and self._until is None else 0
         if rows or self.board is None or left != self.board.final_left:
             self._take(rows, problem.sha256 if problem else None)
-            self.board = Board(
+            self.board = LiveBoard(
                 problem=self._problem,
                 rows=tuple(self._rows(connection, with_final=not left)),
                 steps=tuple(self._steps),
@@ -216,7 +216,7 @@ class _Tally:
             if not self._steps or step.score_us < self._steps[-1].score_us:
                 self._steps.append(step)
 
-    def _rows(self, connection: sa.Connection, *, with_final: bool) -> list[Row]:
+    def _rows(self, connection: sa.Connection, *, with_final: bool) -> list[LiveRow]:
         tables = {key: self._table(connection, *key) for key in self._fields if with_final or not key[0]}
         order = sorted(tables, key=lambda key: (not key[0], -len(tables[key]), key))
         rows = [row for key in order if key[0] for row in tables[key]]
@@ -229,7 +229,7 @@ class _Tally:
             rows += rest
         return rows
 
-    def _table(self, connection: sa.Connection, final: bool, table: Table) -> list[Row]:
+    def _table(self, connection: sa.Connection, final: bool, table: TableKey) -> list[LiveRow]:
         field = self._fields[final, table]
         while unsound := self._verify(connection, table, places := field.places()):
             for attempt in unsound:
@@ -239,7 +239,7 @@ class _Tally:
             middle = place.best.middle
             (entry, received), (result, speed_of_light) = self._origins[middle.source], self._verified[middle.source]
             rows.append(
-                Row(
+                LiveRow(
                     rank=place.rank,
                     user=middle.user or "",
                     score=place.best.score,
@@ -259,8 +259,8 @@ class _Tally:
         return rows
 
     def _verify(
-        self, connection: sa.Connection, table: Table, places: list[tuple[Place[int], int]]
-    ) -> list[Attempt[int]]:
+        self, connection: sa.Connection, table: TableKey, places: list[tuple[Placing[int], int]]
+    ) -> list[ScoredAttempt[int]]:
         """Open again the record behind each place. Returns the attempts that their records do not bear out."""
         new = {place.best.middle.source: place.best.middle for place, _ in places}
         new = {grading: attempt for grading, attempt in new.items() if grading not in self._verified}
@@ -275,7 +275,7 @@ class _Tally:
         return list(new.values())
 
 
-def _named(attempt: Attempt[int], user: str | None) -> Attempt[int]:
+def _named(attempt: ScoredAttempt[int], user: str | None) -> ScoredAttempt[int]:
     """A record keeps the name that its user had at the time."""
     return attempt if attempt.user == user else dataclasses.replace(attempt, user=user)
 

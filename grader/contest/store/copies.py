@@ -23,7 +23,7 @@ _LABEL, _FILES = "label.json", "files"
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Label:
+class _CopyLabel:
     version: int = 1
     path: str
     """Within `files/`."""
@@ -56,7 +56,7 @@ def keep_copy(folder: Path, listed: Listed) -> Listed:
                 if load_problem(Path(draft, path), case_args=listed.case_args).sha256 != listed.problem.sha256:
                     raise UsageError(f"{listed.name} changed while it was being copied. Try again.")
                 _move_over(Path(draft), place / _FILES)
-        label = _Label(path=path, name=listed.problem.name, case_args=listed.case_args, stamp=stamp)
+        label = _CopyLabel(path=path, name=listed.problem.name, case_args=listed.case_args, stamp=stamp)
         write_atomically(place / _LABEL, msgspec.json.encode(label), "copy's label")
     return _load(place, label)
 
@@ -76,15 +76,15 @@ def _move_over(draft: Path, files: Path) -> None:
         (files / name).unlink(missing_ok=True)
 
 
-def _read_label(place: Path) -> _Label | None:
+def _read_label(place: Path) -> _CopyLabel | None:
     try:
-        return msgspec.json.decode((place / _LABEL).read_bytes(), type=_Label)
+        return msgspec.json.decode((place / _LABEL).read_bytes(), type=_CopyLabel)
     except (OSError, msgspec.DecodeError):
         return None
 
 
 @functools.lru_cache(maxsize=256)
-def _load(place: Path, label: _Label) -> Listed:
+def _load(place: Path, label: _CopyLabel) -> Listed:
     path = place / _FILES / label.path
     problem = dataclasses.replace(load_problem(path, case_args=label.case_args), name=label.name)
     return Listed(name=place.parent.name, path=path, case_args=label.case_args, problem=problem)

@@ -13,7 +13,7 @@ import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from grader.contest.store import tables
-from grader.contest.store.folder import Settings
+from grader.contest.store.folder import ContestFolder
 from grader.core.files import StrPath
 from grader.core.text import valid
 from grader.errors import GraderError, UsageError
@@ -24,7 +24,7 @@ _BUSY_SECONDS = 30
 T = TypeVar("T")
 
 
-class Contest(Settings):
+class Contest(ContestFolder):
     """Threads may share it."""
 
     def __init__(self, folder: StrPath) -> None:

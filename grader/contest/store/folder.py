@@ -15,7 +15,7 @@ from grader.errors import DiskError, GraderError, UsageError
 from grader.queue.job import Job
 
 
-class Settings:
+class ContestFolder:
     def __init__(self, folder: StrPath) -> None:
         self.folder = Path(os.path.abspath(folder))
         self.key = self.folder / KEY_FILE

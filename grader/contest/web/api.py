@@ -10,9 +10,9 @@ from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
 from grader.contest import times
 from grader.contest.rules import acts, entries, public_records
-from grader.contest.rules.entries import Entry, Mode
+from grader.contest.rules.entries import ContestEntry, Mode
 from grader.contest.rules.people import User
-from grader.contest.rules.standings import Board, Row
+from grader.contest.rules.standings import LiveBoard, LiveRow
 from grader.contest.web import schemas
 from grader.contest.web.replies import download, json_reply
 from grader.contest.web.schemas import refusals
@@ -64,7 +64,7 @@ def entry(site: TheSite, token: Token, id: str) -> Response:
     """For its owner or an organiser."""
     found = entries.own_entry(site.contest, site.holder(token), id)
     result = entries.result_of(site.contest, found)
-    facts = _summary(found) | vars(site.standing(found))
+    facts = _summary(found) | vars(site.in_queue(found))
     return json_reply(schemas.EntryStatus(**facts, result=result.to_json() if result else None))
 
 
@@ -134,17 +134,17 @@ def _moment(moment: float | None) -> str | None:
     return None if moment is None else times.iso(moment)
 
 
-def _summary(entry: Entry) -> dict[str, Any]:
+def _summary(entry: ContestEntry) -> dict[str, Any]:
     names = (field.name for field in dataclasses.fields(schemas.EntrySummary))
     return {name: getattr(entry, name) for name in names} | {"received": times.iso(entry.received)}
 
 
-def _board(board: Board, cases: bool) -> schemas.ProblemBoard:
+def _board(board: LiveBoard, cases: bool) -> schemas.ProblemBoard:
     rows = [_board_entry(board, row, cases) for row in board.rows]
     return schemas.ProblemBoard(problem=board.problem, frozen=_moment(board.frozen), entries=rows)
 
 
-def _board_entry(board: Board, row: Row, cases: bool) -> schemas.BoardEntry:
+def _board_entry(board: LiveBoard, row: LiveRow, cases: bool) -> schemas.BoardEntry:
     timed = (case for case in row.result.cases if case.time_us is not None)
     return schemas.BoardEntry(
         rank=row.rank,

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from grader.board.ranking import table_of, why_excluded
 from grader.contest.rules import entries
-from grader.contest.rules.entries import Entry
-from grader.contest.rules.standings import Board, Row
+from grader.contest.rules.entries import ContestEntry
+from grader.contest.rules.standings import LiveBoard, LiveRow
 from grader.contest.store.database import Contest
 from grader.core.result import Result
 
@@ -16,7 +16,7 @@ class Rank:
     out_of: int
     counts: bool
     """Whether the board ranks its user by these bytes. If not, `rank` is where they would stand."""
-    row: Row | None
+    row: LiveRow | None
     """Its user's."""
 
 
@@ -28,7 +28,7 @@ class Best:
     """By case."""
 
 
-def rank_of(board: Board, entry: Entry, result: Result) -> Rank | None:
+def rank_of(board: LiveBoard, entry: ContestEntry, result: Result) -> Rank | None:
     if entry.mode != "ranked" or entry.disqualified or why_excluded(result):
         return None
     rows = [row for row in board.rows if row.table == table_of(result) or row.final]
@@ -40,7 +40,7 @@ def rank_of(board: Board, entry: Entry, result: Result) -> Rank | None:
     return Rank(ahead + 1, len(others) + 1, False, own)
 
 
-def best_of(contest: Contest, entry: Entry, result: Result) -> Best | None:
+def best_of(contest: Contest, entry: ContestEntry, result: Result) -> Best | None:
     other = entries.best_other(contest, entry) if any(case.time_us for case in result.cases) else None
     best = entries.result_of(contest, other) if other else None
     if not (other and best and best.score_us) or table_of(best) != table_of(result):

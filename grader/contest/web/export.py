@@ -12,7 +12,7 @@ from grader.contest.rules.overview import warnings
 from grader.contest.rules.points import overall
 from grader.contest.rules.public_records import public_copy
 from grader.contest.rules.sheets import to_csv
-from grader.contest.rules.standings import Board, board_at, counted
+from grader.contest.rules.standings import LiveBoard, board_at, counted
 from grader.contest.rules.versions import open_version, versions
 from grader.contest.store.database import Contest, log_act
 from grader.contest.store.new_folder import new_folder
@@ -68,7 +68,7 @@ def export(contest: Contest, who: str, out: Path, *, provisional: bool = False) 
         return log_act(connection, who, "export", " ".join(said))
 
 
-def _save_records(contest: Contest, connection: sa.Connection, board: Board, out: Path) -> int:
+def _save_records(contest: Contest, connection: sa.Connection, board: LiveBoard, out: Path) -> int:
     """One that does not verify is on no board either."""
     query, saved = counted(contest.config, board.problem, None).join(records).add_columns(records.c.record), 0
     query = query.where(gradings.c.purpose != "final") if board.final_left else query
@@ -81,7 +81,7 @@ def _save_records(contest: Contest, connection: sa.Connection, board: Board, out
     return saved
 
 
-def _rows(board: Board) -> list[list[object]]:
+def _rows(board: LiveBoard) -> list[list[object]]:
     return [
         [
             *(board.problem, row.rank, row.user, row.score.time, row.score.low, row.score.high, row.too_close),

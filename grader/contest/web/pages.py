@@ -11,7 +11,7 @@ from fastapi.responses import FileResponse, HTMLResponse
 from grader.contest.refusals import Forbidden, NotFound
 from grader.contest.rules import acts, entries, handout, public_records, versions
 from grader.contest.rules.entries import Mode
-from grader.contest.rules.standings import Board
+from grader.contest.rules.standings import LiveBoard
 from grader.contest.store.config import Listed
 from grader.contest.web import comparing, editor
 from grader.contest.web.api import Before
@@ -53,11 +53,11 @@ async def problem(visit: Visiting, name: str, page: Page = 1, template: str = "p
     return _problem_page(visit, board, page=page, draft=draft)
 
 
-def _templates(visit: Visit, board: Board, listed: Listed) -> dict[str, Draft]:
+def _templates(visit: Visit, board: LiveBoard, listed: Listed) -> dict[str, Draft]:
     return board.once("templates", lambda: editor.templates_of(listed, visit.site.dispatcher.device_type))
 
 
-def _problem_page(visit: Visit, board: Board, status: int = 200, **facts: Any) -> Response:
+def _problem_page(visit: Visit, board: LiveBoard, status: int = 200, **facts: Any) -> Response:
     contest, user = visit.contest, visit.visitor
     listed, version = entries.visible_problem(contest, user, board.problem)
     facts |= {"listed": listed, "version": version, "board": board, "templates": _templates(visit, board, listed)}
@@ -148,7 +148,7 @@ def entry(visit: Visiting, number: str) -> Response:
         **facts,
         entry=found,
         is_listed=version is not None,
-        standing=visit.site.standing(found),
+        standing=visit.site.in_queue(found),
         result=result,
         best=result and comparing.best_of(contest, found, result),
         gradings=entries.gradings_of(contest, user, found),

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from grader.contest.rules.standings import Board, Step
+from grader.contest.rules.standings import LiveBoard, Step
 
 _TICKS = 4
 
@@ -27,7 +27,7 @@ class Plot:
     end: float
 
 
-def lay_out(board: Board) -> Plot | None:
+def lay_out(board: LiveBoard) -> Plot | None:
     """None until the first score has been beaten."""
     steps = board.steps
     if len(steps) < 2:

@@ -14,7 +14,7 @@ from starlette.concurrency import run_in_threadpool
 from grader.contest import times
 from grader.contest.refusals import Forbidden, NotFound
 from grader.contest.rules import entries, people
-from grader.contest.rules.entries import Entry, Mode
+from grader.contest.rules.entries import ContestEntry, Mode
 from grader.contest.rules.people import User
 from grader.contest.web.replies import json_reply
 from grader.contest.web.schemas import refusals
@@ -91,7 +91,7 @@ def submissions(
 def submission(site: TheSite, token: CliId, id: str) -> Response:
     entry = entries.own_entry(site.contest, user := site.holder(token), id)
     result, summary = entries.result_of(site.contest, entry), _summary(site, entry)
-    state, error = site.standing(entry).state, _error(entry, result)
+    state, error = site.in_queue(entry).state, _error(entry, result)
     status = "failed" if error else {"waiting": "pending", "finished": "succeeded"}.get(state, state)
     if result and entry.mode == "benchmark":  # The client shows nothing but the runs.
         timed = ((one_line(case.name), case.time_us / 1e6) for case in result.cases if case.time_us)
@@ -106,7 +106,7 @@ def _enter(request: Request, site: Site, user: User, name: str, gpu: str, mode: 
     return site.enter(request, user, name, mode, file)
 
 
-def _error(entry: Entry, result: Result | None) -> str | None:
+def _error(entry: ContestEntry, result: Result | None) -> str | None:
     """Of a failure, the client shows no other text."""
     if result is not None and not result.accepted:
         return plain(f"{result.verdict}: {result.message}")
@@ -142,7 +142,7 @@ def _visitor(site: Site, token: str | None) -> User | None:
     return people.identify(site.contest, token, "token")
 
 
-def _summary(site: Site, entry: Entry) -> dict[str, Any]:
+def _summary(site: Site, entry: ContestEntry) -> dict[str, Any]:
     run = {
         "mode": "leaderboard" if entry.mode == "ranked" else entry.mode,
         "secret": False,

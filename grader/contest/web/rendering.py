@@ -9,7 +9,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from grader.contest import times
-from grader.contest.rules.standings import Board, Row
+from grader.contest.rules.standings import LiveBoard, LiveRow
 from grader.contest.store.config import Listed
 from grader.contest.web.plot import lay_out
 from grader.contest.web.prose import prose
@@ -35,19 +35,19 @@ def render(template: str, **facts: Any) -> str:
     return _environment.get_template(f"{template}.html").render(facts)
 
 
-def _board(board: Board, page: int | None, *, links: bool = False) -> Markup:
+def _board(board: LiveBoard, page: int | None, *, links: bool = False) -> Markup:
     """Rendered once for all who look at it. `page` None shows every row, and links to an export's files."""
     facts = {"board": board, "page": page, "links": links}
     return board.once(("html", page, links), lambda: Markup(render("board", **facts, plot=lay_out(board))))
 
 
-def _statement(board: Board, listed: Listed) -> Markup:
+def _statement(board: LiveBoard, listed: Listed) -> Markup:
     problem = listed.problem
     key = (problem.sha256, problem.statement)
     return board.once(key, lambda: Markup(render("statement", problem=problem, explanation=explanation)))
 
 
-def _row_id(row: Row) -> str:
+def _row_id(row: LiveRow) -> str:
     """It stays the same when the user's rank or best entry changes, so that an update can keep the row open."""
     return hashlib.sha256(ascii((row.user, row.table[1:])).encode()).hexdigest()[:10]
 

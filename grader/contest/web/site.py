@@ -15,10 +15,10 @@ from starlette.concurrency import run_in_threadpool
 from grader.contest.dispatch import Dispatcher
 from grader.contest.refusals import Forbidden, NotSignedIn, TooMany
 from grader.contest.rules import entries, people
-from grader.contest.rules.entries import Entry, Mode
+from grader.contest.rules.entries import ContestEntry, Mode
 from grader.contest.rules.people import User
 from grader.contest.rules.points import Total, overall
-from grader.contest.rules.standings import Board, Boards
+from grader.contest.rules.standings import LiveBoard, LiveBoards
 from grader.contest.store.database import Contest, log_act
 from grader.contest.web.editor import runs_on
 from grader.core.result import Progress
@@ -32,7 +32,7 @@ SIGN_UPS = limits.RateLimitItemPerMinute(60)
 
 
 @dataclass(frozen=True)
-class Standing:
+class InQueue:
     """Where an entry stands in the queue."""
 
     state: str
@@ -43,13 +43,13 @@ class Standing:
 
 class Site:
     def __init__(self, contest: Contest, dispatcher: Dispatcher, device: str) -> None:
-        self.contest, self.dispatcher, self.boards = contest, dispatcher, Boards(contest)
+        self.contest, self.dispatcher, self.boards = contest, dispatcher, LiveBoards(contest)
         self.device = device
         """Where admission tests run."""
         self.chore: str | None = None
         """What is being done in the background for an organiser."""
         self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
-        self._overall: dict[bool, tuple[dict[str, Board], list[Total]]] = {}
+        self._overall: dict[bool, tuple[dict[str, LiveBoard], list[Total]]] = {}
         self._readers_turn = asyncio.Lock()
         self._one_chore = threading.Lock()
 
@@ -76,12 +76,12 @@ class Site:
             raise UsageError("This contest is graded on a CPU, which cannot run CUDA C++.")
         return entries.enter(self.contest, user, problem, mode, submission, request.state.received, once=once)
 
-    def board_now(self, problem: str, user: User | None) -> Board:
+    def board_now(self, problem: str, user: User | None) -> LiveBoard:
         """For a route that has a thread. It checks that `user` may see the problem."""
         listed, _ = entries.visible_problem(self.contest, user, problem)
         return self.boards.get(listed.name, live=bool(user and user.organiser))
 
-    async def boards_of(self, problems: Iterable[str], user: User | None) -> dict[str, Board]:
+    async def boards_of(self, problems: Iterable[str], user: User | None) -> dict[str, LiveBoard]:
         """Routes that show boards run on the event loop, since a thread for each would cost more than their work.
 
         They only read, and SQLite's readers never wait. Bringing a board up to date takes longer, and gets a thread.
@@ -95,23 +95,23 @@ class Site:
                 for name in problems
             }
 
-    async def board(self, problem: str, user: User | None) -> Board:
+    async def board(self, problem: str, user: User | None) -> LiveBoard:
         return (await self.boards_of([problem], user))[problem]
 
-    async def visible_boards(self, user: User | None) -> dict[str, Board]:
+    async def visible_boards(self, user: User | None) -> dict[str, LiveBoard]:
         return await self.boards_of(entries.visible_problems(self.contest, user), user)
 
-    def overall(self, boards: dict[str, Board], user: User | None) -> list[Total]:
+    def overall(self, boards: dict[str, LiveBoard], user: User | None) -> list[Total]:
         known, totals = self._overall.get(organiser := bool(user and user.organiser), ({}, []))
         if known != boards:
             self._overall[organiser] = boards, (totals := overall(boards))
         return totals
 
-    def standing(self, entry: Entry) -> Standing:
+    def in_queue(self, entry: ContestEntry) -> InQueue:
         if (status := self.dispatcher.status(entry)) is None:
-            return Standing(entry.state)
+            return InQueue(entry.state)
         state = "waiting" if status.state in ("waiting", "cancelled") else "running"  # until its record is verified
-        return Standing(state, status.place, status.workers, status.progress)
+        return InQueue(state, status.place, status.workers, status.progress)
 
     def in_background(self, who: str, what: str, work: Callable[[], object]) -> None:
         """For an act that may take minutes. If it fails, the log says why."""

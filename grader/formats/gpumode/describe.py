@@ -13,7 +13,7 @@ from grader.formats import randomness, sources
 from grader.formats.gpumode import cases as case_lines
 from grader.formats.gpumode import checkout
 from grader.formats.gpumode.bounded_yaml import read_yaml
-from grader.formats.sources import Place, Source
+from grader.formats.sources import Candidate, ProblemFile
 
 FORMAT = "gpu-mode"
 _RANKINGS: dict[str, Ranking] = {"last": "last", "mean": "mean", "geom": "geomean"}
@@ -26,17 +26,17 @@ _DEFAULT_SECONDS = 180
 _STAGED_SECONDS = 3600  # kernelbot enforces the task's own time-outs.
 
 
-def recognises(place: Place) -> bool:
-    return os.path.exists(_folder(place) / "task.yml")
+def recognises(candidate: Candidate) -> bool:
+    return os.path.exists(_folder(candidate) / "task.yml")
 
 
-def _folder(place: Place) -> Path:
-    path = place.path.resolve()
+def _folder(candidate: Candidate) -> Path:
+    path = candidate.path.resolve()
     return path.parent if path.name == "task.yml" else path
 
 
-def describe(place: Place) -> Problem:
-    folder = _folder(place)
+def describe(candidate: Candidate) -> Problem:
+    folder = _folder(candidate)
     file = folder / "task.yml"
     task = _read_task(file)
     listed = checkout.listings_of(folder)
@@ -109,7 +109,7 @@ def _lines(task: dict[str, Any], key: str) -> list[str]:
     return [case_lines.format_line(entry) for entry in entries]
 
 
-def _files(task: dict[str, Any], folder: Path) -> dict[str, Source]:
+def _files(task: dict[str, Any], folder: Path) -> dict[str, ProblemFile]:
     return {name: sources.read(path.resolve()) for name, path in _paths(task, folder).items()}
 
 
@@ -143,7 +143,7 @@ def _template(task: dict[str, Any], folder: Path) -> str:
 
 
 def _assemble(
-    name: str, folder: Path, files: dict[str, Source], cases: tuple[Case, ...], ranking: Ranking, seconds: int
+    name: str, folder: Path, files: dict[str, ProblemFile], cases: tuple[Case, ...], ranking: Ranking, seconds: int
 ) -> Problem:
     defined = files["reference.py"].names()
     if (missing := [each for each in _CONTRACT if each not in defined]) and "*" not in defined:

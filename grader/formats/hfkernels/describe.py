@@ -7,7 +7,7 @@ from grader.core.files import shipped_text
 from grader.core.problem import Problem
 from grader.errors import UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Place, Source
+from grader.formats.sources import Candidate, ProblemFile
 
 PACKAGE = "_hf_benchmark"
 """The folder of support files. It keeps the stand-in for `kernels` off the submission's import path."""
@@ -18,12 +18,12 @@ _WORKLOADS = ("kernels.benchmarks", "kernels._internals.benchmarks")
 _MARKS = {"kernels.benchmark", "kernels.Benchmark", "kernels._internals.benchmark", *_WORKLOADS}
 
 
-def recognises(place: Place) -> bool:
-    return place.is_python and bool(_MARKS & place.source.imports())
+def recognises(candidate: Candidate) -> bool:
+    return candidate.is_python and bool(_MARKS & candidate.source.imports())
 
 
-def describe(place: Place) -> Problem:
-    source = place.source
+def describe(candidate: Candidate) -> Problem:
+    source = candidate.source
     files = sources.with_neighbours({f"{MODULE}.py": source}, source.path.parent, but=frozenset({"kernels"}))
     imported = {name for each in files.values() for name in each.imports()}
     for package in _WORKLOADS:
@@ -52,7 +52,7 @@ def describe(place: Place) -> Problem:
     )
 
 
-def _ready_made(source: Source, package: str) -> dict[str, Source]:
+def _ready_made(source: ProblemFile, package: str) -> dict[str, ProblemFile]:
     """The workloads that ship inside the `kernels` package, read as text. The package is not imported."""
     spec = importlib.util.find_spec("kernels")
     folders = (spec.submodule_search_locations or []) if spec else []

@@ -6,7 +6,7 @@ from grader.core.files import shipped_text
 from grader.core.problem import Case, Problem
 from grader.errors import UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Place
+from grader.formats.sources import Candidate
 
 MODULE = "kernelbench_problem"
 PRECISIONS = {"fp32": ("float32", 1e-4), "fp16": ("float16", 1e-2), "bf16": ("bfloat16", 1e-2)}
@@ -20,12 +20,12 @@ class ModelNew(Model):
 '''
 
 
-def recognises(place: Place) -> bool:
-    return place.is_python and {"Model", "get_inputs", "get_init_inputs"} <= place.source.names()
+def recognises(candidate: Candidate) -> bool:
+    return candidate.is_python and {"Model", "get_inputs", "get_init_inputs"} <= candidate.source.names()
 
 
-def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Problem:
-    source, case_args = place.source, case_args or {}
+def describe(candidate: Candidate, case_args: dict[str, list[Any]] | None = None) -> Problem:
+    source, case_args = candidate.source, case_args or {}
     precisions = case_args.get("precision", ["fp32"])
     if set(case_args) - {"precision"} or not all(each in tuple(PRECISIONS) for each in precisions):
         raise UsageError(f"A KernelBench problem takes only --case-arg precision={'|'.join(PRECISIONS)}.")

@@ -2,7 +2,7 @@
 
 import ast
 
-from grader.formats.native.spec import OF_INPUT, Output, Spec
+from grader.formats.native.spec import OF_INPUT, NativeSpec, Output
 from grader.formats.sources import parse_python
 
 _SOURCE = '''\
@@ -31,7 +31,7 @@ def {entry}({parameters}):
 '''
 
 
-def wrap_reference(spec: Spec, sources: dict[str, str]) -> str | None:
+def wrap_reference(spec: NativeSpec, sources: dict[str, str]) -> str | None:
     """None if the reference needs what a submission is not given, such as a case's parameters."""
     wanted = _reference_parameters(sources["problem.py"], spec.inputs)
     if wanted is None or any(isinstance(each.dtype, dict) for each in spec.outputs):

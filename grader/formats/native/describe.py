@@ -8,8 +8,8 @@ from pathlib import Path
 from grader.core.problem import Problem, digest_files
 from grader.errors import ProblemError
 from grader.formats.native.baseline import wrap_reference
-from grader.formats.native.spec import Spec, parse_spec
-from grader.formats.sources import Place, read_text
+from grader.formats.native.spec import NativeSpec, parse_spec
+from grader.formats.sources import Candidate, read_text
 
 FORMAT = "native"
 SPEC_FILE = "problem.toml"
@@ -20,8 +20,8 @@ MAX_BYTES = 1 << 30
 _NOT_BINDING = (SPEC_FILE, "template.py", SUBMISSIONS)
 
 
-def recognises(place: Place) -> bool:
-    return os.path.lexists(_folder(place.path) / SPEC_FILE)
+def recognises(candidate: Candidate) -> bool:
+    return os.path.lexists(_folder(candidate.path) / SPEC_FILE)
 
 
 def _folder(path: Path) -> Path:
@@ -29,9 +29,9 @@ def _folder(path: Path) -> Path:
     return path.parent if path.name in (SPEC_FILE, CODE_FILE) and os.path.isfile(path.with_name(SPEC_FILE)) else path
 
 
-def describe(place: Place) -> Problem:
+def describe(candidate: Candidate) -> Problem:
     """Raises `ProblemError`, naming the file at fault."""
-    folder = _folder(place.path).resolve()
+    folder = _folder(candidate.path).resolve()
     spec = read_spec(folder)
     read_text(folder / CODE_FILE)
     signature = f"def {spec.entry}({', '.join(spec.parameters)})"
@@ -58,7 +58,7 @@ def describe(place: Place) -> Problem:
     )
 
 
-def read_spec(folder: Path) -> Spec:
+def read_spec(folder: Path) -> NativeSpec:
     return parse_spec(read_text(folder / SPEC_FILE), str(folder / SPEC_FILE))
 
 
@@ -66,7 +66,7 @@ def _text_or(path: Path, default: str) -> str:
     return read_text(path) if os.path.isfile(path) else default
 
 
-def digest(folder: Path, spec: Spec) -> str:
+def digest(folder: Path, spec: NativeSpec) -> str:
     """Covers the binding keys of problem.toml, and every file that problem.py could depend on."""
     hashes = [(SPEC_FILE, spec.sha256.encode())]
     for name, path in _binding_files(folder):
@@ -110,7 +110,7 @@ def _binds(name: str, top: bool) -> bool:
     return not litter and not (top and name in _NOT_BINDING)
 
 
-def _baseline(folder: Path, spec: Spec) -> str | None:
+def _baseline(folder: Path, spec: NativeSpec) -> str | None:
     if spec.baseline is None:
         return wrap_reference(
             spec, {name: read_text(path) for name, path in _binding_files(folder) if name[-3:] == ".py"}

@@ -56,7 +56,7 @@ class Output:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Spec:
+class NativeSpec:
     name: str
     title: str
     entry: str
@@ -90,7 +90,7 @@ class Spec:
         return (*self.inputs, *(output.name for output in self.outputs if output.by_keyword))
 
 
-def parse_spec(text: str, file: str) -> Spec:
+def parse_spec(text: str, file: str) -> NativeSpec:
     """Raises `ProblemError`, naming `file` and the key."""
     data = parse_toml(text, file)
     version = data.get("version")
@@ -131,7 +131,7 @@ def parse_spec(text: str, file: str) -> Spec:
     fields["c_entry"] = read_c_entry(top, fields["entry"], inputs, {each.name: each.delivery for each in outputs})
     binding = [{key: data[key] for key in data if key not in _COSMETIC}, list(data["outputs"])]
     sha256 = hashlib.sha256(json.dumps(binding, sort_keys=True).encode()).hexdigest()
-    return Spec(inputs=inputs, outputs=outputs, sha256=sha256, **fields)
+    return NativeSpec(inputs=inputs, outputs=outputs, sha256=sha256, **fields)
 
 
 def _name(table: Table) -> str:

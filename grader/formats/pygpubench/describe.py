@@ -12,18 +12,18 @@ import orjson
 from grader.core.problem import Case, Problem
 from grader.errors import UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Place, Source
+from grader.formats.sources import Candidate, ProblemFile
 
 MODULE = "pygpubench_problem"
 MAX_CASES = 100
 
 
-def recognises(place: Place) -> bool:
-    return place.is_python and "generate_test_case" in place.source.names()
+def recognises(candidate: Candidate) -> bool:
+    return candidate.is_python and "generate_test_case" in candidate.source.names()
 
 
-def describe(place: Place, case_args: dict[str, list[Any]] | None = None, kernel: str | None = None) -> Problem:
-    source, case_args = place.source, case_args or {}
+def describe(candidate: Candidate, case_args: dict[str, list[Any]] | None = None, kernel: str | None = None) -> Problem:
+    source, case_args = candidate.source, case_args or {}
     if "seed" in case_args:
         raise UsageError("The grader chooses the seed of each call: leave out --case-arg seed.")
     if math.prod(map(len, case_args.values())) > MAX_CASES:
@@ -54,7 +54,7 @@ def describe(place: Place, case_args: dict[str, list[Any]] | None = None, kernel
     )
 
 
-def _written_arguments(source: Source, position: int, keyword: str, kind: type) -> Iterator[Any]:
+def _written_arguments(source: ProblemFile, position: int, keyword: str, kind: type) -> Iterator[Any]:
     """The literal values that the file passes to `do_bench_isolated` as one argument."""
     for node in ast.walk(source.tree):
         if isinstance(node, ast.Call) and sources.called_name(node) == "do_bench_isolated":

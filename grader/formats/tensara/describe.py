@@ -14,7 +14,7 @@ from grader.core.files import shipped_text
 from grader.core.problem import Limits, Problem
 from grader.errors import ProblemError, UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Place, Source
+from grader.formats.sources import Candidate, ProblemFile
 
 CODE_FILE, STATEMENT_FILE = "def.py", "problem.md"
 MODULE, STAND_IN = "tensara_problem", "problem"
@@ -28,18 +28,18 @@ class _Declared(msgspec.Struct):
     const: bool = False
 
 
-def recognises(place: Place) -> bool:
-    return os.path.isfile(_folder(place) / CODE_FILE)
+def recognises(candidate: Candidate) -> bool:
+    return os.path.isfile(_folder(candidate) / CODE_FILE)
 
 
-def _folder(place: Place) -> Path:
-    return (place.path.parent if place.path.name in (CODE_FILE, STATEMENT_FILE) else place.path).resolve()
+def _folder(candidate: Candidate) -> Path:
+    return (candidate.path.parent if candidate.path.name in (CODE_FILE, STATEMENT_FILE) else candidate.path).resolve()
 
 
-def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Problem:
+def describe(candidate: Candidate, case_args: dict[str, list[Any]] | None = None) -> Problem:
     if case_args and case_args != {"cases": ["sample"]}:
         raise UsageError("A Tensara problem takes only --case-arg cases=sample.")
-    folder = _folder(place)
+    folder = _folder(candidate)
     source = sources.read(folder / CODE_FILE)  # Its neighbours are solutions, one of them named torch.py.
     definition = _problem_class(source)
     parameters = _parameters(source, definition)
@@ -71,7 +71,7 @@ def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Pro
     )
 
 
-def _problem_class(source: Source) -> ast.ClassDef:
+def _problem_class(source: ProblemFile) -> ast.ClassDef:
     found = [
         node
         for node in source.tree.body
@@ -82,7 +82,7 @@ def _problem_class(source: Source) -> ast.ClassDef:
     return next((node for node in found if node.name == source.path.parent.name.replace("-", "_")), found[-1])
 
 
-def _parameters(source: Source, definition: ast.ClassDef) -> tuple[Parameter, ...]:
+def _parameters(source: ProblemFile, definition: ast.ClassDef) -> tuple[Parameter, ...]:
     for node in reversed(definition.body):
         match node:
             case ast.Assign(targets=[ast.Name("parameters")]) | ast.AnnAssign(target=ast.Name("parameters")):
@@ -115,7 +115,7 @@ def _statement(file: Path) -> tuple[str, str]:
     return name, f"# {name or file.parent.name}\n\n{body.strip()}\n"
 
 
-def _baseline(stand_in: str, source: Source, name: str) -> str:
+def _baseline(stand_in: str, source: ProblemFile, name: str) -> str:
     """One file that holds all that it needs, so that nothing of the problem has to be staged for other submissions."""
     return (
         f"{stand_in}\n\nimport sys\n\nsys.modules[{STAND_IN!r}] = sys.modules[__name__]\n"

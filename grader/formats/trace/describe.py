@@ -13,9 +13,9 @@ from grader.core.files import shipped_text
 from grader.core.problem import Case, Limits, Problem
 from grader.errors import ProblemError, UsageError
 from grader.formats import randomness, sources
-from grader.formats.sources import Place, Source
-from grader.formats.trace.files import Layout
-from grader.formats.trace.plan import Plan, make_plan
+from grader.formats.sources import Candidate, ProblemFile
+from grader.formats.trace.files import TraceFiles
+from grader.formats.trace.plan import CasePlan, make_plan
 from grader.formats.trace.schema import Definition, Tensor, Workload
 from grader.formats.trace.workloads import choose_workloads
 
@@ -26,12 +26,12 @@ _SECONDS_PER_CASE = 30.0
 _DRAWS = re.compile(r"rand|normal_?$|uniform|bernoulli|multinomial|poisson|exponential|sample|choice|shuffle|integers")
 
 
-def recognises(place: Place) -> bool:
-    return Layout.at(place.path) is not None
+def recognises(candidate: Candidate) -> bool:
+    return TraceFiles.at(candidate.path) is not None
 
 
-def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Problem:
-    layout = Layout.at(place.path)
+def describe(candidate: Candidate, case_args: dict[str, list[Any]] | None = None) -> Problem:
+    layout = TraceFiles.at(candidate.path)
     assert layout
     definition = layout.read_definition()
     if not layout.is_sol:
@@ -39,7 +39,7 @@ def describe(place: Place, case_args: dict[str, list[Any]] | None = None) -> Pro
     reference = _reference(layout, definition)
     find_blob = functools.cache(layout.find_blob)
     workloads: dict[str, Workload] = {}
-    plans: dict[str, Plan] = {}
+    plans: dict[str, CasePlan] = {}
     for number, (origin, workload) in enumerate(choose_workloads(layout, definition, case_args or {}).items()):
         name = "_".join([f"w{number}", *(f"{axis}{size}" for axis, size in workload.axes.items())])[:120]
         try:
@@ -87,9 +87,9 @@ def _refuse_special_evaluators(definition: Definition) -> None:
         raise UsageError(f"{definition.name} needs FlashInfer's {kind} evaluator, which the grader does not have.")
 
 
-def _reference(layout: Layout, definition: Definition) -> Source:
+def _reference(layout: TraceFiles, definition: Definition) -> ProblemFile:
     """Named as if the definition were a folder, so that a line number in a message is not taken for the JSON's."""
-    source = Source(Path(layout.definition, "reference.py"), definition.reference.replace("\r\n", "\n"))
+    source = ProblemFile(Path(layout.definition, "reference.py"), definition.reference.replace("\r\n", "\n"))
     for name in ("run", definition.custom_inputs_entrypoint):
         if name and name not in source.names():
             raise ProblemError(f"{layout.definition}: its reference does not define {name}.")
@@ -98,7 +98,7 @@ def _reference(layout: Layout, definition: Definition) -> Source:
     return source
 
 
-def _without_secrets(plans: dict[str, Plan], reference: Source) -> list[str]:
+def _without_secrets(plans: dict[str, CasePlan], reference: ProblemFile) -> list[str]:
     """Custom inputs count as public if nothing in the reference's source draws a random number."""
     calls = (sources.called_name(node) for node in ast.walk(reference.tree) if isinstance(node, ast.Call))
     draws = any(map(_DRAWS.search, calls))

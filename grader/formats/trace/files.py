@@ -32,14 +32,14 @@ class Blob(msgspec.Struct, frozen=True):
 
 
 @dataclass(frozen=True)
-class Layout:
+class TraceFiles:
     definition: Path
     root: Path
     """The problem's folder for SOL-ExecBench, and the folder that holds definitions/ for FlashInfer."""
     is_sol: bool
 
     @classmethod
-    def at(cls, path: Path) -> "Layout | None":
+    def at(cls, path: Path) -> "TraceFiles | None":
         path = Path(os.path.abspath(path))
         folder = path.parent if path.name in (DEFINITION, WORKLOADS) else path
         if os.path.isfile(folder / DEFINITION):

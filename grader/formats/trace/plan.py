@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from grader.formats.trace import axes, fills
 from grader.formats.trace.files import Blob
-from grader.formats.trace.schema import Definition, Input, Tensor, Tolerance, Workload
+from grader.formats.trace.schema import Definition, Tensor, Tolerance, Workload, WorkloadInput
 
 _NEEDS = {
     "scalar": "a value",
@@ -34,7 +34,7 @@ class Argument(Struct, frozen=True):
         return self.fill == "safetensors" or self.fill in fills.CONSTANT
 
 
-class Plan(Struct, frozen=True):
+class CasePlan(Struct, frozen=True):
     sizes: dict[str, int]
     inputs: list[Argument]
     outputs: list[Argument]
@@ -58,7 +58,7 @@ class Plan(Struct, frozen=True):
         return plain | {"sizes": sorted(self.sizes.items())}
 
 
-def make_plan(definition: Definition, workload: Workload, is_sol: bool, find_blob: Callable[[str], Blob]) -> Plan:
+def make_plan(definition: Definition, workload: Workload, is_sol: bool, find_blob: Callable[[str], Blob]) -> CasePlan:
     """Raises `ValueError`."""
     sizes = axes.resolve(definition, workload.axes)
 
@@ -67,21 +67,21 @@ def make_plan(definition: Definition, workload: Workload, is_sol: bool, find_blo
         return Argument(name, dtype, axes.shape_of(tensor, sizes), fill, **more)
 
     def planned(name: str, tensor: Tensor) -> Argument:
-        match given := workload.inputs.get(name, Input("random")):
-            case Input(type="scalar", value=value) if value is not None:
+        match given := workload.inputs.get(name, WorkloadInput("random")):
+            case WorkloadInput(type="scalar", value=value) if value is not None:
                 return argument(name, tensor, "scalar", value=value)
-            case Input(type="safetensors", path=str(path), tensor_key=str(key)):
+            case WorkloadInput(type="safetensors", path=str(path), tensor_key=str(key)):
                 return argument(name, tensor, "safetensors", blob=find_blob(path), tensor_key=key)
-            case Input(type="custom") if definition.custom_inputs_entrypoint:
+            case WorkloadInput(type="custom") if definition.custom_inputs_entrypoint:
                 return argument(name, tensor, "custom")
-            case Input(type="random") if is_sol and (shape := axes.shape_of(tensor, sizes)) is not None:
+            case WorkloadInput(type="random") if is_sol and (shape := axes.shape_of(tensor, sizes)) is not None:
                 sampled = (definition.op_type, name) == ("sampling", "probs")
                 return argument(name, tensor, "softmax" if sampled else fills.sol_fill(name, tensor, shape))
-            case Input(type="random"):
+            case WorkloadInput(type="random"):
                 return argument(name, tensor, "random")
         raise ValueError(f"the {given.type} input {name} needs {_NEEDS[given.type]}")
 
-    return Plan(
+    return CasePlan(
         sizes=sizes,
         inputs=[planned(name, tensor) for name, tensor in definition.inputs.items()],
         outputs=[

@@ -51,7 +51,7 @@ class Definition(Struct, frozen=True):
     custom_inputs_entrypoint: str | None = None
 
 
-class Input(Struct, frozen=True, omit_defaults=True):
+class WorkloadInput(Struct, frozen=True, omit_defaults=True):
     type: Literal["random", "scalar", "safetensors", "custom"]
     value: bool | int | float | None = None
     path: Name | None = None
@@ -77,7 +77,7 @@ class Tolerance(Struct, frozen=True):
 class Workload(Struct, frozen=True):
     uuid: Name
     axes: dict[Name, Size]
-    inputs: dict[Name, Input]
+    inputs: dict[Name, WorkloadInput]
     tolerance: Tolerance = field(default_factory=Tolerance)
 
 

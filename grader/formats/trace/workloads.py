@@ -9,14 +9,16 @@ from msgspec.structs import replace
 
 from grader.core.text import nearest
 from grader.errors import UsageError
-from grader.formats.trace.files import MAX_WORKLOADS, Layout
-from grader.formats.trace.schema import Definition, Input, Tolerance, Workload
+from grader.formats.trace.files import MAX_WORKLOADS, TraceFiles
+from grader.formats.trace.schema import Definition, Tolerance, Workload, WorkloadInput
 
 _TOLERANCES = {"atol": "max_atol", "rtol": "max_rtol", "required_matched_ratio": "required_matched_ratio"}
 _FLAG = "--case-arg"
 
 
-def choose_workloads(layout: Layout, definition: Definition, case_args: dict[str, list[Any]]) -> dict[str, Workload]:
+def choose_workloads(
+    layout: TraceFiles, definition: Definition, case_args: dict[str, list[Any]]
+) -> dict[str, Workload]:
     """By where each comes from, for messages."""
     variables = [name for name, axis in definition.axes.items() if axis.type == "var"]
     scalars = [name for name, tensor in definition.inputs.items() if tensor.shape is None]
@@ -53,7 +55,7 @@ def _made_up(
     """One workload for each combination of values. What is not chosen is as in the first workload of the files."""
     if math.prod(map(len, chosen.values())) > MAX_WORKLOADS:
         raise UsageError(f"The values of {_FLAG} combine into more than {MAX_WORKLOADS:,} cases.")
-    kind = Input("custom" if definition.custom_inputs_entrypoint else "random")
+    kind = WorkloadInput("custom" if definition.custom_inputs_entrypoint else "random")
     base = msgspec.to_builtins(first or Workload("none", {}, dict.fromkeys(definition.inputs, kind)))
     made = {}
     for values in itertools.product(*chosen.values()):

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from grader.core.problem import Problem
 from grader.errors import ProblemError
-from grader.formats.sources import Source
+from grader.formats.sources import ProblemFile
 from grader.tools.admission.findings import Finding
 
 
@@ -13,7 +13,7 @@ def judge_template(problem: Problem) -> Finding:
     if not (problem.template and problem.entry):
         return Finding("template", "skip", "The problem has no template, or names no entry.")
     try:
-        names = Source(Path("The template"), problem.template).names()
+        names = ProblemFile(Path("The template"), problem.template).names()
     except ProblemError as error:
         return Finding("template", "fail", f"{error} Contestants start from it, so mend it.")
     if problem.entry in names:

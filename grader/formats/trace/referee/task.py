@@ -9,7 +9,7 @@ import torch
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.formats.trace.describe import MODULE, SOL
-from grader.formats.trace.plan import Argument, Plan
+from grader.formats.trace.plan import Argument, CasePlan
 from grader.formats.trace.referee import inputs, tolerance
 from grader.formats.trace.schema import Tolerance
 from grader.referee.checking.compare import misfit
@@ -23,7 +23,7 @@ from grader.referee.task import Answer, Call, Task, poison
 class TraceTask(Task):
     def __init__(self, problem: Problem, device: torch.device) -> None:
         super().__init__(problem, device)
-        self._plans = msgspec.convert(problem.settings["plans"], dict[str, Plan])
+        self._plans = msgspec.convert(problem.settings["plans"], dict[str, CasePlan])
         if device.type == "cpu" and "triton" in problem.settings["sources"][f"{MODULE}.py"]:
             os.environ["TRITON_INTERPRET"] = "1"  # The only way to run a reference in Triton without a GPU.
         self._modules = HostedModules(problem.settings["sources"], problem.settings["origins"], device)
@@ -47,7 +47,7 @@ class TraceTask(Task):
         )
 
     def reference(self, call: Call) -> Answer:
-        plan: Plan = call.private
+        plan: CasePlan = call.private
         with self._modules.running():
             result = self._module.run(*private_copy(call.args[: len(plan.inputs)]))
         if isinstance(result, dict):
@@ -73,7 +73,7 @@ class TraceTask(Task):
     def compared(self, call: Call, answer: Answer) -> dict[str, Any]:
         return dict(zip((each.name for each in call.private.outputs), answer.returned, strict=True))
 
-    def _compare(self, plan: Plan, answer: Answer, expected: Answer, rule: Tolerance) -> Outcome:
+    def _compare(self, plan: CasePlan, answer: Answer, expected: Answer, rule: Tolerance) -> Outcome:
         names, is_sol = [each.name for each in plan.outputs], self.problem.format == SOL
         if not isinstance(answer.returned, tuple | list) or len(answer.returned) != len(names):
             return Outcome(f"The call must give one value for each output: {', '.join(names)}.")
@@ -96,7 +96,7 @@ class TraceTask(Task):
             self._constants = (case, made)
         return self._constants[1]
 
-    def _custom_inputs(self, plan: Plan, seed: Seed) -> dict[str, Any]:
+    def _custom_inputs(self, plan: CasePlan, seed: Seed) -> dict[str, Any]:
         if not (names := [each.name for each in plan.inputs if each.fill == "custom"]):
             return {}
         function = self.problem.settings["custom"]
