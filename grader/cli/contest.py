@@ -5,18 +5,22 @@ import shlex
 import sys
 import threading
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import click
 
-from grader.cli.contest_folder import folder_argument, open_contest, require_extra, say, who
+from grader.cli.contest_folder import folder_argument, pass_contest, require_extra, say, who
 from grader.cli.contest_people import COMMANDS
 from grader.cli.flags import key_option
 from grader.cli.output import json_option, print_json
 from grader.cli.queue import ahead_option, optional_queue_option, work
+from grader.contest import times
 from grader.core.options import Options
 from grader.core.text import count, one_line
 from grader.core.values import json_value
+
+if TYPE_CHECKING:
+    from grader.contest.store.database import Contest
 
 _device_option = click.option(
     "--device", metavar="auto|cuda:N|cpu", help="Default: this machine's, as the contest asks."
@@ -44,15 +48,13 @@ def new(folder: str) -> None:
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @json_option
-def status(folder: str, as_json: bool) -> None:
+def status(opened: "Contest", as_json: bool) -> None:
     """Show the problems, the queue and the workers."""
-    with open_contest(folder) as opened:
-        from grader.contest import times
-        from grader.contest.rules import overview
+    from grader.contest.rules import overview
 
-        seen = overview.overview(opened)
+    seen = overview.overview(opened)
     if as_json:
         print_json(json_value(seen))
         return
@@ -72,55 +74,51 @@ def status(folder: str, as_json: bool) -> None:
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @click.option("--undo", is_flag=True, help="Unfreeze it.")
-def freeze(folder: str, undo: bool) -> None:
+def freeze(opened: "Contest", undo: bool) -> None:
     """Keep later entries and the final off the public board."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import acts
+    from grader.contest.rules import acts
 
-        say((acts.unfreeze if undo else acts.freeze)(opened, who()))
+    say((acts.unfreeze if undo else acts.freeze)(opened, who()))
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @_device_option
-def check(folder: str, device: str | None) -> int:
+def check(opened: "Contest", device: str | None) -> int:
     """Run the admission tests of new problems, and open those that pass. Exits with 1 unless all are open then."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules.versions import admit_new
+    from grader.contest.rules.versions import admit_new
 
-        return 0 if admit_new(opened, opened.config.local_device(device), say) else 1
+    return 0 if admit_new(opened, opened.config.local_device(device), say) else 1
 
 
 @contest.command("open")
-@folder_argument
+@pass_contest
 @click.argument("problem")
 @click.option("--reason", required=True, help="For the log.")
 @_undo_final_option
-def open_anyway(folder: str, problem: str, reason: str, undo_final: bool) -> None:
+def open_anyway(opened: "Contest", problem: str, reason: str, undo_final: bool) -> None:
     """Open PROBLEM as it is now, without its admission tests. If it has entries, they are regraded."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import versions
+    from grader.contest.rules import versions
 
-        say(versions.open_anyway(opened, who(), problem, reason, undo_final=undo_final))
+    say(versions.open_anyway(opened, who(), problem, reason, undo_final=undo_final))
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @click.argument("problem")
 @_device_option
 @_undo_final_option
-def regrade(folder: str, problem: str, device: str | None, undo_final: bool) -> None:
+def regrade(opened: "Contest", problem: str, device: str | None, undo_final: bool) -> None:
     """Move everyone to PROBLEM as it is now, and grade its ranked entries again. Old records are kept."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import versions
+    from grader.contest.rules import versions
 
-        say(versions.regrade(opened, who(), problem, opened.config.local_device(device), say, undo_final=undo_final))
+    say(versions.regrade(opened, who(), problem, opened.config.local_device(device), say, undo_final=undo_final))
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @click.argument("problems", nargs=-1, metavar="[PROBLEM]...")
 @click.option("--top", type=click.IntRange(1), help="How many ranks take part. Default: 10.")
 @click.option("--rounds", type=click.IntRange(1), help="Gradings for each finalist. Default: 5.")
@@ -128,52 +126,47 @@ def regrade(folder: str, problem: str, device: str | None, undo_final: bool) -> 
 @click.option("--early", is_flag=True, help="Hold it although the contest has not closed.")
 @click.option("--wait", is_flag=True, help="Return only when it is over.")
 @click.option("--undo", is_flag=True, help="Go back to the entries' own scores.")
-def final(folder: str, problems: tuple[str, ...], wait: bool, undo: bool, **chosen: Any) -> None:
+def final(opened: "Contest", problems: tuple[str, ...], wait: bool, undo: bool, **chosen: Any) -> None:
     """Grade each leader's entry again, in turns on one card, and rank them by that. The server must be running."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import final as finals
+    from grader.contest.rules import final as finals
 
-        if undo:
-            say(finals.undo_final(opened, who(), problems))
-            return
-        say(finals.hold_final(opened, who(), problems, **{key: value for key, value in chosen.items() if value}))
-        if wait:
-            finals.wait_for_final(opened)
+    if undo:
+        say(finals.undo_final(opened, who(), problems))
+        return
+    say(finals.hold_final(opened, who(), problems, **{key: value for key, value in chosen.items() if value}))
+    if wait:
+        finals.wait_for_final(opened)
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @click.argument("out", metavar="OUT")
 @click.option("--provisional", is_flag=True, help="Export although gradings to come may change the standings.")
-def export(folder: str, out: str, provisional: bool) -> None:
+def export(opened: "Contest", out: str, provisional: bool) -> None:
     """Write the standings to the folder OUT, as CSV and a static site, with the records and the public key."""
-    with open_contest(folder) as opened:
-        from grader.contest.web import export as exporting
+    from grader.contest.web import export as exporting
 
-        say(exporting.export(opened, who(), Path(out), provisional=provisional))
+    say(exporting.export(opened, who(), Path(out), provisional=provisional))
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @click.argument("out", metavar="OUT")
-def backup(folder: str, out: str) -> None:
+def backup(opened: "Contest", out: str) -> None:
     """Copy the whole contest, with its private key, to the new folder OUT. To restore it, serve that folder."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules.backup import back_up
+    from grader.contest.rules.backup import back_up
 
-        say(back_up(opened, who(), Path(out)))
+    say(back_up(opened, who(), Path(out)))
 
 
 @contest.command()
-@folder_argument
+@pass_contest
 @json_option
-def log(folder: str, as_json: bool) -> None:
+def log(opened: "Contest", as_json: bool) -> None:
     """List what organisers have done, oldest first."""
-    with open_contest(folder) as opened:
-        from grader.contest import times
-        from grader.contest.rules import overview
+    from grader.contest.rules import overview
 
-        acts = overview.read_log(opened)[::-1]
+    acts = overview.read_log(opened)[::-1]
     if as_json:
         print_json({"log": [act | {"time": times.iso(act["time"])} for act in acts]})
         return

@@ -1,7 +1,9 @@
 """What the commands on a contest's folder share. The contest is imported late, so that --help needs no extra."""
 
 import contextlib
+import functools
 import getpass
+from collections.abc import Callable
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
@@ -16,8 +18,15 @@ if TYPE_CHECKING:
     from grader.contest.store.database import Contest
 
 _NEEDS = (
-    *("alembic", "dbos", "fastapi", "jinja2", "limits", "math_core", "mdit_py_plugins"),
-    *("python_multipart", "tomlkit", "uvicorn"),
+    "alembic",
+    "dbos",
+    "fastapi",
+    "limits",
+    "math_core",
+    "mdit_py_plugins",
+    "python_multipart",
+    "tomlkit",
+    "uvicorn",
 )
 
 folder_argument = click.argument("folder", metavar="DIR")
@@ -33,6 +42,18 @@ def open_contest(folder: str) -> "Contest":
     from grader.contest.store.database import Contest
 
     return Contest(folder)
+
+
+def pass_contest(command: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Gives a command the argument DIR, and calls it with that contest, opened."""
+
+    @folder_argument
+    @functools.wraps(command)
+    def opening(folder: str, **given: Any) -> int | None:
+        with open_contest(folder) as opened:
+            return command(opened, **given)
+
+    return opening
 
 
 def say(text: str) -> None:

@@ -1,46 +1,51 @@
 """The commands of `grade contest` that concern its users and their entries."""
 
+from typing import TYPE_CHECKING
+
 import click
 
-from grader.cli.contest_folder import folder_argument, open_contest, print_rows, say, who
+from grader.cli.contest_folder import pass_contest, print_rows, say, who
 from grader.cli.output import json_option
+from grader.contest import times
+from grader.core.files import check_replaceable, read_file, write_atomically
 from grader.core.text import count, duration, one_line
+from grader.core.uploads import as_upload
+
+if TYPE_CHECKING:
+    from grader.contest.store.database import Contest
 
 _user_option = click.option("--user", metavar="NAME")
 _entry_option = click.option("--entry", metavar="ID")
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @click.argument("name")
 @click.option("--organiser", is_flag=True, help="They see and may do everything, and are on no board.")
 @click.option("--replace", is_flag=True, help="End their earlier tokens and sessions.")
-def token(folder: str, name: str, organiser: bool, replace: bool) -> None:
+def token(opened: "Contest", name: str, organiser: bool, replace: bool) -> None:
     """Print a new token for NAME, who is added if they are new."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules.people import issue_token
+    from grader.contest.rules.people import issue_token
 
-        user, secret = issue_token(opened, who(), name, organiser=organiser, replace=replace)
+    user, secret = issue_token(opened, who(), name, organiser=organiser, replace=replace)
     if user.name != name:
         click.echo(f"This token is for the user {one_line(user.name)}.", err=True)
     click.echo(secret)
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @click.argument("file", metavar="CLASS.csv")
 @click.option("--column", metavar="TITLE", help="The column of names. Default: name, student, username or the like.")
 @click.option("--id-column", metavar="TITLE", help="The column of IDs. Default: ID, username, email or the like.")
 @click.option("--dry-run", is_flag=True, help="Change nothing, and print each student's name on the board instead.")
-def tokens(folder: str, file: str, column: str | None, id_column: str | None, dry_run: bool) -> None:
+def tokens(opened: "Contest", file: str, column: str | None, id_column: str | None, dry_run: bool) -> None:
     """Add each new student in a class list, and print the list again with everyone's token. It can be repeated."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules.enrolment import enrol
-        from grader.contest.rules.sheets import MAX_LIST_BYTES, read_class_list
-        from grader.core.files import read_file
+    from grader.contest.rules.enrolment import enrol
+    from grader.contest.rules.sheets import MAX_LIST_BYTES, read_class_list
 
-        listed = read_class_list(read_file(file, "class list", MAX_LIST_BYTES), file, column, id_column)
-        done = enrol(opened, who(), listed.students, dry_run=dry_run)
+    listed = read_class_list(read_file(file, "class list", MAX_LIST_BYTES), file, column, id_column)
+    done = enrol(opened, who(), listed.students, dry_run=dry_run)
     cells = [each.user.name if dry_run else each.token for each in done]
     click.echo(listed.with_column("user" if dry_run else "token", cells), nl=False)
     notes = {line: f"Skipped {what}." for line, what in listed.skipped.items()}
@@ -52,67 +57,61 @@ def tokens(folder: str, file: str, column: str | None, id_column: str | None, dr
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @click.argument("name")
-def revoke(folder: str, name: str) -> None:
+def revoke(opened: "Contest", name: str) -> None:
     """End all of NAME's tokens and sessions."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import people
+    from grader.contest.rules import people
 
-        say(people.revoke(opened, who(), name))
+    say(people.revoke(opened, who(), name))
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @click.argument("name")
 @click.argument("new_name")
-def rename(folder: str, name: str, new_name: str) -> None:
+def rename(opened: "Contest", name: str, new_name: str) -> None:
     """Give a user another name. Their tokens and entries stay theirs."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import people
+    from grader.contest.rules import people
 
-        say(people.rename(opened, who(), name, new_name))
+    say(people.rename(opened, who(), name, new_name))
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @click.argument("name")
 @click.option("--with-entries", is_flag=True, help="Go on although it takes their entries off the boards for good.")
-def remove(folder: str, name: str, with_entries: bool) -> None:
+def remove(opened: "Contest", name: str, with_entries: bool) -> None:
     """Remove a user, and free their name."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import people
+    from grader.contest.rules import people
 
-        say(people.remove(opened, who(), name, with_entries=with_entries))
+    say(people.remove(opened, who(), name, with_entries=with_entries))
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @json_option
-def users(folder: str, as_json: bool) -> None:
+def users(opened: "Contest", as_json: bool) -> None:
     """List the users."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules.overview import list_users
+    from grader.contest.rules.overview import list_users
 
-        print_rows(list_users(opened), "users", as_json)
+    print_rows(list_users(opened), "users", as_json)
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @_user_option
 @click.option("--problem", metavar="NAME")
 @click.option("--limit", type=click.IntRange(1, 10**9), default=50, show_default=True)
 @json_option
-def entries(folder: str, user: str | None, problem: str | None, limit: int, as_json: bool) -> None:
+def entries(opened: "Contest", user: str | None, problem: str | None, limit: int, as_json: bool) -> None:
     """List the newest entries."""
-    with open_contest(folder) as opened:
-        from grader.contest import times
-        from grader.contest.rules import people
-        from grader.contest.rules.entries import list_entries
+    from grader.contest.rules import people
+    from grader.contest.rules.entries import list_entries
 
-        with opened.reading() as connection:
-            owner = people.named(connection, user) if user else None
-        found = list_entries(opened, user=owner, problem=problem and opened.listed(problem).name, limit=limit)
+    with opened.reading() as connection:
+        owner = people.named(connection, user) if user else None
+    found = list_entries(opened, user=owner, problem=problem and opened.listed(problem).name, limit=limit)
     rows = [
         vars(each) | {"received": times.iso(each.received)}
         if as_json
@@ -128,19 +127,16 @@ def entries(folder: str, user: str | None, problem: str | None, limit: int, as_j
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @click.argument("entry", metavar="ID")
 @click.option("--out", metavar="FILE", help="Save the exact file, or a zip of the folder.")
-def source(folder: str, entry: str, out: str | None) -> None:
+def source(opened: "Contest", entry: str, out: str | None) -> None:
     """Show an entry's source."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import acts
-        from grader.core import uploads
-        from grader.core.files import check_replaceable, write_atomically
+    from grader.contest.rules import acts
 
-        submission = acts.read_source(opened, who(), entry)
+    submission = acts.read_source(opened, who(), entry)
     if out is not None:
-        data = uploads.as_upload(submission)[1]
+        data = as_upload(submission)[1]
         check_replaceable(out, "source", data.__eq__, "this entry's source")
         write_atomically(out, data, "source")
         return
@@ -150,39 +146,36 @@ def source(folder: str, entry: str, out: str | None) -> None:
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @click.argument("entry", metavar="ID")
-def cancel(folder: str, entry: str) -> None:
+def cancel(opened: "Contest", entry: str) -> None:
     """Withdraw an entry that has not finished. It then costs no quota."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import acts
+    from grader.contest.rules import acts
 
-        say(acts.cancel(opened, who(), entry))
+    say(acts.cancel(opened, who(), entry))
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @_user_option
 @_entry_option
 @click.option("--reason", required=True, help="The contestant will see it.")
-def disqualify(folder: str, user: str | None, entry: str | None, reason: str) -> None:
+def disqualify(opened: "Contest", user: str | None, entry: str | None, reason: str) -> None:
     """Take a user, or one entry and its copies, off the boards."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import acts
+    from grader.contest.rules import acts
 
-        say(acts.disqualify(opened, who(), reason, user=user, entry=entry))
+    say(acts.disqualify(opened, who(), reason, user=user, entry=entry))
 
 
 @click.command()
-@folder_argument
+@pass_contest
 @_user_option
 @_entry_option
-def reinstate(folder: str, user: str | None, entry: str | None) -> None:
+def reinstate(opened: "Contest", user: str | None, entry: str | None) -> None:
     """Undo a disqualification."""
-    with open_contest(folder) as opened:
-        from grader.contest.rules import acts
+    from grader.contest.rules import acts
 
-        say(acts.reinstate(opened, who(), user=user, entry=entry))
+    say(acts.reinstate(opened, who(), user=user, entry=entry))
 
 
 COMMANDS = (token, tokens, revoke, rename, remove, users, entries, source, cancel, disqualify, reinstate)

@@ -5,9 +5,9 @@ from typing import Any, get_args
 
 import click
 
+from grader.cli.commands import COMMANDS_BY_JOB, command_hint
 from grader.cli.flags import grading_flags, record_option
-from grader.cli.main import COMMANDS_BY_JOB, command_hint
-from grader.cli.output import check_outputs, json_option, print_json, result_json
+from grader.cli.output import check_outputs, json_option, print_result
 from grader.core.options import Mode, Options
 from grader.core.result import Result
 from grader.core.text import one_line, valid
@@ -97,14 +97,9 @@ def grade(
     if trace_lines is not None:
         lines.write_trace_lines(trace_lines, result, described, submission.source)
     written = {"trace": _write_trace(result, trace)} if options.mode == "profile" else {}
-    if as_json:
-        print_json({**result_json(result), **written})
-    else:
-        from grader.report.terminal import show_result
-
-        show_result(result, show_log=show_log)
-        if written.get("trace"):
-            click.echo(f"Trace, for Perfetto or chrome://tracing: {one_line(str(written['trace']))}")
+    print_result(result, as_json, show_log=show_log, **written)
+    if written.get("trace") and not as_json:
+        click.echo(f"Trace, for Perfetto or chrome://tracing: {one_line(str(written['trace']))}")
     return result.verdict.exit_code
 
 

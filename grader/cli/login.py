@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from grader.client.server import Server, logins_file, read_logins, save_login, server_address
+from grader.client.logins import logins_file, read_logins, save_login
 from grader.core.text import one_line
 from grader.errors import UsageError
 
@@ -16,6 +16,8 @@ from grader.errors import UsageError
 @click.option("--name", help="With --join: your name on the board.")
 def login(url: str, token: str | None, code: str | None, name: str | None) -> None:
     """Check your token with the contest at URL, and keep it for `grade submit --server URL`."""
+    from grader.client.server import Server, server_address
+
     address = server_address(url)
     if (code is None) != (name is None):
         raise UsageError("To sign up, give both --join CODE and --name NAME.")

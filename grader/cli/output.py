@@ -13,6 +13,8 @@ from grader.core.result import Result
 from grader.core.text import one_line, valid
 from grader.errors import UsageError
 
+UNFINISHED = 4
+"""The exit code for a job or an entry that has no result."""
 json_option = click.option("--json", "as_json", is_flag=True, help="Print one JSON object, and nothing else.")
 _MARKS = {
     "record": rb'"payloadType":\s*"application/vnd\.in-toto\+json"',
@@ -40,14 +42,19 @@ def print_failure(message: str, verdict: str | None, **more: Any) -> None:
     print_json({"verdict": verdict, "message": valid(message), "score_us": None, "record": None, "cases": [], **more})
 
 
-def print_unsaved(result: Result, why: str, *, as_json: bool) -> None:
-    """A grading is worth seeing even though its record could not be written."""
+def print_result(result: Result, as_json: bool, *, show_log: bool = False, **more: Any) -> None:
+    """`more` are further keys for the JSON object."""
     if as_json:
-        print_json(result_json(replace(result, notes=(*result.notes, valid(why)))))
+        print_json(result_json(result) | more)
     else:
         from grader.report.terminal import show_result
 
-        show_result(result)
+        show_result(result, show_log=show_log)
+
+
+def print_unsaved(result: Result, why: str, *, as_json: bool) -> None:
+    """A grading is worth seeing even though its record could not be written."""
+    print_result(replace(result, notes=(*result.notes, valid(why))) if as_json else result, as_json)
     click.echo(f"grade: {one_line(why)}", err=True)
 
 

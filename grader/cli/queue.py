@@ -23,7 +23,7 @@ from grader.cli.flags import (
     timeout_option,
     weak_isolation_option,
 )
-from grader.cli.output import check_outputs, json_option, print_failure, print_json, result_json
+from grader.cli.output import UNFINISHED, check_outputs, json_option, print_failure, print_json, result_json
 from grader.core.options import Options
 from grader.core.text import count, one_line, plain
 from grader.errors import Cancelled, GraderError, UsageError
@@ -32,8 +32,6 @@ if TYPE_CHECKING:
     from grader.queue import JobStatus
     from grader.queue.runner import Load
     from grader.queue.worker import Worker
-
-UNFINISHED = 4
 
 _queue = functools.partial(
     click.option,

@@ -8,8 +8,7 @@ from typing import Any
 import click
 import msgspec
 
-from grader.cli.output import check_outputs, print_failure, print_json, result_json
-from grader.cli.queue import UNFINISHED
+from grader.cli.output import UNFINISHED, check_outputs, print_failure, print_json, print_result
 from grader.client.server import Server
 from grader.core.result import Progress, Result
 from grader.core.submission import Submission
@@ -64,14 +63,9 @@ def show(url: str, entry: str, *, timeout: float, record: str | None, as_json: b
     if record is not None:
         write_record(record, server.record(entry))
     result = dataclasses.replace(result, record=record and os.path.abspath(record))
-    if as_json:
-        print_json(result_json(result) | about)
-    else:
-        from grader.report.terminal import show_result
-
-        show_result(result)
-        if result.replay_seed and not result.accepted:
-            click.echo(one_line(f"To get the problem for that, see {server.address}/entries/{entry}"))
+    print_result(result, as_json, **about)
+    if result.replay_seed and not result.accepted and not as_json:
+        click.echo(one_line(f"To get the problem for that, see {server.address}/entries/{entry}"))
     return int(result.verdict.exit_code)
 
 

@@ -15,7 +15,7 @@ from grader.formats.sources import Candidate
 class Format:
     title: str
     package: str
-    """Its module `describe` has `recognises(candidate)` and `describe(candidate, **options)`, and is imported on first need."""
+    """Its module `describe`, imported on first need, has `recognises(candidate)` and `describe(candidate, ...)`."""
     options: tuple[str, ...] = ()
     """Those of `FLAGS` that it takes."""
 

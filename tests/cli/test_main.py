@@ -6,7 +6,8 @@ import os
 import pytest
 
 import grader
-from grader.cli.main import COMMANDS, run
+from grader.cli.commands import COMMANDS
+from grader.cli.main import run
 from grader.errors import GraderError, ProblemError
 from grader.records.keys import generate_key
 from grader.records.record import sign_record

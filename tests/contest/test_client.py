@@ -10,7 +10,8 @@ import threading
 
 import pytest
 
-from grader.client.server import Server, logins_file
+from grader.client.logins import logins_file
+from grader.client.server import Server
 from grader.records.record import verify_record
 from tests.children import child_env
 from tests.contest.hall import CODE, until
@@ -120,7 +121,7 @@ def test_a_server_that_redirects_or_is_no_contest_gets_no_second_request(grade):
 def test_a_contestant_needs_neither_an_extra_nor_linux(hall, tmp_path):
     script = """if True:
         import sys
-        for name in ("dbos", "sqlalchemy", "alembic", "fastapi", "starlette", "uvicorn", "jinja2", "httpx", "torch"):
+        for name in ("dbos", "sqlalchemy", "alembic", "fastapi", "starlette", "uvicorn", "torch"):
             sys.modules[name] = None
         from grader.cli.main import run
         address, code = sys.argv[1:]
