@@ -11,6 +11,7 @@ from grader.board.pooling import ScoredAttempt, attempt_of, place_users
 from grader.core.eligibility import reasons_not_to_rank
 from grader.core.ranks import Measured
 from grader.core.result import ProblemInfo, Result
+from grader.core.text import count, interval
 
 
 @dataclass(frozen=True)
@@ -27,21 +28,28 @@ class Excluded:
     """Known only if the record verified."""
 
 
-@dataclass(frozen=True)
-class RecordRow:
+@dataclass(frozen=True, kw_only=True)
+class RankedRow:
+    """One user's line on a board."""
+
     rank: int
-    record: str
-    result: Result
-    """Of the middle attempt."""
+    user: str
     score: Measured
-    """The median of the user's attempts with these bytes."""
-    attempts: int
-    all_attempts: int
     too_close: bool
+    attempts: int
+    """With these bytes. The score is their median."""
+    all_attempts: int
+    result: Result
+    """Of the middle attempt, without its samples."""
 
     @property
-    def who(self) -> str:
-        return self.result.options.user or f"(no user) {self.result.submission.sha256[:8]}"
+    def interval(self) -> str:
+        return interval(self.score.low, self.score.high if self.score.high < math.inf else None, self.score.time)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordRow(RankedRow):
+    record: str
 
 
 @dataclass(frozen=True)
@@ -56,12 +64,33 @@ class Standings:
     cards: int
     """How many different cards the ranked scores are known to come from."""
 
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader must know of how these scores came about."""
+        said = []
+        if self.cards > 1:
+            said.append(f"These scores come from {self.cards} different cards, which can differ by a few percent.")
+        if self.clock_version > 1:
+            said.append(f"Timed by version {self.clock_version} of the clock.")
+        if self.checks_version > 1:
+            said.append(f"Judged by version {self.checks_version} of the checks.")
+        return said
+
 
 @dataclass(frozen=True)
 class Leaderboard:
     standings: tuple[Standings, ...]
     excluded: tuple[Excluded, ...]
     records: int
+
+    @property
+    def summary(self) -> str:
+        ranked = sum(len(standings.entries) for standings in self.standings)
+        beaten = self.records - ranked - len(self.excluded)
+        return (
+            f"{count(self.records, 'record')}: {ranked:,} ranked, {beaten:,} pooled or beaten by the same user, "
+            f"{len(self.excluded):,} excluded."
+        )
 
 
 def why_excluded(result: Result) -> str | None:
@@ -130,6 +159,7 @@ def _rank(attempts: list[ScoredAttempt[tuple[str, bytes]]]) -> Standings:
     entries = tuple(
         RecordRow(
             rank=place.rank,
+            user=place.best.middle.user or f"(no user) {place.best.middle.sha256[:8]}",
             record=place.best.middle.source[0],
             result=msgspec.msgpack.decode(place.best.middle.source[1], type=Result),
             score=place.best.score,

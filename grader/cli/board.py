@@ -21,7 +21,6 @@ def board(paths: tuple[str, ...], keys: tuple[str, ...], html: str | None, as_js
 
     A record that is forged or not rankable is listed as excluded, with the reason.
     """
-    from grader.board.page import render_page
     from grader.board.terminal import show_board
 
     keyring, records = load_keyring(keys), find_records(paths)
@@ -29,6 +28,8 @@ def board(paths: tuple[str, ...], keys: tuple[str, ...], html: str | None, as_js
         check_outputs({"page": html}, [*keys, *records])
     ranked = build_board(check_records(records, keyring))
     if html is not None:
+        from grader.board.page import render_page
+
         write_atomically(html, render_page(ranked), "page")
     if as_json:
         print_json(board_json(ranked))

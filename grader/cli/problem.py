@@ -18,7 +18,7 @@ from grader.errors import ProblemError, UsageError
 from grader.formats import table, templates
 from grader.formats.catalog import Catalog
 from grader.formats.find import installed_problems, load_problem, locate, missing_problems
-from grader.formats.native.starter import write_starter
+from grader.formats.starter import write_starter
 from grader.tools.admission.findings import Finding, Report
 
 _COLOURS = {"pass": "green", "warn": "yellow", "fail": "red", "skip": None}

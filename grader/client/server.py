@@ -1,5 +1,6 @@
 """A contestant's side of the API."""
 
+import json
 import os
 import re
 import time
@@ -50,7 +51,9 @@ class Server:
         return self._json("me", needs="user")
 
     def sign_up(self, name: str, code: str) -> str:
-        return str(self._json("users", needs="token", json={"name": name, "code": code})["token"])
+        body = json.dumps({"name": name, "code": code})  # httpx's own JSON fails on bytes that were not UTF-8.
+        answer = self._json("users", needs="token", content=body, headers={"Content-Type": "application/json"})
+        return str(answer["token"])
 
     def enter(self, submission: Submission, problem: str, mode: str) -> int:
         name, data = as_upload(submission)

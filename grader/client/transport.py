@@ -31,8 +31,8 @@ def send(address: str, path: str, token: str | None, limit: int, **body: Any) ->
     proxy = f"http://{proxy}" if proxy and "://" not in proxy else proxy
     try:
         with (
-            httpx.Client(verify=_system_trust(), proxy=proxy, trust_env=False, timeout=_TIMEOUT_SECONDS) as client,
-            client.stream("POST" if body else "GET", address + path, headers=headers, **body) as reply,
+            httpx.Client(headers=headers, verify=_system_trust(), proxy=proxy, trust_env=False) as client,
+            client.stream("POST" if body else "GET", address + path, timeout=_TIMEOUT_SECONDS, **body) as reply,
         ):
             return reply, next(reply.iter_raw(limit), b"")
     except (httpx.HTTPError, httpx.InvalidURL, ImportError, OSError, ValueError) as error:

@@ -68,7 +68,7 @@ def test_noise_buys_no_rank():
         entry("noisy", 120.0, None, 50, clock=restless),
     ]
     entries = board_of(*results).standings[0].entries
-    assert [(each.who, each.rank, each.too_close) for each in entries] == [
+    assert [(each.user, each.rank, each.too_close) for each in entries] == [
         ("steady", 1, True),
         ("noisy", 2, True),
         ("erratic", 3, False),

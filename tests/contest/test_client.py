@@ -1,5 +1,6 @@
 """`grade login`, and `submit` and `result` with --server."""
 
+import gzip
 import http.server
 import io
 import json
@@ -12,6 +13,7 @@ import pytest
 
 from grader.client.logins import logins_file
 from grader.client.server import Server
+from grader.client.transport import send
 from grader.records.record import verify_record
 from tests.children import child_env
 from tests.contest.hall import CODE, until
@@ -88,6 +90,8 @@ def test_bad_usage_gets_one_line(hall, grade, monkeypatch):
         ([*submit, "--no-wait"], "--no-wait needs --server"),
         (submit, "--server URL, or a queue"),
         (["result", "a b/é", "--server", hall.address], "nothing at this address"),
+        (["result", ".", "--server", hall.address], "no entry '.'"),
+        (["login", hall.address, "--join", CODE, "--name", "caf\udce9"], "name"),
         (["login", hall.address, "--token", "two words"], "not a token"),
         (["login", hall.address, "--join", CODE], "give both"),
         (["login", hall.address, "--join", CODE, "--name", "ADA"], "is taken"),
@@ -97,25 +101,54 @@ def test_bad_usage_gets_one_line(hall, grade, monkeypatch):
     assert hall.sql("SELECT count(*) FROM entries") == [(0,)]
 
 
-def test_a_server_that_redirects_or_is_no_contest_gets_no_second_request(grade):
-    seen = []
+@pytest.fixture
+def other():
+    """A server that is no contest. It gives each of its `answers` once, and notes the paths that it has `seen`."""
 
     class Other(http.server.BaseHTTPRequestHandler):
         def do_GET(self):
-            seen.append(self.path)
-            self.send_response(302 if len(seen) == 1 else 200)
-            self.send_header("Location", "/elsewhere")
+            server.seen.append(self.path)
+            status, headers, body = server.answers.pop(0)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
             self.end_headers()
+            self.wfile.write(body)
 
-    with http.server.HTTPServer(("127.0.0.1", 0), Other) as other:
-        threading.Thread(target=other.serve_forever, args=(0.02,), daemon=True).start()
-        answers = [grade("login", f"http://127.0.0.1:{other.server_port}", "--token", "kg_1") for _ in range(2)]
-        other.shutdown()
+        def log_message(self, *_):
+            pass
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Other) as server:
+        server.seen, server.address = [], f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_a_server_that_redirects_or_is_no_contest_gets_no_second_request(grade, other):
+    other.answers = [(status, {"Location": "/elsewhere"}, b"") for status in (302, 200)]
+    answers = [grade("login", other.address, "--token", "kg_1") for _ in range(2)]
     assert [(code, err.rpartition(str(other.server_port))[2]) for code, _, err in answers] == [
         (2, " has moved to /elsewhere.\n"),
         (3, " does not answer as a contest does.\n"),
     ]
-    assert seen == ["/api/v1/me"] * 2
+    assert other.seen == ["/api/v1/me"] * 2
+
+
+def test_a_reply_is_read_within_a_limit_and_never_unpacked(other):
+    packed = gzip.compress(bytes(10**6))
+    other.answers = [(200, {"Content-Encoding": "gzip"}, packed)] * 2
+    assert [send(other.address, "/", None, limit)[1] for limit in (10, 10**6)] == [packed[:10], packed]
+
+
+def test_a_proxy_is_used_unless_the_host_is_exempt_and_other_programs_settings_do_no_harm(other, monkeypatch):
+    other.answers = [(200, {}, b"")] * 2
+    monkeypatch.setenv("http_proxy", other.address.removeprefix("http://"))
+    monkeypatch.setenv("all_proxy", other.address.replace("http", "socks5"))
+    for exempt in ("fd00::/8", "fd00::/8,127.0.0.1"):
+        monkeypatch.setenv("no_proxy", exempt)
+        send(other.address, "/a", None, 10)
+    assert other.seen == [f"{other.address}/a", "/a"]
 
 
 def test_a_contestant_needs_neither_an_extra_nor_linux(hall, tmp_path):

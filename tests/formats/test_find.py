@@ -9,7 +9,7 @@ from grader.errors import ProblemError, UsageError
 from grader.formats.catalog import Catalog
 from grader.formats.find import BUNDLED, installed_paths, installed_problems, load_problem, missing_problems
 from grader.formats.gpumode.checkout import VARIABLE
-from grader.formats.native.starter import write_starter
+from grader.formats.starter import write_starter
 
 MODEL = "raise SystemExit(9)\nclass Model: pass\ndef get_inputs(): pass\ndef get_init_inputs(): pass\n"
 

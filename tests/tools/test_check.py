@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from grader.formats.native.starter import write_starter
+from grader.formats.starter import write_starter
 from grader.tools.admission.check import check_problem
 
 

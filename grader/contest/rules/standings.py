@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import sqlalchemy as sa
 
 from grader.board.pooling import Placing, ScoredAttempt, place_users
-from grader.board.ranking import TableKey
+from grader.board.ranking import RankedRow, TableKey
 from grader.contest.rules.gradings import Ranked, decode_ranked
 from grader.contest.store.config import Config
 from grader.contest.store.database import Contest
@@ -24,7 +24,6 @@ from grader.contest.store.tables import (
     site,
     users,
 )
-from grader.core.ranks import Measured
 from grader.core.result import Result
 from grader.errors import VerificationError
 from grader.records.record import open_record
@@ -35,14 +34,7 @@ _COUNTERS = sa.select(site.c.acts, site.c.results, site.c.frozen)
 
 
 @dataclass(frozen=True, kw_only=True)
-class LiveRow:
-    rank: int
-    user: str
-    score: Measured
-    too_close: bool
-    attempts: int
-    """With these bytes. The score is their median."""
-    all_attempts: int
+class LiveRow(RankedRow):
     final: bool
     """Whether the score is from the final."""
     table: TableKey
@@ -53,8 +45,6 @@ class LiveRow:
     gradings: dict[int, int]
     """Those of all the attempts that the score is the median of, each with its entry."""
     received: float
-    result: Result
-    """Of the middle attempt, without its samples."""
     speed_of_light: float | None
     """The mean over the scored cases that state their work."""
 

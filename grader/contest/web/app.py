@@ -7,12 +7,12 @@ from starlette.staticfiles import StaticFiles
 
 from grader.contest.web import accounts, api, organising, pages, popcorn
 from grader.contest.web.guard import Guard
-from grader.contest.web.rendering import STATIC
 from grader.contest.web.replies import json_reply
 from grader.contest.web.site import Site
 from grader.contest.web.statuses import explain
 from grader.contest.web.visits import Visit
 from grader.errors import GraderError
+from grader.report.pages.environment import STATIC
 from grader.version import __version__
 
 _FOR_PROGRAMS = ("/api/", "/leaderboards", "/gpus/", "/submission/", "/user/", "/auth/", "/admin/")

@@ -17,10 +17,11 @@ from grader.contest.rules.versions import open_version, versions
 from grader.contest.store.database import Contest, log_act
 from grader.contest.store.new_folder import new_folder
 from grader.contest.store.tables import entries, gradings, is_pending, records
-from grader.contest.web.rendering import STATIC, render
+from grader.contest.web.rendering import render
 from grader.core.text import count
 from grader.errors import UsageError, VerificationError
 from grader.records.keys import public_path
+from grader.report.pages.environment import STATIC
 
 _COLUMNS = (
     *("problem", "rank", "user", "score_us", "score_low_us", "score_high_us", "too_close_to_call"),

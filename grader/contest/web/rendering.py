@@ -1,11 +1,9 @@
-"""Fills the templates. Jinja escapes every value."""
+"""Fills the site's templates."""
 
 import hashlib
-import math
 from pathlib import Path
 from typing import Any
 
-import jinja2
 from markupsafe import Markup, escape
 
 from grader.contest import times
@@ -13,12 +11,11 @@ from grader.contest.rules.standings import LiveBoard, LiveRow
 from grader.contest.store.config import Listed
 from grader.contest.web.plot import lay_out
 from grader.contest.web.prose import prose
-from grader.core import text
+from grader.core.text import interval, plain
 from grader.formats import explanation
+from grader.report.pages.environment import make_environment
 from grader.report.profile import read_profile
-from grader.report.terminal import CASE_COLUMNS, case_row
 
-STATIC = Path(__file__).with_name("static")
 POLICY = (
     "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'"
@@ -56,27 +53,8 @@ def _moment(moment: float) -> Markup:
     return Markup('<time datetime="{}">{}</time>').format(times.iso(moment), times.readable(moment))
 
 
-def _interval(low: float | None, high: float | None, around: float | None) -> str:
-    return text.interval(low, None if high == math.inf else high, around)
-
-
-_environment = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).with_name("templates")),
-    autoescape=True,
-    auto_reload=False,
-    trim_blocks=True,
-    lstrip_blocks=True,
-    # Control characters and those that reorder text are spelt out, as in a terminal.
-    finalize=lambda value: text.plain(value) if type(value) is str else value,
-)
-_environment.filters.update(prose=prose, moment=_moment, duration=text.duration, count=text.count, utc=times.readable)
-_environment.filters.update(row_id=_row_id, exactly=escape, profile=read_profile)
-_environment.globals.update(
-    board_html=_board,
-    statement_html=_statement,
-    interval=_interval,
-    case_row=case_row,
-    CASE_COLUMNS=CASE_COLUMNS,
-    PAGE_ROWS=PAGE_ROWS,
-    POLICY=POLICY,
-)
+_environment = make_environment(Path(__file__).with_name("templates"), plain)
+_environment.filters.update(prose=prose, moment=_moment, utc=times.readable, row_id=_row_id)
+_environment.filters.update(exactly=escape, profile=read_profile)
+_environment.globals.update(board_html=_board, statement_html=_statement, interval=interval)
+_environment.globals.update(PAGE_ROWS=PAGE_ROWS, POLICY=POLICY)

@@ -6,7 +6,7 @@ import pytest
 from grader.errors import ProblemError
 from grader.formats.find import BUNDLED, load_problem
 from grader.formats.native.spec import parse_spec
-from grader.formats.native.starter import write_starter
+from grader.formats.starter import write_starter
 
 
 @pytest.fixture

@@ -6,7 +6,7 @@ import torch
 from grader.errors import ProblemError
 from grader.formats.find import load_problem
 from grader.formats.native.referee.task import NativeTask
-from grader.formats.native.starter import write_starter
+from grader.formats.starter import write_starter
 from grader.referee.seeds import Seed
 
 
