@@ -5,7 +5,7 @@ import re
 import unicodedata
 from pathlib import Path
 
-from grader.errors import UsageError
+from grader.core.new_folder import new_folder
 from grader.formats.find import BUNDLED
 from grader.formats.native.describe import SPEC_FILE
 from grader.formats.sources import read_text
@@ -17,9 +17,7 @@ def write_starter(folder: Path) -> None:
     """The problem takes its name from `folder`, which must be new or empty."""
     letters = unicodedata.normalize("NFKD", os.path.basename(os.path.abspath(folder))).encode("ascii", "ignore")
     name = re.sub(r"[^A-Za-z0-9_.-]+", "_", letters.decode()).lstrip(".-")[:64] or "problem"
-    try:
-        if os.path.lexists(folder) and not (folder.is_dir() and not any(folder.iterdir())):
-            raise UsageError(f"{folder} already exists, and is not an empty folder. Choose another place.")
+    with new_folder(folder, "problem"):
         for source in sorted(_STARTER.rglob("*")):
             if source.suffix in (".toml", ".py", ".md"):
                 text = read_text(source)
@@ -27,5 +25,3 @@ def write_starter(folder: Path) -> None:
                 target.parent.mkdir(parents=True, exist_ok=True)
                 named = text.replace('name = "axpy"', f'name = "{name}"') if source.name == SPEC_FILE else text
                 target.write_text(named, encoding="utf-8")
-    except OSError as error:
-        raise UsageError(f"Cannot write the problem to {folder}: {error.strerror}.") from None

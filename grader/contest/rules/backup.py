@@ -11,7 +11,7 @@ import tomlkit
 from grader.contest.rules.versions import with_state
 from grader.contest.store.config import CONFIG_FILE, QUEUE_FILE
 from grader.contest.store.database import DATABASE_FILE, Contest, log_act
-from grader.contest.store.new_folder import new_folder
+from grader.core.new_folder import new_folder
 from grader.errors import UsageError
 from grader.formats.contents import contents, copy_problem
 

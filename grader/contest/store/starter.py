@@ -8,7 +8,7 @@ import orjson
 
 from grader.contest.store.config import CONFIG_FILE, KEY_FILE
 from grader.contest.store.database import Contest
-from grader.contest.store.new_folder import new_folder
+from grader.core.new_folder import new_folder
 from grader.core.text import one_line
 from grader.formats.starter import write_starter
 from grader.records.keys import generate_key

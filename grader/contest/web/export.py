@@ -15,9 +15,9 @@ from grader.contest.rules.sheets import to_csv
 from grader.contest.rules.standings import LiveBoard, board_at, counted
 from grader.contest.rules.versions import open_version, versions
 from grader.contest.store.database import Contest, log_act
-from grader.contest.store.new_folder import new_folder
 from grader.contest.store.tables import entries, gradings, is_pending, records
 from grader.contest.web.rendering import render
+from grader.core.new_folder import new_folder
 from grader.core.text import count
 from grader.errors import UsageError, VerificationError
 from grader.records.keys import public_path
