@@ -32,3 +32,5 @@ def test_a_wheel_grades_from_any_folder(tmp_path):
     assert cheat["verdict"] == "build_error"
     assert "No module named 'grader.bundled.relu'" in cheat["message"]
     assert (site / "grader/referee/timing/kernels.cu").exists()
+    for name in ("board/templates/page.html", "report/pages/templates/ranks.html", "report/pages/static/site.css"):
+        assert (site / "grader" / name).exists()

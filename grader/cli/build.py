@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from grader.cli.flags import case_arg_option, memory_limit_option, timeout_option, weak_isolation_option
+from grader.cli.flags import case_arg_option, memory_limit_option, problem_option, timeout_option, weak_isolation_option
 from grader.cli.output import json_option, print_json
 from grader.core.options import Options
 from grader.core.text import valid
@@ -20,7 +20,7 @@ _USES_A_GPU = {"python": r"cuda_sources|\.cu\b|\.cuda\b", "mojo": r"DeviceContex
 
 @click.command(no_args_is_help=True)
 @click.argument("path", metavar="SUBMISSION")
-@click.option("--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead.")
+@problem_option
 @click.option(
     "--arch",
     metavar="sm_NN|cpu",

@@ -14,7 +14,7 @@ from grader.cli.contest_people import COMMANDS
 from grader.cli.flags import key_option
 from grader.cli.output import json_option, print_json
 from grader.cli.queue import ahead_option, optional_queue_option, work
-from grader.contest import times
+from grader.contest import rules, times
 from grader.core.options import Options
 from grader.core.text import count, one_line
 from grader.core.values import json_value
@@ -52,9 +52,7 @@ def new(folder: str) -> None:
 @json_option
 def status(opened: "Contest", as_json: bool) -> None:
     """Show the problems, the queue and the workers."""
-    from grader.contest.rules import overview
-
-    seen = overview.overview(opened)
+    seen = rules.overview.overview(opened)
     if as_json:
         print_json(json_value(seen))
         return
@@ -78,9 +76,7 @@ def status(opened: "Contest", as_json: bool) -> None:
 @click.option("--undo", is_flag=True, help="Unfreeze it.")
 def freeze(opened: "Contest", undo: bool) -> None:
     """Keep later entries and the final off the public board."""
-    from grader.contest.rules import acts
-
-    say((acts.unfreeze if undo else acts.freeze)(opened, who()))
+    say((rules.acts.unfreeze if undo else rules.acts.freeze)(opened, who()))
 
 
 @contest.command()
@@ -88,9 +84,7 @@ def freeze(opened: "Contest", undo: bool) -> None:
 @_device_option
 def check(opened: "Contest", device: str | None) -> int:
     """Run the admission tests of new problems, and open those that pass. Exits with 1 unless all are open then."""
-    from grader.contest.rules.versions import admit_new
-
-    return 0 if admit_new(opened, opened.config.local_device(device), say) else 1
+    return 0 if rules.versions.admit_new(opened, opened.config.local_device(device), say) else 1
 
 
 @contest.command("open")
@@ -100,9 +94,7 @@ def check(opened: "Contest", device: str | None) -> int:
 @_undo_final_option
 def open_anyway(opened: "Contest", problem: str, reason: str, undo_final: bool) -> None:
     """Open PROBLEM as it is now, without its admission tests. If it has entries, they are regraded."""
-    from grader.contest.rules import versions
-
-    say(versions.open_anyway(opened, who(), problem, reason, undo_final=undo_final))
+    say(rules.versions.open_anyway(opened, who(), problem, reason, undo_final=undo_final))
 
 
 @contest.command()
@@ -112,9 +104,8 @@ def open_anyway(opened: "Contest", problem: str, reason: str, undo_final: bool) 
 @_undo_final_option
 def regrade(opened: "Contest", problem: str, device: str | None, undo_final: bool) -> None:
     """Move everyone to PROBLEM as it is now, and grade its ranked entries again. Old records are kept."""
-    from grader.contest.rules import versions
-
-    say(versions.regrade(opened, who(), problem, opened.config.local_device(device), say, undo_final=undo_final))
+    device = opened.config.local_device(device)
+    say(rules.versions.regrade(opened, who(), problem, device, say, undo_final=undo_final))
 
 
 @contest.command()
@@ -128,14 +119,12 @@ def regrade(opened: "Contest", problem: str, device: str | None, undo_final: boo
 @click.option("--undo", is_flag=True, help="Go back to the entries' own scores.")
 def final(opened: "Contest", problems: tuple[str, ...], wait: bool, undo: bool, **chosen: Any) -> None:
     """Grade each leader's entry again, in turns on one card, and rank them by that. The server must be running."""
-    from grader.contest.rules import final as finals
-
     if undo:
-        say(finals.undo_final(opened, who(), problems))
+        say(rules.final.undo_final(opened, who(), problems))
         return
-    say(finals.hold_final(opened, who(), problems, **{key: value for key, value in chosen.items() if value}))
+    say(rules.final.hold_final(opened, who(), problems, **{key: value for key, value in chosen.items() if value}))
     if wait:
-        finals.wait_for_final(opened)
+        rules.final.wait_for_final(opened)
 
 
 @contest.command()
@@ -154,9 +143,7 @@ def export(opened: "Contest", out: str, provisional: bool) -> None:
 @click.argument("out", metavar="OUT")
 def backup(opened: "Contest", out: str) -> None:
     """Copy the whole contest, with its private key, to the new folder OUT. To restore it, serve that folder."""
-    from grader.contest.rules.backup import back_up
-
-    say(back_up(opened, who(), Path(out)))
+    say(rules.backup.back_up(opened, who(), Path(out)))
 
 
 @contest.command()
@@ -164,9 +151,7 @@ def backup(opened: "Contest", out: str) -> None:
 @json_option
 def log(opened: "Contest", as_json: bool) -> None:
     """List what organisers have done, oldest first."""
-    from grader.contest.rules import overview
-
-    acts = overview.read_log(opened)[::-1]
+    acts = rules.overview.read_log(opened)[::-1]
     if as_json:
         print_json({"log": [act | {"time": times.iso(act["time"])} for act in acts]})
         return

@@ -17,23 +17,13 @@ from grader.errors import UsageError
 if TYPE_CHECKING:
     from grader.contest.store.database import Contest
 
-_NEEDS = (
-    "alembic",
-    "dbos",
-    "fastapi",
-    "limits",
-    "math_core",
-    "mdit_py_plugins",
-    "python_multipart",
-    "tomlkit",
-    "uvicorn",
-)
+_NEEDS = "alembic dbos fastapi limits math_core mdit_py_plugins python_multipart tomlkit uvicorn"
 
 folder_argument = click.argument("folder", metavar="DIR")
 
 
 def require_extra() -> None:
-    if not all(map(find_spec, _NEEDS)):
+    if not all(map(find_spec, _NEEDS.split())):
         raise UsageError("A contest needs the grader's serve extra. In a clone of it, run: pip install '.[serve]'")
 
 

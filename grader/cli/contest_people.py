@@ -6,7 +6,7 @@ import click
 
 from grader.cli.contest_folder import pass_contest, print_rows, say, who
 from grader.cli.output import json_option
-from grader.contest import times
+from grader.contest import rules, times
 from grader.core.files import check_replaceable, read_file, write_atomically
 from grader.core.text import count, duration, one_line
 from grader.core.uploads import as_upload
@@ -25,9 +25,7 @@ _entry_option = click.option("--entry", metavar="ID")
 @click.option("--replace", is_flag=True, help="End their earlier tokens and sessions.")
 def token(opened: "Contest", name: str, organiser: bool, replace: bool) -> None:
     """Print a new token for NAME, who is added if they are new."""
-    from grader.contest.rules.people import issue_token
-
-    user, secret = issue_token(opened, who(), name, organiser=organiser, replace=replace)
+    user, secret = rules.people.issue_token(opened, who(), name, organiser=organiser, replace=replace)
     if user.name != name:
         click.echo(f"This token is for the user {one_line(user.name)}.", err=True)
     click.echo(secret)
@@ -41,11 +39,9 @@ def token(opened: "Contest", name: str, organiser: bool, replace: bool) -> None:
 @click.option("--dry-run", is_flag=True, help="Change nothing, and print each student's name on the board instead.")
 def tokens(opened: "Contest", file: str, column: str | None, id_column: str | None, dry_run: bool) -> None:
     """Add each new student in a class list, and print the list again with everyone's token. It can be repeated."""
-    from grader.contest.rules.enrolment import enrol
-    from grader.contest.rules.sheets import MAX_LIST_BYTES, read_class_list
-
-    listed = read_class_list(read_file(file, "class list", MAX_LIST_BYTES), file, column, id_column)
-    done = enrol(opened, who(), listed.students, dry_run=dry_run)
+    data = read_file(file, "class list", rules.sheets.MAX_LIST_BYTES)
+    listed = rules.sheets.read_class_list(data, file, column, id_column)
+    done = rules.enrolment.enrol(opened, who(), listed.students, dry_run=dry_run)
     cells = [each.user.name if dry_run else each.token for each in done]
     click.echo(listed.with_column("user" if dry_run else "token", cells), nl=False)
     notes = {line: f"Skipped {what}." for line, what in listed.skipped.items()}
@@ -61,9 +57,7 @@ def tokens(opened: "Contest", file: str, column: str | None, id_column: str | No
 @click.argument("name")
 def revoke(opened: "Contest", name: str) -> None:
     """End all of NAME's tokens and sessions."""
-    from grader.contest.rules import people
-
-    say(people.revoke(opened, who(), name))
+    say(rules.people.revoke(opened, who(), name))
 
 
 @click.command()
@@ -72,9 +66,7 @@ def revoke(opened: "Contest", name: str) -> None:
 @click.argument("new_name")
 def rename(opened: "Contest", name: str, new_name: str) -> None:
     """Give a user another name. Their tokens and entries stay theirs."""
-    from grader.contest.rules import people
-
-    say(people.rename(opened, who(), name, new_name))
+    say(rules.people.rename(opened, who(), name, new_name))
 
 
 @click.command()
@@ -83,9 +75,7 @@ def rename(opened: "Contest", name: str, new_name: str) -> None:
 @click.option("--with-entries", is_flag=True, help="Go on although it takes their entries off the boards for good.")
 def remove(opened: "Contest", name: str, with_entries: bool) -> None:
     """Remove a user, and free their name."""
-    from grader.contest.rules import people
-
-    say(people.remove(opened, who(), name, with_entries=with_entries))
+    say(rules.people.remove(opened, who(), name, with_entries=with_entries))
 
 
 @click.command()
@@ -93,9 +83,7 @@ def remove(opened: "Contest", name: str, with_entries: bool) -> None:
 @json_option
 def users(opened: "Contest", as_json: bool) -> None:
     """List the users."""
-    from grader.contest.rules.overview import list_users
-
-    print_rows(list_users(opened), "users", as_json)
+    print_rows(rules.overview.list_users(opened), "users", as_json)
 
 
 @click.command()
@@ -106,12 +94,9 @@ def users(opened: "Contest", as_json: bool) -> None:
 @json_option
 def entries(opened: "Contest", user: str | None, problem: str | None, limit: int, as_json: bool) -> None:
     """List the newest entries."""
-    from grader.contest.rules import people
-    from grader.contest.rules.entries import list_entries
-
     with opened.reading() as connection:
-        owner = people.named(connection, user) if user else None
-    found = list_entries(opened, user=owner, problem=problem and opened.listed(problem).name, limit=limit)
+        owner = rules.people.named(connection, user) if user else None
+    found = rules.entries.list_entries(opened, user=owner, problem=problem and opened.listed(problem).name, limit=limit)
     rows = [
         vars(each) | {"received": times.iso(each.received)}
         if as_json
@@ -132,9 +117,7 @@ def entries(opened: "Contest", user: str | None, problem: str | None, limit: int
 @click.option("--out", metavar="FILE", help="Save the exact file, or a zip of the folder.")
 def source(opened: "Contest", entry: str, out: str | None) -> None:
     """Show an entry's source."""
-    from grader.contest.rules import acts
-
-    submission = acts.read_source(opened, who(), entry)
+    submission = rules.acts.read_source(opened, who(), entry)
     if out is not None:
         data = as_upload(submission)[1]
         check_replaceable(out, "source", data.__eq__, "this entry's source")
@@ -150,9 +133,7 @@ def source(opened: "Contest", entry: str, out: str | None) -> None:
 @click.argument("entry", metavar="ID")
 def cancel(opened: "Contest", entry: str) -> None:
     """Withdraw an entry that has not finished. It then costs no quota."""
-    from grader.contest.rules import acts
-
-    say(acts.cancel(opened, who(), entry))
+    say(rules.acts.cancel(opened, who(), entry))
 
 
 @click.command()
@@ -162,9 +143,7 @@ def cancel(opened: "Contest", entry: str) -> None:
 @click.option("--reason", required=True, help="The contestant will see it.")
 def disqualify(opened: "Contest", user: str | None, entry: str | None, reason: str) -> None:
     """Take a user, or one entry and its copies, off the boards."""
-    from grader.contest.rules import acts
-
-    say(acts.disqualify(opened, who(), reason, user=user, entry=entry))
+    say(rules.acts.disqualify(opened, who(), reason, user=user, entry=entry))
 
 
 @click.command()
@@ -173,9 +152,7 @@ def disqualify(opened: "Contest", user: str | None, entry: str | None, reason: s
 @_entry_option
 def reinstate(opened: "Contest", user: str | None, entry: str | None) -> None:
     """Undo a disqualification."""
-    from grader.contest.rules import acts
-
-    say(acts.reinstate(opened, who(), user=user, entry=entry))
+    say(rules.acts.reinstate(opened, who(), user=user, entry=entry))
 
 
 COMMANDS = (token, tokens, revoke, rename, remove, users, entries, source, cancel, disqualify, reinstate)

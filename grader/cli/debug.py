@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from grader.cli.flags import case_arg_option, checks_option, device_option
+from grader.cli.flags import case_arg_option, checks_option, device_option, kernel_option, problem_option
 from grader.cli.output import check_outputs
 from grader.core.options import Options
 from grader.core.text import plain
@@ -15,7 +15,7 @@ _UNCONFINED = "This run is unconfined: no sandbox, limit, clock or record. Use i
 
 @click.command(no_args_is_help=True)
 @click.argument("path", metavar="SUBMISSION")
-@click.option("--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead.")
+@problem_option
 @click.option("--case", "cases", multiple=True, metavar="GLOB", help="Run the first case that matches.")
 @click.option("--seed", metavar="N", help="Draw the inputs of a failed grading. Name its case too.")
 @click.option("--save", metavar="FILE", help="Write the inputs and the expected answer, for torch.load.")
@@ -25,7 +25,7 @@ _UNCONFINED = "This run is unconfined: no sandbox, limit, clock or record. Use i
 @checks_option
 @device_option
 @case_arg_option
-@click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem.")
+@kernel_option
 def debug(
     path: str,
     problem: str | None,

@@ -42,8 +42,12 @@ checks_option = click.option(
     default="strict",
     help="home is the format's own rule alone. Not rankable.",
 )
+problem_option = click.option(
+    "--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead."
+)
+kernel_option = click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem.")
 _FLAGS = (
-    click.option("--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead."),
+    problem_option,
     device_option,
     case_option,
     checks_option,
@@ -67,7 +71,7 @@ _FLAGS = (
     weak_isolation_option,
     click.option("--no-compile-cache", "compile_cache", is_flag=True, callback=_negate, help="Compile afresh."),
     case_arg_option,
-    click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem."),
+    kernel_option,
 )
 
 

@@ -2,6 +2,8 @@ import hashlib
 import json
 import multiprocessing
 import os
+import subprocess
+import sys
 from dataclasses import replace
 from html.parser import HTMLParser
 from unittest.mock import Mock
@@ -17,6 +19,7 @@ from grader.core.problem import Limits
 from grader.core.result import Clock, Host, Isolation, SubmissionInfo
 from grader.records.keys import generate_key, load_keyring
 from grader.records.record import sign_record, verify_record
+from tests.children import child_env
 from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
 
 
@@ -190,6 +193,18 @@ def test_the_command_ranks_what_trusted_keys_signed_and_lists_the_rest(tmp_path,
     assert "6 records: 2 ranked, 0 pooled or beaten by the same user, 4 excluded." in text
     assert not set(CONTROLS) & set(text)
     assert run([*command, "--html", "records/ada.json"]) == run([*command, "absent"]) == 2
+
+
+def test_the_page_needs_no_extra(tmp_path):
+    (tmp_path / "a.json").write_bytes(sign_record(make_result(), generate_key(tmp_path / "key")))
+    script = """if True:
+        import sys
+        sys.modules.update(dict.fromkeys(["sqlalchemy", "fastapi", "mdit_py_plugins", "math_core", "torch"]))
+        from grader.cli.main import run
+        sys.exit(run(["board", "a.json", "--key", "key.pub", "--html", "a.html"]))
+    """
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=child_env(), check=True)
+    assert "ada" in Page((tmp_path / "a.html").read_bytes()).text
 
 
 @pytest.mark.parametrize("shared_memory", [True, False])

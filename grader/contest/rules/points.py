@@ -7,14 +7,14 @@ from grader.contest.rules.standings import LiveBoard
 
 
 @dataclass(frozen=True)
-class Total:
+class OverallEntry:  # The API sends it as it is.
     rank: int
     user: str
     points: float
     by_problem: dict[str, float]
 
 
-def overall(boards: Mapping[str, LiveBoard]) -> list[Total]:
+def overall(boards: Mapping[str, LiveBoard]) -> list[OverallEntry]:
     """Each problem gives 100 points times the best score over the user's, and never more than a better rank got."""
     points: dict[str, dict[str, float]] = {}
     for name, board in boards.items():
@@ -27,8 +27,8 @@ def overall(boards: Mapping[str, LiveBoard]) -> list[Total]:
             above[table] = row.rank, most if row.rank == rank else min(most, earned)
             own = points.setdefault(row.user, {})
             own[name] = max(own.get(name, 0.0), round(above[table][1], 2))
-    totals: list[Total] = []
+    totals: list[OverallEntry] = []
     for negated, user in sorted((-round(sum(own.values()), 2), user) for user, own in points.items()):
         rank = totals[-1].rank if totals and totals[-1].points == -negated else len(totals) + 1
-        totals.append(Total(rank, user, -negated, points[user]))
+        totals.append(OverallEntry(rank, user, -negated, points[user]))
     return totals

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from grader.contest.rules.points import OverallEntry
 from grader.core.result import Progress
 
 
@@ -106,14 +107,6 @@ class ProblemBoard:
     problem: str
     frozen: str | None
     entries: list[BoardEntry]
-
-
-@dataclass(frozen=True, kw_only=True)
-class OverallEntry:
-    rank: int
-    user: str
-    points: float
-    by_problem: dict[str, float]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from grader.contest.refusals import Forbidden, NotSignedIn, TooMany
 from grader.contest.rules import entries, people
 from grader.contest.rules.entries import ContestEntry, Mode
 from grader.contest.rules.people import User
-from grader.contest.rules.points import Total, overall
+from grader.contest.rules.points import OverallEntry, overall
 from grader.contest.rules.standings import LiveBoard, LiveBoards
 from grader.contest.store.database import Contest, log_act
 from grader.contest.web.editor import runs_on
@@ -49,7 +49,7 @@ class Site:
         self.chore: str | None = None
         """What is being done in the background for an organiser."""
         self._limiter = limits.strategies.MovingWindowRateLimiter(limits.storage.MemoryStorage())
-        self._overall: dict[bool, tuple[dict[str, LiveBoard], list[Total]]] = {}
+        self._overall: dict[bool, tuple[dict[str, LiveBoard], list[OverallEntry]]] = {}
         self._readers_turn = asyncio.Lock()
         self._one_chore = threading.Lock()
 
@@ -64,7 +64,8 @@ class Site:
 
     def sign_up(self, request: Request, name: str, code: str, attempt: str | None = None) -> tuple[User, str]:
         with self._guessing(request):
-            self._count(SIGN_UPS, "sign-ups", request)
+            if not self._limiter.hit(SIGN_UPS, "sign-ups", _address(request)):
+                raise self._too_many(SIGN_UPS, "sign-ups", request)
             return people.sign_up(self.contest, name, code, attempt)
 
     def enter(
@@ -101,7 +102,7 @@ class Site:
     async def visible_boards(self, user: User | None) -> dict[str, LiveBoard]:
         return await self.boards_of(entries.visible_problems(self.contest, user), user)
 
-    def overall(self, boards: dict[str, LiveBoard], user: User | None) -> list[Total]:
+    def overall(self, boards: dict[str, LiveBoard], user: User | None) -> list[OverallEntry]:
         known, totals = self._overall.get(organiser := bool(user and user.organiser), ({}, []))
         if known != boards:
             self._overall[organiser] = boards, (totals := overall(boards))
@@ -141,10 +142,6 @@ class Site:
         except (NotSignedIn, Forbidden):
             self._limiter.hit(FAILURES, "failed attempts", _address(request))
             raise
-
-    def _count(self, limit: limits.RateLimitItem, what: str, request: Request) -> None:
-        if not self._limiter.hit(limit, what, _address(request)):
-            raise self._too_many(limit, what, request)
 
     def _too_many(self, limit: limits.RateLimitItem, what: str, request: Request) -> TooMany:
         seconds = self._limiter.get_window_stats(limit, what, _address(request)).reset_time - time.time()
