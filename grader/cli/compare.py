@@ -17,7 +17,7 @@ from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.submission import Submission
 from grader.core.text import one_line, valid
-from grader.report.comparison import Comparison, Entrant, compare_results, comparison_csv, comparison_json
+from grader.report.comparison import Comparison, Contender, compare_results, comparison_csv, comparison_json
 from grader.report.plot import draw_plot, plot_format
 from grader.report.progress import progress_bar
 
@@ -96,10 +96,10 @@ def _grade_all(submissions: dict[str, Submission], problem: Problem, options: Op
     if problem.baseline is not None:
         jobs.append((REFERENCE, Submission.from_source(problem.baseline, REFERENCE), replace(options, user=None)))
     problem = replace(problem, reports_speedup=False)  # the reference is timed once, not again for each submission
-    entrants = []
+    contenders = []
     with Grader(key=key) as grader:
         for label, submission, chosen in jobs:
             with progress_bar(f"{label}:") as on_progress:
                 result = grader.grade(submission, problem, chosen, on_progress=on_progress)
-            entrants.append(Entrant(label, result, reference=label == REFERENCE))
-    return compare_results(entrants)
+            contenders.append(Contender(label, result, reference=label == REFERENCE))
+    return compare_results(contenders)

@@ -15,7 +15,7 @@ _CSV_COLUMNS = ("case", "submission", "verdict", "time_us", "low_us", "high_us",
 
 
 @dataclass(frozen=True)
-class Entrant:
+class Contender:
     label: str
     result: Result
     reference: bool = False
@@ -38,16 +38,16 @@ class ComparedTime:
 
 @dataclass(frozen=True, kw_only=True)
 class Comparison:
-    entrants: tuple[Entrant, ...]
+    contenders: tuple[Contender, ...]
     baseline: str | None
     """The reference or, failing that, the first accepted submission."""
     cases: dict[str, tuple[ComparedTime, ...]]
-    """Accepted entrants only, fastest first."""
+    """Accepted contenders only, fastest first."""
     scores: tuple[ComparedTime, ...]
 
     @property
-    def refused(self) -> list[Entrant]:
-        return [entrant for entrant in self.entrants if not entrant.result.accepted]
+    def refused(self) -> list[Contender]:
+        return [contender for contender in self.contenders if not contender.result.accepted]
 
     @property
     def exit_code(self) -> int:
@@ -55,22 +55,22 @@ class Comparison:
         return max((3 if each.reference else each.result.verdict.exit_code for each in self.refused), default=0)
 
 
-def compare_results(entrants: Sequence[Entrant]) -> Comparison:
-    accepted = [entrant for entrant in entrants if entrant.result.accepted]
+def compare_results(contenders: Sequence[Contender]) -> Comparison:
+    accepted = [contender for contender in contenders if contender.result.accepted]
     baseline = next((each.label for each in sorted(accepted, key=lambda each: not each.reference)), None)
-    clocks = {entrant.label: entrant.result.clock for entrant in accepted}
+    clocks = {contender.label: contender.result.clock for contender in accepted}
     cases: dict[str, list[ComparedTime]] = {}
     scores: list[ComparedTime] = []
-    for entrant in accepted:
-        result = entrant.result
+    for contender in accepted:
+        result = contender.result
         for case in result.cases:
-            if row := _row(entrant, case):
+            if row := _row(contender, case):
                 cases.setdefault(case.name, []).append(row)
         bounds: dict[str, Any] = {"low_us": result.score_low_us, "high_us": result.score_high_us}
-        if row := _row(entrant, CaseResult(name="", verdict=Verdict.ACCEPTED, time_us=result.score_us, **bounds)):
+        if row := _row(contender, CaseResult(name="", verdict=Verdict.ACCEPTED, time_us=result.score_us, **bounds)):
             scores.append(row)
     return Comparison(
-        entrants=tuple(entrants),
+        contenders=tuple(contenders),
         baseline=baseline,
         cases={name: _against_each_other(rows, baseline, clocks) for name, rows in cases.items()},
         scores=_against_each_other(scores, baseline, clocks),
@@ -78,18 +78,18 @@ def compare_results(entrants: Sequence[Entrant]) -> Comparison:
 
 
 def comparison_json(comparison: Comparison) -> dict[str, Any]:
-    first = comparison.entrants[0].result
+    first = comparison.contenders[0].result
     return {
         "problem": asdict(first.problem),
         "device": first.host.device,
         "baseline": comparison.baseline,
         "submissions": [
             {
-                "name": entrant.label,
-                "reference": entrant.reference,
-                **{key: getattr(entrant.result, key) for key in ("verdict", "message", "score_us", "record")},
+                "name": contender.label,
+                "reference": contender.reference,
+                **{key: getattr(contender.result, key) for key in ("verdict", "message", "score_us", "record")},
             }
-            for entrant in comparison.entrants
+            for contender in comparison.contenders
         ],
         "cases": [{"name": name, "times": list(map(asdict, rows))} for name, rows in comparison.cases.items()],
         "scores": list(map(asdict, comparison.scores)),
@@ -97,7 +97,7 @@ def comparison_json(comparison: Comparison) -> dict[str, Any]:
 
 
 def comparison_csv(comparison: Comparison) -> bytes:
-    """A row for each case and accepted entrant, then one with no case for each that was refused."""
+    """A row for each case and accepted contender, then one with no case for each that was refused."""
     rows = [
         {
             **vars(row),
@@ -109,25 +109,27 @@ def comparison_csv(comparison: Comparison) -> bytes:
         for name, each in comparison.cases.items()
         for row in each
     ]
-    rows += [{"submission": entrant.label, "verdict": entrant.result.verdict.value} for entrant in comparison.refused]
+    rows += [
+        {"submission": contender.label, "verdict": contender.result.verdict.value} for contender in comparison.refused
+    ]
     columns = (*_CSV_COLUMNS, *vars(Rates()), "rank")
     text = io.StringIO()
     csv.writer(text).writerows([columns, *([_cell(row.get(column)) for column in columns] for row in rows)])
     return text.getvalue().encode()
 
 
-def _row(entrant: Entrant, case: CaseResult) -> ComparedTime | None:
+def _row(contender: Contender, case: CaseResult) -> ComparedTime | None:
     if case.time_us is None:
         return None
     return ComparedTime(
-        submission=entrant.label,
+        submission=contender.label,
         time_us=case.time_us,
         low_us=case.low_us,
         high_us=case.high_us,
         speedup=None,
         too_close_to=(),
         rank=0,
-        rates=rates(case, entrant.result.ceilings),
+        rates=rates(case, contender.result.ceilings),
     )
 
 

@@ -1,4 +1,4 @@
-"""What all plots share, and that of a comparison: time against problem size, for each accepted entrant."""
+"""What all plots share, and that of a comparison: time against problem size, for each accepted contender."""
 
 import contextlib
 import importlib.util
@@ -45,23 +45,23 @@ def sizes(cases: list[CaseResult], swept: tuple[str, ...] = ()) -> tuple[str, di
 def draw_plot(comparison: Comparison, kind: str, swept: tuple[str, ...] = ()) -> bytes:
     from matplotlib import ticker
 
-    accepted = [entrant for entrant in comparison.entrants if entrant.result.accepted]
-    timed = [[case for case in entrant.result.cases if case.time_us] for entrant in accepted]
+    accepted = [contender for contender in comparison.contenders if contender.result.accepted]
+    timed = [[case for case in contender.result.cases if case.time_us] for contender in accepted]
     label, size = sizes(list({case.name: case for cases in timed for case in cases}.values()), swept)
-    first = comparison.entrants[0].result
+    first = comparison.contenders[0].result
     with drawing() as figure:
         axes = figure.subplots(subplot_kw={"xscale": "log", "yscale": "log"})
         lines = []
-        for number, (entrant, cases) in enumerate(zip(accepted, timed, strict=True)):
+        for number, (contender, cases) in enumerate(zip(accepted, timed, strict=True)):
             cases.sort(key=lambda case: size[case.name])
             xs, ys = [size[case.name] for case in cases], [case.time_us or 0.0 for case in cases]
-            style, colour = ("--", "0.35") if entrant.reference else ("-", f"C{number}")
+            style, colour = ("--", "0.35") if contender.reference else ("-", f"C{number}")
             lines += axes.plot(xs, ys, style, color=colour, marker=_MARKERS[number % len(_MARKERS)], markersize=4)
             lows = [case.low_us or y for case, y in zip(cases, ys, strict=True)]
             highs = [case.high_us or y for case, y in zip(cases, ys, strict=True)]
             axes.vlines(xs, lows, highs, color=colour, alpha=0.5, linewidth=3)
         # Handles and labels go in by hand, as matplotlib hides a label that starts with an underscore.
-        axes.legend(lines, [clipped(entrant.label) for entrant in accepted])
+        axes.legend(lines, [clipped(contender.label) for contender in accepted])
         axes.set(xlabel=one_line(label), ylabel="median time (µs), with its 95% interval")
         axes.set_title(f"{clipped(first.problem.name)} on {clipped(first.host.device)}")
         for axis, text in (

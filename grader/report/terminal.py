@@ -88,7 +88,7 @@ def show_build(report: BuildReport) -> None:
 
 def show_comparison(comparison: Comparison) -> None:
     console = make_console()
-    first = comparison.entrants[0].result
+    first = comparison.contenders[0].result
     console.print(one_line(f"{first.problem.name} on {first.host.device}"), style="bold")
     groups = [*comparison.cases.items(), *([("score", comparison.scores)] if comparison.scores else [])]
     if groups:
@@ -96,13 +96,15 @@ def show_comparison(comparison: Comparison) -> None:
         console.print()
         print_table(console, ("case", "median", "95% interval", "speed-up", ""), rows, left=[0, 4])
         console.print(one_line(f"Speed-ups are over {comparison.baseline}."), style="dim")
-    notes = {entrant.label: entrant.result.notes for entrant in comparison.entrants}
-    notes |= {f"{each.label} in {case.name}": case.notes for each in comparison.entrants for case in each.result.cases}
+    notes = {contender.label: contender.result.notes for contender in comparison.contenders}
+    notes |= {
+        f"{each.label} in {case.name}": case.notes for each in comparison.contenders for case in each.result.cases
+    }
     _show_notes(console, (), notes)
-    for entrant in comparison.refused:
+    for contender in comparison.refused:
         console.print()
-        console.print(one_line(f"{entrant.label} is not ranked."), style="bold")
-        _show_verdict(console, entrant.result)
+        console.print(one_line(f"{contender.label} is not ranked."), style="bold")
+        _show_verdict(console, contender.result)
 
 
 def _comparison_row(row: ComparedTime) -> list[str]:
@@ -165,7 +167,7 @@ def _ceilings(ceilings: Ceilings) -> str:
 
 
 def _show_notes(console: Console, general: Iterable[str], by_name: Mapping[str, Iterable[str]]) -> None:
-    """Each note once, with the cases or entrants that it is about."""
+    """Each note once, with the cases or contenders that it is about."""
     about: dict[str, list[str]] = {note: [] for note in general}
     for name, notes in by_name.items():
         for note in notes:

@@ -6,17 +6,17 @@ import pytest
 
 from grader.core.result import Clock, Work
 from grader.errors import UsageError
-from grader.report.comparison import Entrant, compare_results, comparison_csv, comparison_json
+from grader.report.comparison import Contender, compare_results, comparison_csv, comparison_json
 from grader.report.plot import draw_plot, plot_format, sizes
 from grader.report.terminal import show_comparison
 from tests.records.results import CONTROLS, HOSTILE, make_case, make_refusal, make_result
 
 COMPARISON = compare_results(
     [
-        Entrant("_close.py", make_result(10.1)),
-        Entrant("wrong.py", make_refusal(cases=(make_case(time_us=1.0),))),
-        Entrant(HOSTILE, make_result(10.0)),
-        Entrant("reference", make_result(40.0), reference=True),
+        Contender("_close.py", make_result(10.1)),
+        Contender("wrong.py", make_refusal(cases=(make_case(time_us=1.0),))),
+        Contender(HOSTILE, make_result(10.0)),
+        Contender("reference", make_result(40.0), reference=True),
     ]
 )
 
@@ -32,7 +32,11 @@ def test_rows_are_ordered_and_compared_with_the_reference_and_each_other():
 
 
 def test_without_a_sound_reference_the_first_accepted_submission_is_the_baseline():
-    entrants = [Entrant("a", make_result(20.0)), Entrant("b", make_result(5.0)), Entrant("ref", make_refusal(), True)]
+    entrants = [
+        Contender("a", make_result(20.0)),
+        Contender("b", make_result(5.0)),
+        Contender("ref", make_refusal(), True),
+    ]
     comparison = compare_results(entrants)
     assert (comparison.baseline, comparison.scores[0].speedup, comparison.exit_code) == ("a", 4.0, 3)
 
@@ -50,7 +54,7 @@ def test_a_wrong_submission_is_shown_as_wrong_and_has_no_time(capsys, monkeypatc
 
 @pytest.mark.parametrize("label", [HOSTILE, "+1", "-1", "@SUM(A1)", " =1", "\t=1", "a;=1", 'a,"=1'])
 def test_no_csv_cell_is_a_formula(label):
-    entrants = [Entrant(label, make_result()), Entrant("b", make_result()), Entrant(f"{label} ", make_refusal())]
+    entrants = [Contender(label, make_result()), Contender("b", make_result()), Contender(f"{label} ", make_refusal())]
     text = comparison_csv(compare_results(entrants)).decode()
     for delimiter in ",;":
         rows = list(csv.reader(io.StringIO(text), delimiter=delimiter))
@@ -81,7 +85,7 @@ def test_size_is_the_swept_parameter_or_else_what_the_problem_counts():
 def test_erratic_calls_are_neither_tied_with_nor_close_to_a_far_faster_kernel():
     clock = Clock(name="outside", error_us=0.4)
     scores = {"erratic": (1000.0, 900.0), "steady": (110.0, 0.5), "twin": (110.3, 0.5), "near": (110.9, 0.5)}
-    rows = compare_results([Entrant(name, make_result(*each, clock=clock)) for name, each in scores.items()]).scores
+    rows = compare_results([Contender(name, make_result(*each, clock=clock)) for name, each in scores.items()]).scores
     assert [(row.submission, row.rank, row.too_close_to) for row in rows] == [
         ("steady", 1, ("twin", "near")),
         ("twin", 1, ("steady", "near")),
@@ -92,5 +96,5 @@ def test_erratic_calls_are_neither_tied_with_nor_close_to_a_far_faster_kernel():
 
 def test_a_cases_note_is_shown_beside_the_comparison(capsys):
     floored = make_result(10.0, cases=(make_case(time_us=10.0, notes=("Under the floor.",)),))
-    show_comparison(compare_results([Entrant("mine.py", floored)]))
+    show_comparison(compare_results([Contender("mine.py", floored)]))
     assert f"(mine.py in {floored.cases[0].name}): Under the floor." in capsys.readouterr().out
