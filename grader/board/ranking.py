@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from grader.board.pooling import Attempt, attempt_of, place_users
+from grader.board.pooling import ScoredAttempt, attempt_of, place_users
 from grader.core.eligibility import reasons_not_to_rank
 from grader.core.ranks import Measured
 from grader.core.result import ProblemInfo, Result
+from grader.core.text import count, interval
 
 
 @dataclass(frozen=True)
@@ -27,21 +28,28 @@ class Excluded:
     """Known only if the record verified."""
 
 
-@dataclass(frozen=True)
-class Entry:
+@dataclass(frozen=True, kw_only=True)
+class RankedRow:
+    """One user's line on a board."""
+
     rank: int
-    record: str
-    result: Result
-    """Of the middle attempt."""
+    user: str
     score: Measured
-    """The median of the user's attempts with these bytes."""
-    attempts: int
-    all_attempts: int
     too_close: bool
+    attempts: int
+    """With these bytes. The score is their median."""
+    all_attempts: int
+    result: Result
+    """Of the middle attempt, without its samples."""
 
     @property
-    def who(self) -> str:
-        return self.result.options.user or f"(no user) {self.result.submission.sha256[:8]}"
+    def interval(self) -> str:
+        return interval(self.score.low, self.score.high if self.score.high < math.inf else None, self.score.time)
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordRow(RankedRow):
+    record: str
 
 
 @dataclass(frozen=True)
@@ -50,18 +58,39 @@ class Standings:
 
     problem: ProblemInfo
     device: str
-    entries: tuple[Entry, ...]
+    entries: tuple[RecordRow, ...]
     clock_version: int
     checks_version: int
     cards: int
     """How many different cards the ranked scores are known to come from."""
 
+    @property
+    def remarks(self) -> list[str]:
+        """What a reader must know of how these scores came about."""
+        said = []
+        if self.cards > 1:
+            said.append(f"These scores come from {self.cards} different cards, which can differ by a few percent.")
+        if self.clock_version > 1:
+            said.append(f"Timed by version {self.clock_version} of the clock.")
+        if self.checks_version > 1:
+            said.append(f"Judged by version {self.checks_version} of the checks.")
+        return said
+
 
 @dataclass(frozen=True)
-class Board:
+class Leaderboard:
     standings: tuple[Standings, ...]
     excluded: tuple[Excluded, ...]
     records: int
+
+    @property
+    def summary(self) -> str:
+        ranked = sum(len(standings.entries) for standings in self.standings)
+        beaten = self.records - ranked - len(self.excluded)
+        return (
+            f"{count(self.records, 'record')}: {ranked:,} ranked, {beaten:,} pooled or beaten by the same user, "
+            f"{len(self.excluded):,} excluded."
+        )
 
 
 def why_excluded(result: Result) -> str | None:
@@ -72,7 +101,7 @@ def why_excluded(result: Result) -> str | None:
     return "; ".join(reasons) or (None if result.rankable and (result.score_us or 0) > 0 else "not rankable")
 
 
-class Table(NamedTuple):
+class TableKey(NamedTuple):
     """Only results that agree in this can be ranked against each other. A contest stores it, as a list."""
 
     problem_sha256: str
@@ -81,14 +110,14 @@ class Table(NamedTuple):
     checks_version: int = 1
 
 
-def table_of(result: Result) -> Table:
-    return Table(
+def table_of(result: Result) -> TableKey:
+    return TableKey(
         result.problem.sha256, result.host.device, result.clock.version if result.clock else 0, result.checks_version
     )
 
 
-def build_board(records: Iterable[Verified | Excluded]) -> Board:
-    tables: dict[Table, list[Attempt[tuple[str, bytes]]]] = {}
+def build_board(records: Iterable[Verified | Excluded]) -> Leaderboard:
+    tables: dict[TableKey, list[ScoredAttempt[tuple[str, bytes]]]] = {}
     excluded = []
     seen = 0
     for each in records:
@@ -104,10 +133,10 @@ def build_board(records: Iterable[Verified | Excluded]) -> Board:
         tables.setdefault(table_of(result), []).append(attempt_of(result, (each.record, packed)))
     standings = [_rank(attempts) for attempts in tables.values()]
     standings.sort(key=lambda each: (each.problem.name, each.device, table_of(each.entries[0].result)))
-    return Board(tuple(standings), tuple(excluded), seen)
+    return Leaderboard(tuple(standings), tuple(excluded), seen)
 
 
-def board_json(board: Board) -> dict[str, Any]:
+def board_json(board: Leaderboard) -> dict[str, Any]:
     return {
         "records": board.records,
         "boards": [
@@ -125,11 +154,12 @@ def board_json(board: Board) -> dict[str, Any]:
     }
 
 
-def _rank(attempts: list[Attempt[tuple[str, bytes]]]) -> Standings:
+def _rank(attempts: list[ScoredAttempt[tuple[str, bytes]]]) -> Standings:
     places = place_users(attempts)
     entries = tuple(
-        Entry(
+        RecordRow(
             rank=place.rank,
+            user=place.best.middle.user or f"(no user) {place.best.middle.sha256[:8]}",
             record=place.best.middle.source[0],
             result=msgspec.msgpack.decode(place.best.middle.source[1], type=Result),
             score=place.best.score,
@@ -144,7 +174,7 @@ def _rank(attempts: list[Attempt[tuple[str, bytes]]]) -> Standings:
     return Standings(first.problem, table.device, entries, table.clock_version, table.checks_version, len(cards))
 
 
-def _entry_json(entry: Entry) -> dict[str, Any]:
+def _entry_json(entry: RecordRow) -> dict[str, Any]:
     result = entry.result
     return {
         "rank": entry.rank,

@@ -8,19 +8,20 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from grader.contest import times
-from grader.contest.contest import Contest, log_act
-from grader.contest.folders import new_folder
-from grader.contest.overview import warnings
-from grader.contest.points import overall
-from grader.contest.public_records import public_copy
-from grader.contest.sheets import to_csv
-from grader.contest.standings import Board, board_at, counted
-from grader.contest.tables import entries, gradings, is_pending, records
-from grader.contest.versions import open_version, versions
-from grader.contest.web.rendering import STATIC, render
+from grader.contest.rules.overview import warnings
+from grader.contest.rules.points import overall
+from grader.contest.rules.public_records import public_copy
+from grader.contest.rules.sheets import to_csv
+from grader.contest.rules.standings import LiveBoard, board_at, counted
+from grader.contest.rules.versions import open_version, versions
+from grader.contest.store.database import Contest, log_act
+from grader.contest.store.tables import entries, gradings, is_pending, records
+from grader.contest.web.rendering import render
+from grader.core.new_folder import new_folder
 from grader.core.text import count
 from grader.errors import UsageError, VerificationError
 from grader.records.keys import public_path
+from grader.report.pages.environment import STATIC
 
 _COLUMNS = (
     *("problem", "rank", "user", "score_us", "score_low_us", "score_high_us", "too_close_to_call"),
@@ -68,7 +69,7 @@ def export(contest: Contest, who: str, out: Path, *, provisional: bool = False) 
         return log_act(connection, who, "export", " ".join(said))
 
 
-def _save_records(contest: Contest, connection: sa.Connection, board: Board, out: Path) -> int:
+def _save_records(contest: Contest, connection: sa.Connection, board: LiveBoard, out: Path) -> int:
     """One that does not verify is on no board either."""
     query, saved = counted(contest.config, board.problem, None).join(records).add_columns(records.c.record), 0
     query = query.where(gradings.c.purpose != "final") if board.final_left else query
@@ -81,7 +82,7 @@ def _save_records(contest: Contest, connection: sa.Connection, board: Board, out
     return saved
 
 
-def _rows(board: Board) -> list[list[object]]:
+def _rows(board: LiveBoard) -> list[list[object]]:
     return [
         [
             *(board.problem, row.rank, row.user, row.score.time, row.score.low, row.score.high, row.too_close),
