@@ -6,6 +6,7 @@ One sample is really graded, on the CPU. The others are not built, and get its r
 the input, signing, the journal, resuming, and the derived files. Each size runs in a process of its own.
 """
 
+import contextlib
 import dataclasses
 import json
 import multiprocessing
@@ -15,7 +16,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from grader.batch.run import BatchRequest, Watcher, run_batch
+from grader.batch.request import BatchRequest
+from grader.batch.run import Watcher, run_batch
 from grader.core.options import Options
 from grader.core.result import SubmissionInfo
 from grader.grading.engine import Engine
@@ -45,7 +47,7 @@ class Replay(Engine):
 
 
 def measure(size):
-    with tempfile.TemporaryDirectory() as temporary, Pool() as pool:
+    with tempfile.TemporaryDirectory() as temporary, contextlib.closing(Pool()) as pool:
         pool.engine = Replay()
         folder = Path(temporary)
         (folder / "level1").mkdir()

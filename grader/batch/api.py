@@ -46,10 +46,10 @@ def grade_batch(
     loader = Loader(problems, case_args)
     folder = Path(records or paths.records_folder() / f"batch-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
     exposure.require_hidden([("records folder", folder)], exposure.readable())
-    with contextlib.nullcontext(grader.pool) if grader else Pool() as pool:
+    with contextlib.nullcontext(grader.pool) if grader else contextlib.closing(Pool()) as pool:
         local = Local(pool, options, asked, jobs)
         with explained("make the records folder", folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         with contextlib.closing(local.grade(map(loader.load, samples))) as gradings:
-            for graded in gradings:
-                yield graded.id, store_record(folder.absolute(), graded, replace=False)
+            for loaded, signed in gradings:
+                yield loaded.id, store_record(folder.absolute(), loaded, signed, replace=False)

@@ -14,11 +14,12 @@ from typing import Any, BinaryIO
 import msgspec
 import orjson
 
-from grader.batch.sample import Graded, key_of
+from grader.batch.sample import LoadedSample
 from grader.core.files import MIB, StrPath, explained, read_file, write_atomically, write_new
 from grader.core.result import Result
 from grader.core.text import one_line, valid
 from grader.errors import UsageError, VerificationError
+from grader.grading.job import Signed
 from grader.grading.pool import Pool
 from grader.records.keys import key_id
 from grader.records.record import open_record, read_record
@@ -47,17 +48,17 @@ def file_name(text: str) -> str:
     return f"{stem or 'sample'}-{hashlib.sha256(text.encode()).hexdigest()[:12]}"
 
 
-def store_record(folder: Path, graded: Graded, *, replace: bool) -> Result:
+def store_record(folder: Path, loaded: LoadedSample, signed: Signed, *, replace: bool) -> Result:
     """Without `replace`, a name that is taken gets the record's own digest added."""
-    path = folder / f"{file_name(key_of(graded.id, graded.scope))}.json"
+    path = folder / f"{file_name(loaded.key)}.json"
     if replace:
-        write_atomically(path, graded.record)
+        write_atomically(path, signed.record)
     else:
         with explained("write the record to", path):
-            if not write_new(path, graded.record, 0o666):
-                path = path.with_stem(f"{path.stem}-{hashlib.sha256(graded.record).hexdigest()[:16]}")
-                write_new(path, graded.record, 0o666)
-    return dataclasses.replace(graded.result, record=valid(str(path)))
+            if not write_new(path, signed.record, 0o666):
+                path = path.with_stem(f"{path.stem}-{hashlib.sha256(signed.record).hexdigest()[:16]}")
+                write_new(path, signed.record, 0o666)
+    return dataclasses.replace(signed.result, record=valid(str(path)))
 
 
 @contextlib.contextmanager
@@ -116,11 +117,11 @@ class Folder:
     def has_record(self, key: str) -> bool:
         return (self.root / RECORDS / f"{file_name(key)}.json").is_file()
 
-    def add(self, graded: Graded) -> tuple[int, bytes]:
+    def add(self, loaded: LoadedSample, signed: Signed) -> tuple[int, bytes]:
         """The record goes first, so that a line never lacks one."""
-        result = store_record(self.root / RECORDS, graded, replace=True)
-        run = {"run": graded.scope} if graded.scope else {}
-        line = orjson.dumps({"id": graded.id, **run, **result.to_json()}, option=orjson.OPT_APPEND_NEWLINE)
+        result = store_record(self.root / RECORDS, loaded, signed, replace=True)
+        run = {"run": loaded.scope} if loaded.scope else {}
+        line = orjson.dumps({"id": loaded.id, **run, **result.to_json()}, option=orjson.OPT_APPEND_NEWLINE)
         with explained("write to", self.root / RESULTS):
             offset = self.journal.seek(0, os.SEEK_END)
             self.journal.write(line)

@@ -49,7 +49,7 @@ class Local:
                 if _lacked_a_gpu(result := signed.result):
                     why = f"It failed in CUDA code, and this batch is on the CPU. {result.message}"
                     signed = self._pool.sign(loaded.ungraded(Verdict.GRADER_ERROR, why, self._options, self._host))
-                yield Graded(loaded.id, signed.result, signed.record, loaded.scope)
+                yield loaded, signed
 
     def _job(self, loaded: LoadedSample, baselines: Baselines | None) -> Job | Result:
         self.admit(loaded)

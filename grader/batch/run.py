@@ -3,8 +3,7 @@
 import contextlib
 import dataclasses
 import os
-from collections.abc import Generator, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,10 +11,10 @@ from grader.batch.folder import BaselineRecords, Folder, open_folder
 from grader.batch.index import Index
 from grader.batch.inputs import BadEntry, ListedSample, SampleInput, open_input
 from grader.batch.local import Local
-from grader.batch.sample import Graded, LoadedSample, Loader
+from grader.batch.request import BatchRequest
+from grader.batch.sample import LoadedSample, Loader
 from grader.batch.summary import Summary, summarise
 from grader.clerk import exposure
-from grader.core.options import Options
 from grader.core.result import Result
 from grader.core.text import count, one_line, valid
 from grader.errors import UsageError
@@ -23,21 +22,6 @@ from grader.grading.baseline import Baselines
 from grader.grading.pool import Pool
 
 SKIPPED_LISTED = 1000
-
-
-@dataclass(frozen=True, kw_only=True)
-class BatchRequest:
-    input: str
-    out: str
-    problems: str | None = None
-    options: Options
-    case_args: tuple[str, ...] = ()
-    kernel: str | None = None
-    devices: tuple[str, ...] = ("auto",)
-    jobs: int | None = None
-    queue: str | None = None
-    device_type: str
-    """That of `devices` or, with a queue, of the workers that may take the jobs."""
 
 
 class Watcher:
@@ -79,11 +63,13 @@ def run_batch(pool: Pool, request: BatchRequest, watcher: Watcher) -> Summary:
         if local:
             gradings = local.grade(to_do, Baselines(BaselineRecords(folder, pool)))
         else:
-            gradings = _on_queue(request, folder, pool, watcher, to_do)
-        for graded in stack.enter_context(contextlib.closing(gradings)):
-            index.add_result(*folder.add(graded), has_record=lambda _: True)
+            from grader.batch.remote import Remote  # needs the queue extra
+
+            gradings = Remote(request, folder.id, pool, watcher.warn).grade(to_do)
+        for loaded, signed in stack.enter_context(contextlib.closing(gradings)):
+            index.add_result(*folder.add(loaded, signed), has_record=lambda _: True)
             lines += 1
-            watcher.advance(graded.result)
+            watcher.advance(signed.result)
         if lines > index.count_results():  # some were replaced, or damaged
             folder.keep_only(index.offsets())
             _read_results(folder, index)
@@ -149,23 +135,3 @@ def _to_do(request: BatchRequest, source: SampleInput, loader: Loader, index: In
         if sample is None or str(sample.id) != sample_id:
             raise UsageError(f"{one_line(request.input)} was rewritten during the batch. Run the same command again.")
         yield dataclasses.replace(loader.load(sample), previous_date=previous_date, scope=scope)
-
-
-def _on_queue(
-    request: BatchRequest, folder: Folder, pool: Pool, watcher: Watcher, samples: Iterable[LoadedSample]
-) -> Generator[Graded, None, None]:
-    from grader.batch.remote import Remote  # needs the queue extra
-    from grader.queue import Queue
-
-    assert request.queue
-    with Queue(request.queue) as queue:
-        yield from Remote(
-            queue=queue,
-            batch_id=folder.id,
-            options=request.options,
-            device_type=request.device_type,
-            case_args=request.case_args,
-            kernel=request.kernel,
-            pool=pool,
-            warn=watcher.warn,
-        ).grade(samples)

@@ -15,6 +15,7 @@ from grader.core.text import valid
 from grader.errors import ProblemError, UsageError
 from grader.formats.find import load_problem
 from grader.formats.shelf import Shelf
+from grader.grading.job import Signed
 from grader.grading.scoring import NO_DIGEST, ungraded_result
 
 CaseArgs = Mapping[str, Any] | Sequence[str]
@@ -56,21 +57,20 @@ class LoadedSample:
     """The run within which its id is unique, or empty for the whole batch."""
 
     @property
+    def key(self) -> str:
+        return key_of(self.id, self.scope)
+
+    @property
     def digests(self) -> str:
         """The submission's and then the problem's, by which a resumed batch tells that either has changed."""
         return self.described.sha256 + (self.problem.sha256 if self.problem else NO_DIGEST)
 
     def ungraded(self, verdict: Verdict, message: str, options: Options, host: Host) -> Result:
-        problem, options = self.problem or self.problem_name, replace(options, job=str(self.id))
-        return ungraded_result(verdict, message, submission=self.described, problem=problem, options=options, host=host)
+        options = replace(options, job=str(self.id))
+        return ungraded_result(verdict, message, self.described, self.problem or self.problem_name, options, host)
 
 
-@dataclass(frozen=True)
-class Graded:
-    id: str | int
-    result: Result
-    record: bytes
-    scope: str = ""
+Graded = tuple[LoadedSample, Signed]
 
 
 def key_of(sample_id: str | int, scope: str) -> str:

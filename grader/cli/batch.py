@@ -1,5 +1,6 @@
 """`grade batch`: many samples, into one folder of results."""
 
+import contextlib
 import os
 from typing import Any, get_args
 
@@ -65,7 +66,8 @@ def batch(source: str, out: str, key: str | None, plot: str | None, as_json: boo
     Exits with 0 once each sample has a verdict, whichever it is, and with 3 if the grader failed on any.
     """
     from grader.batch import terminal
-    from grader.batch.run import BatchRequest, run_batch
+    from grader.batch.request import BatchRequest
+    from grader.batch.run import run_batch
     from grader.core.files import explained, write_atomically
     from grader.grading.machine import name_devices
     from grader.grading.pool import Pool
@@ -85,7 +87,7 @@ def batch(source: str, out: str, key: str | None, plot: str | None, as_json: boo
             os.makedirs(out, exist_ok=True)
     check_outputs({"plot": plot}, [source, key])
 
-    with Pool(key) as pool, terminal.watch() as watcher:
+    with contextlib.closing(Pool(key)) as pool, terminal.watch() as watcher:
         summary = run_batch(pool, request, watcher)
 
     if plot and kind:

@@ -24,8 +24,8 @@ from grader.contest.versions import Version, open_version, versions
 from grader.core.options import Options
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import GraderError, UsageError, VerificationError
+from grader.grading.pool import sign_result
 from grader.grading.scoring import NO_DIGEST, ungraded_result
-from grader.grading.signing import sign_result
 from grader.queue import JobStatus, Queue, Unreachable
 from grader.queue.turns import Priority
 from grader.records.keys import key_id

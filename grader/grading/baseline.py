@@ -1,9 +1,13 @@
 """Speed-ups: each problem's baseline is timed once for each device, so that its results share a denominator."""
 
+import collections
 import dataclasses
 import hashlib
 import math
+import threading
+import weakref
 from collections.abc import Callable
+from typing import Protocol
 
 import orjson
 
@@ -11,11 +15,11 @@ from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Result, Verdict
 from grader.core.submission import Submission
-from grader.grading.once import Once, Store
 from grader.host import devices
 from grader.version import CLOCK_VERSION, __version__
 
 Judge = Callable[[Submission, Problem, Options], Result]
+_RESULTS_KEPT = 4096
 
 _COMPILED = """
 
@@ -34,11 +38,28 @@ else:
 """
 
 
+class Store(Protocol):
+    def get(self, key: str, /) -> Result | None: ...
+
+    def __setitem__(self, key: str, result: Result, /) -> None: ...
+
+
+class _Recent(collections.OrderedDict[str, Result]):
+    """Forgets the oldest, so that a worker's memory stays bounded."""
+
+    def __setitem__(self, key: str, result: Result) -> None:
+        super().__setitem__(key, result)
+        if len(self) > _RESULTS_KEPT:
+            self.popitem(last=False)
+
+
 class Baselines:
     """Safe to share between threads. With a `store`, the baselines' results can outlive the process."""
 
-    def __init__(self, store: Store[Result] | None = None) -> None:
-        self._results = Once(store)
+    def __init__(self, store: Store | None = None) -> None:
+        self._store: Store = _Recent() if store is None else store
+        self._timing: weakref.WeakValueDictionary[str, threading.Lock] = weakref.WeakValueDictionary()
+        self._guard = threading.Lock()
 
     def with_speedup(self, result: Result, problem: Problem, judge: Judge) -> Result:
         """`judge` grades a submission once, and is called only if this baseline has not been timed yet."""
@@ -86,12 +107,18 @@ class Baselines:
             gpu and gpu.uuid,
             same_for_any_name,
         ]
-
-        def time_it() -> Result:
+        key = hashlib.sha256(orjson.dumps(facts)).hexdigest()
+        with self._guard:
+            timing = self._timing.setdefault(key, threading.Lock())
+        with timing:  # Of the threads that need it, just one does the work.
+            if kept := self._store.get(key):
+                return kept
             result = judge(submission, problem, options)
-            return _without_bulk(result if _is_final(result) else judge(submission, problem, options))
-
-        return self._results.get(hashlib.sha256(orjson.dumps(facts)).hexdigest(), time_it, worth_keeping=_is_final)
+            result = _without_bulk(result if _is_final(result) else judge(submission, problem, options))
+            if _is_final(result):
+                with self._guard:
+                    self._store[key] = result
+        return result
 
 
 def speedup_interval(baseline: Result, result: Result) -> tuple[float | None, float | None]:

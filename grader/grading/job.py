@@ -4,10 +4,9 @@ from dataclasses import dataclass, field
 
 from grader.core.options import Options
 from grader.core.problem import Problem
-from grader.core.result import Host, Result, SubmissionInfo, Verdict
+from grader.core.result import Host, Result
 from grader.core.submission import Submission
 from grader.grading.baseline import Baselines
-from grader.grading.scoring import ungraded_result
 
 
 @dataclass(frozen=True)
@@ -21,12 +20,6 @@ class Job:
     """Those that its speed-up is over, if not the pool's."""
     host: Host = field(default_factory=Host)
     """What its result states if it never reaches a referee."""
-
-    def ungraded(self, verdict: Verdict, message: str) -> Result:
-        about = SubmissionInfo(name=self.submission.name, sha256=self.submission.sha256)
-        return ungraded_result(
-            verdict, message, submission=about, problem=self.problem, options=self.options, host=self.host
-        )
 
 
 @dataclass(frozen=True)

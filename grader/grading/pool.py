@@ -6,7 +6,6 @@ import functools
 import logging
 import time
 from collections.abc import Callable
-from typing import Self
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
 
@@ -19,15 +18,18 @@ from grader.grading.baseline import Baselines
 from grader.grading.engine import Engine, Observer
 from grader.grading.failures import Remedy, message_of, remedy_for
 from grader.grading.job import Job, Signed
-from grader.grading.signing import sign_result
+from grader.grading.scoring import ungraded_result
 from grader.host import paths
 from grader.records.keys import ensure_key, load_private_key
+from grader.records.record import seal_profile, sign_record
+from grader.report.profile import read_profile
 
+_KERNELS_KEPT = 50
 log = logging.getLogger(__name__)
 
 
 class Pool:
-    """Keeps an engine warm, and baselines timed. Safe to share between threads; close it, or use `with`.
+    """Keeps an engine warm, and baselines timed. Safe to share between threads; close it.
 
     `key` is the private key that signs. Without one, a personal key is made on first use.
     """
@@ -36,12 +38,6 @@ class Pool:
         self._key = None if key is None else load_private_key(key)
         self._baselines = Baselines()
         self.engine = Engine(key)
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
     def close(self) -> None:
         self.engine.close()
@@ -106,9 +102,22 @@ class Pool:
         except Exception as error:  # Whatever one job sets off, the others must still be graded.
             if not isinstance(error, GraderError):
                 log.info("The grader failed on job %r.", job.options.job, exc_info=True)
-            remedy = remedy_for(error)
-            return self.sign(job.ungraded(remedy.verdict, message_of(error))), remedy
+            remedy, message = remedy_for(error), message_of(error)
+            result = ungraded_result(remedy.verdict, message, job.submission, job.problem, job.options, job.host)
+            return self.sign(result), remedy
 
     def _private_key(self) -> Ed25519PrivateKey:
         self._key = self._key or ensure_key(paths.personal_key())
         return self._key
+
+
+def sign_result(result: Result, key: Ed25519PrivateKey) -> bytes:
+    """Its record. A profile has none, and travels as its slowest kernels, without the timeline."""
+    if result.options.mode != "profile":
+        return sign_record(result, key)
+    cases = []
+    for case in result.cases:
+        profile = read_profile(case)
+        brief = profile and dataclasses.replace(profile, kernels=profile.kernels[:_KERNELS_KEPT], events=())
+        cases.append(dataclasses.replace(case, profile=dataclasses.asdict(brief) if brief else None))
+    return seal_profile(dataclasses.replace(result, cases=tuple(cases)), key)

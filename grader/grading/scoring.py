@@ -65,7 +65,12 @@ def make_result(judgement: Judgement, submission: Submission, problem: Problem, 
 
 
 def ungraded_result(
-    verdict: Verdict, message: str, *, submission: SubmissionInfo, problem: Problem | str, options: Options, host: Host
+    verdict: Verdict,
+    message: str,
+    submission: Submission | SubmissionInfo,
+    problem: Problem | str,
+    options: Options,
+    host: Host,
 ) -> Result:
     """The result of a submission that never reached a referee. `problem` is a name if it could not be loaded."""
     return Result(
@@ -73,7 +78,7 @@ def ungraded_result(
         message=valid(message),
         unrankable=("It was not graded.",),
         checks_version=CHECKS_VERSION,
-        submission=submission,
+        submission=SubmissionInfo(name=submission.name, sha256=submission.sha256),
         problem=_problem_info(problem),
         options=options,
         host=host,

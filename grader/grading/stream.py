@@ -1,7 +1,9 @@
 """Many jobs through one pool: cores build the coming ones while each device grades one."""
 
 import concurrent.futures
+import contextlib
 import dataclasses
+import queue
 import threading
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -14,11 +16,40 @@ from grader.grading import machine
 from grader.grading.engine import Observer
 from grader.grading.job import Job, Signed
 from grader.grading.pool import Pool
-from grader.grading.schedule import Schedule
 
 T = TypeVar("T")
 MAX_BUILDERS = 1024
 _Future = concurrent.futures.Future[Signed]
+
+
+class Lineup:
+    """Which job goes next on which device. `slots` names a device once for each grading that it may have at a time."""
+
+    def __init__(self, slots: Iterable[str]) -> None:
+        self._free = list(slots)
+        self._waiting: list[tuple[Job, queue.SimpleQueue[str]]] = []
+        self._lock = threading.Lock()
+
+    @contextlib.contextmanager
+    def device_for(self, job: Job) -> Iterator[str]:
+        """Waits for the job's turn."""
+        given: queue.SimpleQueue[str] = queue.SimpleQueue()
+        with self._lock:
+            self._waiting.append((job, given))
+            self._hand_out()
+        device = given.get()
+        try:
+            yield device
+        finally:
+            with self._lock:
+                self._free.append(device)
+                self._hand_out()
+
+    def _hand_out(self) -> None:
+        """The job that has waited longest gets the device that has been free longest."""
+        while self._waiting and self._free:
+            _, given = self._waiting.pop(0)
+            given.put(self._free.pop(0))
 
 
 class Stream:
@@ -29,7 +60,7 @@ class Stream:
             raise UsageError(f"The number of jobs must be from 1 to {MAX_BUILDERS}, not {builders}.")
         builders = builders or machine.spare_cores(len(devices))
         slots = list(devices) * min(machine.gradings_at_once(name, mode, builders) for name in devices)
-        self._pool, self._first_device, self._schedule = pool, devices[0], Schedule(slots)
+        self._pool, self._first_device, self._lineup = pool, devices[0], Lineup(slots)
         self._builders, self._ahead = threading.Semaphore(builders), 2 * builders + len(slots)
         self._stop = threading.Event()
         pool.load_key()
@@ -69,7 +100,7 @@ class Stream:
         observer = Observer(cancel=self._stop)
         with self._builders:
             build = self._pool.build(_on(self._first_device, job), observer)
-        with self._schedule.device_for(job) as device:
+        with self._lineup.device_for(job) as device:
             return self._pool.grade(_on(device, job), observer, build)
 
 

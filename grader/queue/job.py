@@ -4,6 +4,7 @@ import base64
 import dataclasses
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import orjson
@@ -28,10 +29,9 @@ WORKERS_CHOICES = ("device", "allow_weak_isolation", "compile_cache")
 
 
 @dataclass(frozen=True, kw_only=True)
-class QueuedJob:
-    """Checked when made, whether by a submitter or from the database: a bad value raises `UsageError`."""
+class _Terms:
+    """All of a job but its submission. These names are keys of the stored format."""
 
-    submission: Submission
     problem: str
     device_type: str
     """A worker's type, its exact model, or its card."""
@@ -42,6 +42,13 @@ class QueuedJob:
     """As `--case-arg` and `--kernel`."""
     problem_sha256: str | None = None
     """A worker that has another version of the problem refuses the job."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class QueuedJob(_Terms):
+    """Checked when made, whether by a submitter or from the database: a bad value raises `UsageError`."""
+
+    submission: Submission
 
     def __post_init__(self) -> None:
         if len(self.problem) > 200 or not re.fullmatch(PROBLEM_NAME, self.problem):
@@ -73,33 +80,21 @@ def route(device_type: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _StoredJob:
+class _StoredJob(_Terms):
     format: int
     name: str
     folder: bool
     files: dict[str, str]
-    problem: str
-    device_type: str
-    options: Options
-    case_args: tuple[str, ...] = ()
-    kernel: str | None = None
-    problem_sha256: str | None = None
+
+
+def _terms(job: _Terms) -> dict[str, Any]:
+    return {field.name: getattr(job, field.name) for field in dataclasses.fields(_Terms)}
 
 
 def encode_job(job: QueuedJob) -> bytes:
-    stored = _StoredJob(
-        format=JOB_FORMAT,
-        name=job.submission.name,
-        folder=job.submission.folder,
-        files={path: base64.b64encode(data).decode() for path, data in job.submission.files.items()},
-        problem=job.problem,
-        device_type=job.device_type,
-        options=job.options,
-        case_args=job.case_args,
-        kernel=job.kernel,
-        problem_sha256=job.problem_sha256,
-    )
-    return orjson.dumps(stored)
+    files = {path: base64.b64encode(data).decode() for path, data in job.submission.files.items()}
+    name, folder = job.submission.name, job.submission.folder
+    return orjson.dumps(_StoredJob(format=JOB_FORMAT, name=name, folder=folder, files=files, **_terms(job)))
 
 
 def decode_job(payload: bytes) -> QueuedJob:
@@ -112,13 +107,4 @@ def decode_job(payload: bytes) -> QueuedJob:
         files = {path: base64.b64decode(text, validate=True) for path, text in stored.files.items()}
     except ValueError as error:
         raise UsageError(f"The stored job is damaged: {error}.") from None
-    submission = Submission.from_files(stored.name, files, folder=stored.folder)
-    return QueuedJob(
-        submission=submission,
-        problem=stored.problem,
-        device_type=stored.device_type,
-        options=stored.options,
-        case_args=stored.case_args,
-        kernel=stored.kernel,
-        problem_sha256=stored.problem_sha256,
-    )
+    return QueuedJob(submission=Submission.from_files(stored.name, files, folder=stored.folder), **_terms(stored))

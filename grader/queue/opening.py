@@ -46,7 +46,7 @@ def open_worker(
             stack.enter_context(claim_gpu(device, gpu.uuid))
         database = stack.enter_context(contextlib.closing(Database(address, create=True)))
         options = dataclasses.replace(options, device=device, compile_cache=False)
-        host = stack.enter_context(pool).check_device(options, Observer(cancel=stop))
+        host = stack.enter_context(contextlib.closing(pool)).check_device(options, Observer(cancel=stop))
         name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         card = gpu.uuid if gpu else f"cpu-{socket.gethostname()}"
         ledger = Ledger(database, name, host.device_type, host.device or host.device_type, card)

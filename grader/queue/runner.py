@@ -23,6 +23,7 @@ from grader.queue.outage import Patience
 
 Load = Callable[[QueuedJob], Problem]
 """The problem that a job names. Raises `UsageError` or `ProblemError` if the worker has none."""
+_UNREADABLE = SubmissionInfo(name="unknown", sha256=NO_DIGEST)
 
 log = logging.getLogger(__name__)
 
@@ -83,12 +84,9 @@ class Runner:
         Observer(cancel=self.stop).tick()
 
     def _refuse(self, job_id: str, queued: QueuedJob | None, verdict: Verdict, message: str) -> Signed:
-        name, sha256 = (queued.submission.name, queued.submission.sha256) if queued else ("unknown", NO_DIGEST)
-        about, problem = SubmissionInfo(name=name, sha256=sha256), queued.problem if queued else "unknown"
+        submission, problem = (queued.submission, queued.problem) if queued else (_UNREADABLE, "unknown")
         options = self._options_for(job_id, queued)
-        return self.pool.sign(
-            ungraded_result(verdict, message, submission=about, problem=problem, options=options, host=self.host)
-        )
+        return self.pool.sign(ungraded_result(verdict, message, submission, problem, options, self.host))
 
     def _problem(self, queued: QueuedJob) -> Problem:
         problem = self.load(queued)

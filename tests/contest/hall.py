@@ -21,7 +21,7 @@ from grader.contest.starter import write_contest
 from grader.contest.web.app import make_app
 from grader.contest.web.site import Site
 from grader.core.result import CaseResult, Host, ProblemInfo, SubmissionInfo, Verdict
-from grader.grading.signing import sign_result
+from grader.grading.pool import sign_result
 from grader.queue import Queue
 from grader.queue.database import tickets
 from grader.queue.job import decode_job
