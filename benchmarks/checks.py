@@ -35,10 +35,10 @@ from grader.formats.kernelbench.describe import PRECISIONS
 from grader.formats.kernelbench.referee.task import KernelBenchTask
 from grader.referee.checking import checker
 from grader.referee.checking.checker import Checker
-from grader.referee.checking.compare import without_reports
 from grader.referee.checking.norms import distance, size
 from grader.referee.checking.reference import Reference, Unbearable, numeric
 from grader.referee.checking.survey import survey
+from grader.referee.compare import without_reports
 from grader.referee.hosting import flags
 from grader.referee.hosting.float64 import Widened, drew_at_random
 from grader.referee.seeds import case_seeds

@@ -23,7 +23,7 @@ import psutil
 
 from sandbox import denied, filesystem, identity, landlock, linux, seccomp
 from sandbox.policy import Confinement, Policy
-from sandbox.view import View
+from sandbox.view import Visible
 
 _NAMESPACES = linux.CLONE_NEWNS | linux.CLONE_NEWPID | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
 MAX_OPEN_FILES = 4096
@@ -101,7 +101,7 @@ def _lock_down(launch: Launch, scratch: Path, *, namespaces: bool, others: int) 
 
     if abi:
         own = ("/tmp", "/dev/shm") if namespaces else ()
-        view = View(policy.readable, () if namespaces else policy.hidden)  # the new root has covered them already
+        view = Visible(policy.readable, () if namespaces else policy.hidden)  # the new root has covered them already
         landlock.restrict(view, (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices))
     signals_held = namespaces or new_id is not None or abi >= landlock.GUARDS_SIGNALS
     rules = denied.ALWAYS if namespaces else denied.ALWAYS + denied.WITHOUT_NAMESPACES

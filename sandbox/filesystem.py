@@ -6,7 +6,7 @@ from pathlib import Path
 
 from sandbox.linux import call
 from sandbox.policy import Policy
-from sandbox.view import View
+from sandbox.view import Visible
 
 SCRATCH = Path("/scratch")
 SCRATCH_FOLDERS = ("home", "tmp", "shm", "work")
@@ -21,7 +21,7 @@ _PIVOT_ROOT = {"x86_64": 155, "aarch64": 41}
 def enter_new_root(policy: Policy, uid: int, gid: int) -> None:
     """Needs fresh mount and PID namespaces, and privilege in them."""
     _mount(None, Path("/"), None, _REC | _PRIVATE)
-    view = View(policy.readable, policy.hidden)
+    view = Visible(policy.readable, policy.hidden)
     folders = [path for path, visible in view.borders.items() if visible]
     devices = [Path(name) for name in (*BASIC_DEVICES, *policy.devices) if os.path.exists(name)]
     # Staging the root on /tmp hides whatever lies there, so hold every source open first.

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from sandbox import linux
-from sandbox.view import View
+from sandbox.view import Visible
 
 _CREATE, _ADD_RULE, _RESTRICT = 444, 445, 446
 _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
@@ -29,7 +29,7 @@ def abi() -> int:
         raise OSError(error.errno, f"the kernel does not offer Landlock ({os.strerror(error.errno or 0)})") from None
 
 
-def restrict(view: View, writable: Iterable[str]) -> None:
+def restrict(view: Visible, writable: Iterable[str]) -> None:
     """Allow those paths alone, and no TCP, signals or abstract sockets beyond this process and its children.
 
     Python must list a folder to import from it, and that right passes down. So the names in a hidden folder show,
@@ -47,7 +47,7 @@ def hide(secret: Path) -> None:
     if (version := abi()) < ALLOWS_MOVING:
         raise OSError(errno.ENOSYS, NO_MOVING)
     handled = (_READ_FILE | _REFER) & _known(version)
-    _enforce(handled, [(str(path), handled) for path in View(["/"], [str(secret)]).pieces()])
+    _enforce(handled, [(str(path), handled) for path in Visible(["/"], [str(secret)]).pieces()])
 
 
 def _known(version: int) -> int:

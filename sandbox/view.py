@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 
-class View:
+class Visible:
     def __init__(self, readable: Iterable[str], hidden: Iterable[str] = ()) -> None:
         links: dict[Path, str] = {}
         wishes = {_follow(Path(path), links): True for path in readable if os.path.exists(path)}

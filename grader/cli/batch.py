@@ -79,7 +79,7 @@ def batch(source: str, out: str, key: str | None, plot: str | None, as_json: boo
     given["device_type"] = given["device_type"] or device_type(name_devices(given["devices"])[0])
     if given["kernel_share"] is None:
         given["kernel_share"] = given["device_type"].lower() != "cpu"
-    options = Options(**{name: given.pop(name) for name in list(given) if name in Options.__annotations__})
+    options = Options(**{name: given.pop(name) for name in list(given) if name in vars(Options())})
     request = BatchRequest(input=source, out=out, options=options, **given)
     kind = plot and plot_format(plot)
     if plot and os.path.abspath(os.path.dirname(plot)) == os.path.abspath(out):

@@ -8,7 +8,7 @@ import sys
 import grader.arena.models  # noqa: F401  (a driver imports it, and the sandbox may not see the grader's files)
 from grader.arena import cuda
 from grader.player import failure, workspace
-from grader.player.building.builder import build
+from grader.player.builder import build
 from grader.player.harness import Harness
 from grader.wire import orders
 from grader.wire.channel import Channel, Closed

@@ -62,7 +62,7 @@ class Referee:
     def _prepare(self, rig: Rig) -> Preparation:
         problem, method, watch = self.problem, self.method, self._watch
         ceilings = None if method.mode == "test" else rig.ceilings(problem.flops_type)
-        task, memory = load_task(problem, on_gpu=bool(self.gpu), watch=watch, doing=watch.doing), GpuMemory(rig)
+        task, memory = load_task(problem, on_gpu=bool(self.gpu), watch=watch, doing=watch.doing), GpuMemory(rig.device)
         cases, all_cases = choose_cases(task, watch, method)
         schedule = Schedule(task, cases, rig, memory, watch, method)
         with schedule.blaming_memory():

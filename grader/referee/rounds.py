@@ -14,9 +14,9 @@ from grader.core.result import Verdict, Work
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
 from grader.referee.checking.checker import Checker, Question, changed
-from grader.referee.checking.compare import Rule, bits, compare
 from grader.referee.checking.reference import Reference, Unbearable
 from grader.referee.checking.variations import OWN
+from grader.referee.compare import Rule, bits, compare
 from grader.referee.link import Link
 from grader.referee.memory.delivery import Delivery, packed_bytes
 from grader.referee.memory.guards import Guards, Slot

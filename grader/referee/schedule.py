@@ -66,7 +66,7 @@ class Schedule:
     def _grow(self, player: Link, needed: int, constants: int) -> None:
         """The slots up to the offset `constants` move as they are, since a submission may have repacked them."""
         rig, old, held = self._rig, self._rig.arena, self._memory.player_bytes()
-        self._plan = room.grown(self._plan, needed, rig.free_bytes() if rig.rules.on_gpu else None)
+        self._plan = room.grown(self._plan, needed, self._memory.free_bytes())
         rig.open_arena(self._plan.arena)
         start = HEAP + self._plan.heap
         rig.write([Region(start, old.bytes[start:constants])])

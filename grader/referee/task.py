@@ -14,7 +14,7 @@ from grader.arena.randomness import seeded
 from grader.core.problem import Case, Problem
 from grader.core.result import Work
 from grader.errors import ProblemError
-from grader.referee.checking.compare import Rule
+from grader.referee.compare import Rule
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 

@@ -13,7 +13,7 @@ from grader.formats.trace.plan import Argument
 from grader.formats.trace.referee.inputs import filled
 from grader.formats.trace.referee.tolerance import compare
 from grader.formats.trace.schema import DType, Tolerance
-from grader.referee.checking.compare import bits, numbers
+from grader.referee.compare import bits, numbers
 from grader.referee.task import Answer
 from tests.formats.trace_files import REFERENCE, flashinfer, sol, workload
 

@@ -4,8 +4,8 @@ import random
 import pytest
 import torch
 
-from grader.referee.checking import compare as comparing
-from grader.referee.checking.compare import Rule, pieces, tolerance_used
+from grader.referee import compare as comparing
+from grader.referee.compare import Rule, pieces, tolerance_used
 from grader.referee.task import poison
 
 BITWISE, VALUE, CLOSE = Rule(), Rule("value"), Rule("tolerance", atol=0.01, rtol=0.1)

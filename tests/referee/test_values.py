@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from grader.referee.checking.compare import Rule, compare
+from grader.referee.compare import Rule, compare
 from grader.referee.hosting.values import compare_returned
 
 LOOSE, FP32 = Rule("tolerance", atol=0.01, rtol=0.01), Rule("tolerance", atol=1e-4, rtol=1e-4)

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from grader import UsageError, load_problem
 from grader.clerk import exposure
 from sandbox import Policy
-from sandbox.view import View
+from sandbox.view import Visible
 from tests.children import ROOT
 from tests.sandbox.boxes import run_in_box
 
@@ -149,7 +149,7 @@ def test_the_innermost_wish_decides_and_the_pieces_agree_with_it(readable, hidde
     with tempfile.TemporaryDirectory() as name:
         top, leaves = Path(os.path.realpath(name)), [(a, b, c) for a in "ab" for b in "ab" for c in "ab"]
         write(top, {"/".join(leaf): "" for leaf in leaves})
-        view = View(*([str(top.joinpath(*each)) for each in paths] for paths in (readable, hidden)))
+        view = Visible(*([str(top.joinpath(*each)) for each in paths] for paths in (readable, hidden)))
         pieces = list(view.pieces())
         for leaf in leaves:
             named = [leaf[:size] for size in range(4) if leaf[:size] in readable | hidden]

@@ -6,8 +6,8 @@ from typing import Any
 
 import torch
 
-from grader.referee.checking.compare import Rule, misfit, numbers, pieces, shares
 from grader.referee.checking.norms import as_tensor, distance, is_inexact, size
+from grader.referee.compare import Rule, misfit, numbers, pieces, shares
 from grader.referee.hosting.values import compare_leaf
 
 LEEWAY = 3.0

@@ -15,12 +15,12 @@ from grader.core.result import Verdict
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
 from grader.referee.checking import appeal
-from grader.referee.checking.compare import Rule, compare, misfit, tolerance_used
 from grader.referee.checking.norms import Norms, as_tensor, distance, epsilon, is_inexact, least, most, size
 from grader.referee.checking.reference import Outputs, Reference, numeric
 from grader.referee.checking.standard import LEAST_CHECK, Gap, Noise, Rounding, Standard
 from grader.referee.checking.twin import Twin, agree
 from grader.referee.checking.variations import CHECKED, OWN, VARIATIONS
+from grader.referee.compare import Rule, compare, misfit, tolerance_used
 from grader.referee.hosting.float64 import drew_at_random
 from grader.referee.hosting.values import compare_leaf
 from grader.referee.outcome import Outcome

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from grader.referee.checking.compare import bits, numbers, pieces
+from grader.referee.compare import bits, numbers, pieces
 
 _GPU_PIECE = 1 << 24
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 
-from grader.referee.checking.compare import Rule, compare
 from grader.referee.checking.reference import Outputs, Reference, numeric, unless_it_fails
+from grader.referee.compare import Rule, compare
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer, Call
 

@@ -17,7 +17,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from grader.arena.randomness import derive
 from grader.arena.tree import ORDINARY_FLOATS, tensors
-from grader.referee.checking.compare import pieces
+from grader.referee.compare import pieces
 from grader.referee.seeds import Seed
 
 

@@ -11,11 +11,11 @@ from grader.arena.randomness import seeded
 from grader.arena.tree import ORDINARY_FLOATS, tensors
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
-from grader.referee.checking.compare import numbers, pieces, without_reports
 from grader.referee.checking.norms import Norms, distance, epsilon, is_inexact, least, size
 from grader.referee.checking.reference import Reference, numeric
 from grader.referee.checking.standard import CONSTANT, INPUT, LEAST_CHECK, SHARE, STALE, ZEROS, Gap, Sight
 from grader.referee.checking.variations import OWN
+from grader.referee.compare import numbers, pieces, without_reports
 from grader.referee.task import Answer, Call
 
 _HEAD = 4096

@@ -8,7 +8,7 @@ import torch
 
 from grader.arena.memory import View
 from grader.arena.tree import map_tensors, marked, marks
-from grader.referee.checking.compare import Rule, compare, misfit
+from grader.referee.compare import Rule, compare, misfit
 from grader.referee.outcome import Outcome, combined
 
 

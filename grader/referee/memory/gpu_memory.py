@@ -5,18 +5,21 @@ import gc
 import torch
 
 from grader.arena.memory import MIB
-from grader.referee.timing.rig import Rig
 
 
 class GpuMemory:
-    def __init__(self, rig: Rig) -> None:
-        self._rig, self._on_gpu = rig, rig.device.type == "cuda"
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._on_gpu = device, device.type == "cuda"
         self._unclaimed: int | None = None
         """What would be free if the referee's allocator and the submission held nothing. None until it loads."""
         self._set_aside: torch.Tensor | None = None
 
     def allocated(self) -> int:
         return torch.cuda.memory_allocated() - self.bytes_set_aside if self._on_gpu else 0
+
+    def free_bytes(self) -> int | None:
+        """What neither side holds. None on a CPU."""
+        return torch.cuda.mem_get_info()[0] if self._on_gpu else None
 
     def take_peak(self) -> int:
         """The most that the referee has had allocated since this was last asked."""
@@ -33,18 +36,18 @@ class GpuMemory:
         self._set_aside = None
         gc.collect()  # an import during the reference's first call leaves its frames, and their tensors, in a cycle
         torch.cuda.empty_cache()
-        return self._rig.free_bytes()
+        return self.free_bytes()
 
     def reserve(self, size: int) -> None:
         """Each tensor is freed at once, but torch's allocator keeps its memory."""
         if self._on_gpu:
-            torch.empty(size, dtype=torch.uint8, device=self._rig.device)
-            [torch.empty(MIB, dtype=torch.uint8, device=self._rig.device) for _ in range(32)]  # a pool of their own
+            torch.empty(size, dtype=torch.uint8, device=self._device)
+            [torch.empty(MIB, dtype=torch.uint8, device=self._device) for _ in range(32)]  # a pool of their own
 
     def set_aside(self, size: int) -> None:
         """In a tensor that stays alive. Torch would put other tensors in a freed one, and then could not release it."""
         if size:
-            self._set_aside = torch.empty(size, dtype=torch.uint8, device=self._rig.device)
+            self._set_aside = torch.empty(size, dtype=torch.uint8, device=self._device)
 
     @property
     def bytes_set_aside(self) -> int:
@@ -59,4 +62,4 @@ class GpuMemory:
         self._unclaimed = self._not_the_players() + held
 
     def _not_the_players(self) -> int:
-        return self._rig.free_bytes() + torch.cuda.memory_reserved() if self._on_gpu else 0
+        return (self.free_bytes() or 0) + torch.cuda.memory_reserved() if self._on_gpu else 0

@@ -11,7 +11,7 @@ import torch
 from grader.arena import tree
 from grader.arena.memory import BAND, View
 from grader.core.text import count
-from grader.referee.checking.compare import Rule, compare
+from grader.referee.compare import Rule, compare
 from grader.referee.names import name_of
 from grader.referee.task import Call, poison
 

@@ -69,7 +69,7 @@ class CudaRig(Rig):
         return torch.empty(size, dtype=torch.uint8, device=self.device)
 
     def _measure_copying(self) -> float:
-        size = round_up(min(512 * MIB, self.free_bytes() // 16), MIB)
+        size = round_up(min(512 * MIB, torch.cuda.mem_get_info()[0] // 16), MIB)
         source, target = self._bytes(size), self._bytes(size)
         self._kernels.overwrite(source.data_ptr(), size, 1)
         return size / self.time_by_events(partial(self._kernels.copy, target.data_ptr(), source.data_ptr(), size), 5)
@@ -83,9 +83,6 @@ class CudaRig(Rig):
 
     def card_facts(self) -> CardFacts:
         return self._card
-
-    def free_bytes(self) -> int:
-        return int(ok(cu.cuMemGetInfo())[0])
 
     def write(self, regions: list[Region]) -> None:
         super().write(regions)

@@ -83,10 +83,6 @@ class Rig(ABC):
         """That of the empty rounds, in the same way."""
         return 0.0
 
-    def free_bytes(self) -> int:
-        """Device memory that neither side holds."""
-        return 0
-
     def ceilings(self, flops_type: str | None) -> Ceilings | None:
         return None
 

@@ -8,9 +8,9 @@ from grader import Options
 from grader.core.problem import Case
 from grader.referee.checking.appeal import NOTE
 from grader.referee.checking.checker import Checker
-from grader.referee.checking.compare import Rule
 from grader.referee.checking.reference import Reference
 from grader.referee.checking.standard import Standard
+from grader.referee.compare import Rule
 from grader.referee.hosting.float64 import Widened
 from grader.referee.hosting.values import compare_returned
 from grader.referee.seeds import Seed

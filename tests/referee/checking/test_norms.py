@@ -3,7 +3,7 @@ import math
 import pytest
 import torch
 
-from grader.referee.checking import compare
+from grader.referee import compare
 from grader.referee.checking.norms import FAR, Norms, distance, size
 
 

@@ -9,7 +9,6 @@ from grader import Options, load_problem
 from grader.formats.kernelbench.referee.task import KernelBenchTask
 from grader.referee.memory.gpu_memory import GpuMemory
 from grader.referee.rehearsal import rehearse
-from grader.referee.timing.cpu_rig import CpuRig
 from grader.referee.watch import Watch
 
 PROBLEM = """
@@ -31,5 +30,5 @@ def test_up_to_three_times(tmp_path, unlucky, weaknesses):
     problem, cpu = load_problem(tmp_path / "problem.py"), torch.device("cpu")
     with open(os.devnull, "wb") as nobody:
         task, watch = KernelBenchTask(problem, cpu), Watch(nobody.fileno(), 0, 0)
-        needs = rehearse(task, watch, GpuMemory(CpuRig()), problem.cases[0], Options())
+        needs = rehearse(task, watch, GpuMemory(cpu), problem.cases[0], Options())
     assert needs.standard.weaknesses == weaknesses

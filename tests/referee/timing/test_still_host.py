@@ -193,7 +193,7 @@ def test_a_round_that_is_closed_for_a_long_call_has_patience_for_all_of_it():
 def test_a_call_counts_as_blocked_only_once_it_has_had_its_grace_on_a_processor(runs_from, asked):
     numbers, waits = itertools.count(), []
     freezer = SimpleNamespace(cpu_seconds=lambda: float(next(numbers) >= runs_from))
-    still = StillHost(SimpleNamespace(box=SimpleNamespace(freezer=lambda: freezer)))
+    still = StillHost(SimpleNamespace(freezer=freezer))
     assert still.is_blocked(SimpleNamespace(take=waits.append), 0.9)
     assert (next(numbers), waits[0]) == (asked, 0.9)
 

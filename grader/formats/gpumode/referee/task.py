@@ -10,7 +10,7 @@ from grader.arena.randomness import derive, seeded
 from grader.arena.tree import encode, leaves, tensors
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
-from grader.referee.checking.compare import Rule
+from grader.referee.compare import Rule
 from grader.referee.hosting.imports import ImportingTask
 from grader.referee.hosting.samples import large_samples_on
 from grader.referee.hosting.seeding import replaced

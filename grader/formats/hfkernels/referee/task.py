@@ -9,7 +9,7 @@ from grader.core.problem import Case, Problem
 from grader.errors import ProblemError
 from grader.formats.hfkernels.describe import ATOL, MODULE, PACKAGE, RTOL
 from grader.formats.hfkernels.referee.reach import reachable_names
-from grader.referee.checking.compare import Rule
+from grader.referee.compare import Rule
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import compare_returned, plain, private_copy
 from grader.referee.outcome import Outcome

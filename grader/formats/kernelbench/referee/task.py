@@ -13,7 +13,7 @@ from grader.errors import ProblemError
 from grader.formats.kernelbench.describe import MODULE, PRECISIONS
 from grader.formats.kernelbench.referee import weights
 from grader.formats.kernelbench.referee.model import ReferenceModel
-from grader.referee.checking.compare import Rule
+from grader.referee.compare import Rule
 from grader.referee.hosting.imports import ImportingTask
 from grader.referee.hosting.values import compare_returned
 from grader.referee.outcome import Outcome

@@ -18,7 +18,7 @@ from grader.errors import ProblemError
 from grader.formats.native.describe import CODE_FILE, SPEC_FILE, digest, read_spec
 from grader.formats.native.referee.functions import Function, Functions
 from grader.formats.native.spec import OF_INPUT, Output
-from grader.referee.checking.compare import Rule, compare, misfit, refines
+from grader.referee.compare import Rule, compare, misfit, refines
 from grader.referee.hosting.generators import ImportedGenerators
 from grader.referee.memory.layout import require_dense
 from grader.referee.outcome import Outcome, combined

@@ -11,7 +11,7 @@ from grader.arena.randomness import derive
 from grader.core.problem import Case, Problem
 from grader.errors import ProblemError, UsageError
 from grader.formats.pygpubench.describe import MODULE
-from grader.referee.checking.compare import Rule, bits, compare
+from grader.referee.compare import Rule, bits, compare
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed

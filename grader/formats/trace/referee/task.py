@@ -12,7 +12,7 @@ from grader.formats.trace.describe import MODULE, SOL
 from grader.formats.trace.plan import Argument, CasePlan
 from grader.formats.trace.referee import inputs, tolerance
 from grader.formats.trace.schema import Tolerance
-from grader.referee.checking.compare import misfit
+from grader.referee.compare import misfit
 from grader.referee.hosting.modules import HostedModules
 from grader.referee.hosting.values import private_copy
 from grader.referee.outcome import Outcome, combined

@@ -5,7 +5,7 @@ import math
 import torch
 
 from grader.formats.trace.schema import Tolerance
-from grader.referee.checking.compare import numbers, pieces
+from grader.referee.compare import numbers, pieces
 from grader.referee.outcome import Outcome
 
 _PIECE = 1 << 24

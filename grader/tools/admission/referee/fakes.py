@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import torch
 
-from grader.referee.checking.compare import bits, numbers
+from grader.referee.compare import bits, numbers
 
 _SAMPLE = 1 << 16
 _FP4 = torch.float4_e2m1fn_x2

@@ -7,7 +7,7 @@ import torch
 
 from grader.arena.randomness import seed_globals
 from grader.arena.tree import map_tensors, tensors
-from grader.referee.checking.compare import numbers, pieces
+from grader.referee.compare import numbers, pieces
 from grader.referee.hosting.float64 import Widened, drew_at_random, float_type
 from grader.referee.task import Answer
 from grader.tools.admission.findings import Observation

@@ -8,8 +8,8 @@ from functools import partial
 import torch
 
 from grader.arena.tree import map_tensors, tensors
-from grader.referee.checking.compare import bits
 from grader.referee.checking.variations import OWN
+from grader.referee.compare import bits
 from grader.referee.task import Answer
 from grader.tools.admission.referee import fakes
 from grader.tools.admission.referee.trial import Trial, same

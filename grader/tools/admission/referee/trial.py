@@ -12,7 +12,7 @@ from grader.arena.tree import map_tensors, tensors
 from grader.formats.native.referee.task import NativeTask
 from grader.referee import steps
 from grader.referee.checking.checker import Checker, Question
-from grader.referee.checking.compare import bits
+from grader.referee.compare import bits
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
 from grader.referee.task import Answer

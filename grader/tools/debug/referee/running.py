@@ -57,14 +57,14 @@ def run(session: Session) -> Conclusion:
         torch.cuda.profiler.stop()  # so that ncu passes over the generator's and the checker's kernels
     with open(os.devnull, "wb") as nobody:
         try:
-            return _Run(session, Watch(nobody.fileno(), 0, 0)).run()
+            return _Debugging(session, Watch(nobody.fileno(), 0, 0)).run()
         except _Failed as failed:
             return failed.ending
         except DeviceBroken:
             raise ProblemError("The reference breaks the GPU on changed inputs. Add --checks home.") from None
 
 
-class _Run:
+class _Debugging:
     def __init__(self, session: Session, watch: Watch) -> None:
         self._session, self._watch = session, watch
         self._problem, self._options = session.problem, session.options
