@@ -79,13 +79,16 @@ def distance(got: Any, wanted: torch.Tensor) -> Norms:
 
 def is_finite(tensor: torch.Tensor) -> bool:
     ends = [end for piece in pieces(tensor) for end in numbers(tensor[piece]).aminmax()] if is_inexact(tensor) else []
-    return not ends or bool(torch.stack(ends).isfinite().all())
+    return not ends or all(map(math.isfinite, torch.stack(ends).tolist()))
 
 
 def _norms(got: torch.Tensor | None, wanted: torch.Tensor) -> Norms:
-    """One host sync, unless some value is not finite."""
+    """One host sync, unless some value is not finite.
+
+    It keeps to kernels that every grading uses, since a process must load each new one.
+    """
     for careful in (False, True):
-        rows = []
+        found = []
         for piece in pieces(wanted, _GPU_PIECE if wanted.is_cuda else None):
             values = theirs = numbers(wanted[piece])
             if careful or theirs.element_size() < 4:
@@ -94,8 +97,9 @@ def _norms(got: torch.Tensor | None, wanted: torch.Tensor) -> Norms:
                 values = theirs - numbers(got[piece].to(wanted.device))
             if careful:
                 values = values.nan_to_num(math.inf, math.inf, math.inf).masked_fill_(~theirs.isfinite(), 0)
-            rows.append(torch.stack([torch.linalg.vector_norm(values, order) for order in (math.inf, 1)]))
-        largest, sums = torch.stack(rows).T.tolist()
+            values = values.abs() if values is theirs else values.abs_()
+            found += [values.aminmax().max, values.sum()]
+        largest, sums = torch.stack(found).view(-1, 2).T.tolist()
         if math.isfinite(sum(sums)):
             break
     return Norms(max(largest), sum(sums) / wanted.numel())

@@ -11,7 +11,7 @@ from grader.arena.randomness import seeded
 from grader.arena.tree import ORDINARY_FLOATS, tensors
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
-from grader.referee.checking.norms import Norms, distance, epsilon, is_inexact, least, size
+from grader.referee.checking.norms import Norms, distance, epsilon, is_finite, is_inexact, least, size
 from grader.referee.checking.reference import Reference, numeric
 from grader.referee.checking.standard import CONSTANT, INPUT, LEAST_CHECK, SHARE, STALE, ZEROS, Gap, Sight
 from grader.referee.checking.variations import OWN
@@ -133,10 +133,9 @@ def _is_within(tensor: torch.Tensor, right: torch.Tensor) -> bool:
 
 def _between(right: torch.Tensor, worthless: torch.Tensor, share: float) -> torch.Tensor:
     """Where either is not finite, the worthless answer stays as it is."""
-    fake = torch.empty_like(right)
-    for piece in pieces(right):
-        blend = right[piece].lerp(worthless[piece], share)
-        fake[piece] = torch.where(blend.isfinite(), blend, worthless[piece])
+    fake = torch.lerp(right, worthless, share, out=torch.empty_like(right))
+    for piece in () if is_finite(fake) else pieces(right):
+        fake[piece] = torch.where(fake[piece].isfinite(), fake[piece], worthless[piece])
     return fake
 
 
