@@ -229,7 +229,7 @@ def test_a_checker_that_passes_a_far_off_answer_gives_no_rank(native, reference,
 
 
 def test_a_checker_that_counts_mismatches_gives_zeros_no_rank(native):
-    sparse = "x * (x > 0.9935)"
+    sparse = "x * (x >= x.topk(30).values[-1])"  # 40 may be wrong: zeros have 30, another answer 60
     assert native(sparse, sparse, code=MOSTLY, **CUSTOM).accepted
     zeros = native(sparse, "x * 0", code=MOSTLY, **CUSTOM)
     assert zeros.verdict == "wrong_answer" or zeros.weak_problem
