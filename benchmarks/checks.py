@@ -11,6 +11,7 @@ Honest: the model with TF32 off, with TF32 on for matrix products too, and in fl
 Faulty: see faults.py. None is put in a problem on which no check can tell.
 One changes the function if it moves an output by over 1e-4 of its largest element, with TF32
 off, on the problem's inputs or on one of seven other kinds, most of which the checks never draw.
+Beside a model's faults goes one control, which only rounds otherwise and should pass.
 """
 
 import collections
@@ -19,13 +20,14 @@ import dataclasses
 import gc
 import multiprocessing
 import random
+import signal
 import threading
 import warnings
 from concurrent.futures import ProcessPoolExecutor
 
 import click
 import torch
-from faults import Operations, draw_faults
+from faults import Operations, draw_faults, rounded_otherwise
 from side_by_side import GIB, sizes_of, with_problems
 
 from grader import Options, load_problem
@@ -45,6 +47,7 @@ from grader.referee.seeds import case_seeds
 from grader.referee.task import Answer
 
 TIMED_CALLS = 6
+CONTROL = "control"
 OTHER_INPUTS = (
     lambda x: x,
     torch.randn_like,
@@ -178,14 +181,17 @@ class Bench:
         listing = Operations(rng=rng)
         self.run(self.reference.draw(next(self.seeds)), listing)
         faults = {f"{each.kind}: {each.words}": each for each in draw_faults(listing.possible, count, rng)}
-        answers = {name: lambda one, each=each: self.run(one.call, Operations(each)) for name, each in faults.items()}
         changes = self._changes(faults)
+        if faults:
+            faults[CONTROL] = rounded_otherwise(listing.possible)
+        answers = {name: lambda one, each=each: self.run(one.call, Operations(each)) for name, each in faults.items()}
         at_home = self.survivors(answers, [0] * 5, home=True)[0]
-        passed, refusals = self.survivors(answers, self.grading())
+        refusals = self.survivors(answers, self.grading())[1]
         if any("no memory" in each for each in refusals.values()):
             raise MemoryError("There was no memory for a float64 run.")
         return [
-            {"fault": name, "changes": changes.get(name, 0), "home": name not in at_home, "strict": name not in passed}
+            {"fault": name, "changes": changes.get(name, 0), "home": name not in at_home, "strict": name in refusals}
+            | ({"why": refusals[name]} if name == CONTROL and name in refusals else {})
             for name in faults
         ]
 
@@ -209,7 +215,8 @@ class Bench:
         return found
 
 
-def measure(name, path, device, precisions, faults, honest):
+def measure(name, path, device, precisions, faults, honest, timeout):
+    signal.alarm(timeout)  # it ends the process, which may be waiting for a kernel
     torch.set_num_threads(1)
     warnings.simplefilter("ignore")
     checker.NEAR_MISS = 0  # on one core, a float64 run of a large problem takes minutes
@@ -234,6 +241,7 @@ def measure(name, path, device, precisions, faults, honest):
         del bench
         gc.collect()
     torch.cuda.empty_cache()
+    signal.alarm(0)
     return rows
 
 
@@ -259,7 +267,12 @@ def report(rows, precision):
         for kind, every in [*sorted(kinds.items()), ("all", changing), ("all that change it by over 1%", large)]:
             caught = [f"{sum(each[rule] for each in every) / len(every):.1%}" for rule in ("home", "strict")]
             click.echo(f"| {kind} | {len(every)} | {' | '.join(caught)} |")
-        click.echo(f"{len(faults)} faults were drawn, on {len({each['of'] for each in faults})} problems.")
+        controls = [each for each in faults if each["fault"] == CONTROL]
+        click.echo(f"{len(faults) - len(controls)} faults were drawn, on {len(controls)} problems.")
+        for rule in ("home", "strict"):
+            listed(f"the {rule} checks refuse the control", [each["of"] for each in controls if each[rule]])
+    for each in filter(lambda each: not each["strict"], changing):
+        click.echo(f"Passes{', but not the own rule' * each['home']}: {each['of']} {each['fault']}")
 
 
 @click.command(help=__doc__)
@@ -268,7 +281,8 @@ def report(rows, precision):
 @click.option("--faults", default=0, help="How many to inject into each model, at fp32.")
 @click.option("--faulty", default=250, help="In how many problems, drawn from those with no tensor over 2 GiB.")
 @click.option("--honest", is_flag=True, help="Also try the honest answers.")
-def main(problems, draw, runner, precisions, faults, faulty, honest):
+@click.option("--timeout", default=600, help="Seconds for one problem.")
+def main(problems, draw, runner, precisions, faults, faulty, honest, timeout):
     chosen, context = draw(problems), multiprocessing.get_context("forkserver")
     context.set_forkserver_preload(["__main__", "grader.formats.kernelbench.referee.task", "click"])
 
@@ -278,7 +292,7 @@ def main(problems, draw, runner, precisions, faults, faulty, honest):
 
     def in_a_process(name):
         pool = vars(workers).pop("pool", None) or ProcessPoolExecutor(1, context)
-        task = (name, chosen[name], runner.device, precisions, faults * (name in faulty), honest)
+        task = (name, chosen[name], runner.device, precisions, faults * (name in faulty), honest, timeout)
         try:
             rows = pool.submit(measure, *task).result()
         except Exception:

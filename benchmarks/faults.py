@@ -115,6 +115,11 @@ def _moves_only(name, out):
     return out._is_view() or name in ("to", "contiguous", "clone", "detach", "float", "set", "empty", "zeros", "randn")
 
 
+def rounded_otherwise(possible: list[Fault]) -> Fault:
+    """No fault, but a control: the first operation's results move in their last digit, as in any other kernel."""
+    return Fault(possible[0].at, "control", "", on_result(lambda each: each.mul_(1 + torch.finfo(each.dtype).eps)))
+
+
 def draw_faults(possible, count, rng):
     """As evenly over the kinds as the model allows."""
     by_kind = {}
