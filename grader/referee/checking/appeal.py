@@ -91,6 +91,8 @@ def _as_close(answer: Any, reference: Any, exact: Any, rule: Rule, at_random: bo
             beyond &= shares(got, expected, rule) > 1
             if at_random or not ((got - truth).abs_() <= _allowed(expected, truth, rule))[beyond].all():
                 return False
+    if theirs.largest <= 1 and ours.largest > 1 + LEEWAY * theirs.largest:  # an accurate reference excuses little
+        return False
     # fp16 has as many digits as TF32, so its errors do not give it away, but its values do.
     in_fp16 = ours.fits_fp16 and not theirs.fits_fp16 and ours.largest > 1
     return not in_fp16 and ours.root_sum <= LEEWAY**0.5 * theirs.root_sum

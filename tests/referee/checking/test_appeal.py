@@ -80,6 +80,13 @@ def test_an_inaccurate_reference_excuses_nothing_else(factors, spoil):
     assert appeal(spoil(product(*factors, "fp32")), lambda: product(*factors, "tf32")).fault
 
 
+def test_an_accurate_reference_excuses_no_element_beyond_the_tolerance(factors):
+    x = factors[0].abs() + 1
+    answer = x.exp()
+    answer[3, 3] *= 1 + 1.5e-4
+    assert appeal(answer, lambda: torch.exp(x)).fault
+
+
 def test_a_later_output_is_still_checked(factors):
     assert appeal((product(*factors, "fp32"), 1), lambda: (product(*factors, "tf32"), 2)).fault
 
