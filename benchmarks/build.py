@@ -6,7 +6,6 @@ python benchmarks/build.py --mojo DIR                     on the GPU host, which
 """
 
 import argparse
-import contextlib
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -86,16 +85,7 @@ def beside_a_build(engine, device, on_gpu):
 
 
 def holding_the_device(engine, device, on_gpu, torch_headers):
-    """Seconds between taking the device's lock and freeing it, over all attempts of one grading."""
-    held, turn_on = [], devices.turn_on
-
-    @contextlib.contextmanager
-    def timed_turn(*args, **kwargs):
-        with turn_on(*args, **kwargs) as turn:
-            start = time.monotonic()
-            yield turn
-            held.append(time.monotonic() - start)
-
+    """The seconds of a grading that are not its builds, over all its attempts."""
     text = ("#include <torch/extension.h>\n" if torch_headers else "") + compiled("relu", on_gpu).read_text()
     sources = f"'', cuda_sources={text!r}" if on_gpu else repr(text)
     in_a_call = INLINE.format(sources=sources, bare=not torch_headers)
@@ -107,12 +97,12 @@ def holding_the_device(engine, device, on_gpu, torch_headers):
         "on import": on_import,
         "in its first call": Submission.from_source(in_a_call),
     }
-    devices.turn_on = timed_turn
     for label, submission in submissions.items():
-        held.clear()
-        build = require(engine.judge(submission, relu, options)).build
-        print(f"Inline, {label}: held {sum(held):.2f} s, built {build.seconds:.2f} s, {build.restarts} restarts")
-    devices.turn_on = turn_on
+        result = require(engine.judge(submission, relu, options))
+        held = sum(seconds for phase, seconds in result.phase_seconds.items() if phase != "building")
+        print(
+            f"Inline, {label}: held {held:.2f} s, built {result.build.seconds:.2f} s, {result.build.restarts} restarts"
+        )
 
 
 def make_mojo(engine, folder, arch):

@@ -1,6 +1,6 @@
 """How steady the outside clock is, and how near to CUDA events, on the kernels that test it most. Needs a GPU.
 
-python benchmarks/clock_targets.py [--gradings 10] [--seconds S] [--json FILE]
+python benchmarks/clock_targets.py [--gradings 10] [--swizzle] [--seconds S] [--json FILE]
 
 Each grading is in new processes. An interval covers if it holds the median of all of them.
 """
@@ -71,6 +71,9 @@ def print_table(graded, card, events):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--gradings", type=int, default=10)
+    parser.add_argument(
+        "--swizzle", action="store_true", help="only the Triton swizzle, and the kernel that it is set against"
+    )
     parser.add_argument("--seconds", type=float, default=math.inf, help="start no grading after this long")
     parser.add_argument("--json", type=Path, metavar="FILE", help="add each grading's result to it, a line each")
     arguments = parser.parse_args()
@@ -78,7 +81,8 @@ def main():
     graded, deadline = {}, time.monotonic() + arguments.seconds
     with Grader() as grader:
         for number in range(arguments.gradings):
-            cases = grade(grader, clocks.SUBMISSION, clocks.FOLDER, REPEATED + TWICE * (number < 2), arguments.json)
+            wanted = REPEATED[: number == 0] if arguments.swizzle else REPEATED + TWICE * (number < 2)
+            cases = grade(grader, clocks.SUBMISSION, clocks.FOLDER, wanted, arguments.json) if wanted else {}
             cases |= grade(grader, TRITON, SWIZZLE, SCORED, arguments.json)
             print(*(f"{name} {case.time_us:.2f}" for name, case in cases.items()), sep=", ")
             for name, case in cases.items():

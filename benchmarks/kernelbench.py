@@ -8,7 +8,6 @@ Several gradings share the GPU, since none is timed.
 """
 
 import collections
-import contextlib
 import json
 import os
 import tempfile
@@ -20,7 +19,6 @@ from side_by_side import with_problems
 
 from grader import Options, Submission, load_problem
 from grader.grading.engine import Engine
-from grader.host import devices
 
 
 def own_models(problems):
@@ -48,14 +46,13 @@ def correct_samples(problems, runs):
 def main(problems, draw, runner, runs, precision):
     chosen = draw(correct_samples(problems, runs) if runs else own_models(problems))
     options = Options(mode="test", device=runner.device)
-    devices.turn_on = lambda *_: contextlib.nullcontext()
 
     def job(name):
         path, source = chosen[name]
         return Submission.from_source(source), load_problem(path, case_args={"precision": precision}), options
 
     def grade(name):
-        result = engine.judge(*job(name), build=builds[name])
+        result = engine.judge(*job(name), build=builds[name], stranger=True)
         if result.verdict in ("grader_error", "memory_limit") or "no memory to confirm" in result.message:
             raise RuntimeError(result.message)
         return result.to_json()

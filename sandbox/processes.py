@@ -62,8 +62,8 @@ def _cpu_seconds(pids: list[int]) -> float:
 class Freezer:
     """Holds every process below `top` still. A child in a session of its own would escape a signal to the group."""
 
-    def __init__(self, top: int) -> None:
-        self._top = top
+    def __init__(self, top: int, *, with_top: bool = False) -> None:
+        self._top, self._also = top, [top] * with_top
         self._held: list[int] = []
         self._used = 0.0
 
@@ -78,17 +78,18 @@ class Freezer:
             send(pids, signal.SIGSTOP)
             os.sched_yield()
             still = all(map(_is_still, pids))
-            stopped_at, before, pids = time.perf_counter(), pids, descendants(self._top)
+            stopped_at, before, pids = time.perf_counter(), pids, self._also + descendants(self._top)
             if still and pids == before:
                 break
             if time.monotonic() > deadline:
+                self._held = pids
                 raise TimeoutError
         self._held, self._used = pids, _cpu_seconds(pids)
         return stopped_at
 
     def holds(self) -> bool:
         """Whether all are stopped now, and none is new. One that exits can wake another just after `freeze` saw it."""
-        return descendants(self._top) == self._held and all(map(_is_still, self._held))
+        return self._also + descendants(self._top) == self._held and all(map(_is_still, self._held))
 
     def cpu_seconds(self) -> float:
         """Of the processes that were last frozen. It lags by up to a tick of the scheduler for those that run."""

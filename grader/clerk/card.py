@@ -1,44 +1,211 @@
-"""What lives as long as a device: what is known of it, and whose turn it is. The CPU counts as one."""
+"""What lives as long as a device: what is known of it, its kept referees, and whose turn it is. The CPU counts as one.
+
+A grading that could be ranked has a new referee, and a GPU to itself. Any other is first tried *in company*: its
+referee is kept for the problem's next sample, and it shares the GPU except while it is timed. If that leaves any
+doubt of its verdict, it is graded again alone.
+"""
 
 import contextlib
 import dataclasses
-from collections.abc import Iterator
+import functools
+import hashlib
+import math
+import os
+from collections.abc import Callable, Iterator
 
+import msgspec
+
+from grader.clerk.doubts import Company, excuse_for_unseen_user
+from grader.clerk.lanes import Lanes, Tenant, Wish
 from grader.clerk.launch import Launcher
 from grader.clerk.players import PlayerProcess
+from grader.clerk.quiet import Party, Quiet
 from grader.clerk.supervise import RefereeProcess, Tick
 from grader.core.result import Progress, Verdict
 from grader.host import devices
 from grader.host.gpus import Gpu
-from grader.wire.protocol import Assignment, CardFacts, Ending, Grading, Inspecting, Judged, Judgement, Seat
+from grader.wire import protocol
+from grader.wire.protocol import Assignment, CardFacts, Ending, Grading, Inspecting, Judged, Seat
+
+MOST_LANES = 8
+_LEAST_LANE_BYTES = 4 << 30
+_SHARED_PART = 0.85
+"""Of a GPU's memory. If less than the rest is ever free, somebody has taken more than their lanes."""
+_SHARED_SECONDS = 60.0
+"""The longest time limit in company. A kernel that hangs keeps its neighbours from being timed for so long."""
+_MOST_ATTEMPTS = 500
+"""Of one referee, in case a problem's code leaks."""
+_WIDTHS_KEPT = 4096
+_WAITING = Progress(stage="waiting")
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class CardRequest:
+    grading: Grading
+    seat: Seat
+    files: Callable[[], tuple[int, int]]
+    """Makes the player's files, anew for each try."""
+    expects_company: bool
+    tick: Tick
+
+
+def lanes_of(gpu: Gpu) -> int:
+    """A lane's referee and player each need a core."""
+    by_memory = int(_SHARED_PART * gpu.memory().total) // _LEAST_LANE_BYTES
+    return max(1, min(MOST_LANES, by_memory, len(os.sched_getaffinity(0)) // 2))
 
 
 class Card:
     def __init__(self, gpu: Gpu | None, launcher: Launcher) -> None:
         self.gpu, self.launcher = gpu, launcher
-        self.facts: CardFacts | None = None
+        self._facts: CardFacts | None = None
+        self._lanes, self._quiet = Lanes(lanes_of(gpu) if gpu else 1 << 30, self._turn), Quiet()
+        self._whole = self._lanes.count if gpu else 1
+        """The width of a grading that is alone. A CPU's gradings never wait for each other."""
+        self._memory_bytes = gpu.memory().total if gpu else 0
+        self._referees: dict[Tenant, RefereeProcess] = {}
+        self._widths: dict[str, int] = {}
+        """By key, for the problems that have been here."""
+        self._has_residents = False
+
+    def close(self) -> None:
+        self._lanes.sweep()
 
     def inspect(self, assignment: Inspecting, tick: Tick) -> Ending:
-        with self._turn(tick), contextlib.closing(RefereeProcess(self.launcher, assignment)) as referee:
+        with self._alone(tick), contextlib.closing(RefereeProcess(self.launcher, assignment)) as referee:
             return referee.follow(tick)
 
-    def grade(self, assignment: Grading, seat: Seat, files: tuple[int, int], tick: Tick) -> Ending:
-        method = assignment.method
-        with self._turn(tick):
+    def grade(self, request: CardRequest) -> Ending:
+        method = request.grading.method
+        if method.mode == "test" or (method.is_timed and method.precision is not None):
+            while isinstance(ending := self._in_company(request), protocol.WantsRoom):
+                pass
+            if ending:
+                return ending
+        with self._alone(request.tick):
             spare = method.is_timed and method.precision is None  # its GPU context would be an eighth of a batch's time
-            ending = run_seated(self.launcher, assignment, seat, files, tick, spare=spare)
+            grading = msgspec.structs.replace(request.grading, card=self._facts)
+            ending = run_seated(self.launcher, grading, request.seat, request.files(), request.tick, spare=spare)
             if not (isinstance(ending, Judged) and self.gpu and method.is_timed):
                 return ending
-            if ending.judgement.verdict is Verdict.ACCEPTED and not ending.judgement.host.other_gpu_processes:
-                self.facts = ending.card
+            self._learn(ending)
             return Judged(excuse_for_unseen_user(ending.judgement, self.gpu))
 
     @contextlib.contextmanager
-    def _turn(self, tick: Tick) -> Iterator[None]:
+    def _turn(self, waiting: Callable[[], None]) -> Iterator[Callable[[], bool]]:
+        with devices.turn_on(self.gpu.node if self.gpu else None, waiting) as others_wait:
+            self._has_residents = bool(self.gpu and self.gpu.is_held())
+            yield others_wait
+
+    def _take(self, wish: Wish, tick: Tick) -> Tenant:
         tick(Progress(stage="starting"))
         self.launcher.start()
-        with devices.turn_on(self.gpu.node if self.gpu else None, lambda: tick(Progress(stage="waiting"))):
+        return self._lanes.take(wish, functools.partial(tick, _WAITING))
+
+    @contextlib.contextmanager
+    def _alone(self, tick: Tick) -> Iterator[None]:
+        tenant = self._take(Wish((), self._whole), tick)
+        try:
             yield
+        finally:
+            self._lanes.evict(tenant)
+
+    def _learn(self, ending: Judged) -> None:
+        if ending.judgement.verdict is Verdict.ACCEPTED and not ending.judgement.host.other_gpu_processes:
+            self._facts = ending.card or self._facts
+
+    def _in_company(self, request: CardRequest) -> Ending | None:
+        """None if it must be graded alone."""
+        problem = request.grading.problem
+        as_a_sample = msgspec.structs.replace(
+            request.grading, problem=dataclasses.replace(problem, baseline_inputs=None)
+        )
+        keys = key, _ = _key_of(as_a_sample), _key_of(request.grading)
+        # What a player holds is told by what is free, so a limit on it needs the whole GPU.
+        width = self._whole if problem.limits.gpu_memory_mib else self._widths.get(key, 1)
+        spreads = bool(self.gpu) and not request.expects_company
+        tenant, kept_width = self._take(Wish(keys, width, spreads), request.tick), None
+        try:
+            if self._has_residents:
+                return None
+            ending, company = self._attempt(request, tenant, was_here=key in self._widths)
+            if isinstance(ending, protocol.WantsRoom):
+                self._remember(key, max(self._width_for(ending.needs_bytes), tenant.width + 1))
+            if not isinstance(ending, Judged):
+                return ending
+            if company.casts_doubt_on(ending.judgement.verdict):
+                return None
+            if request.grading.method.is_timed:
+                self._learn(ending)
+            self._remember(key, max(self._width_for(ending.needs_bytes), width) if ending.needs_bytes else width)
+            if ending.can_go_on and self._referees[tenant].attempts < _MOST_ATTEMPTS:
+                kept_width = self._widths.get(key, width)
+            return ending
+        finally:
+            self._lanes.keep(tenant, kept_width) if kept_width else self._lanes.evict(tenant)
+
+    def _remember(self, key: str, width: int) -> None:
+        if len(self._widths) > _WIDTHS_KEPT:
+            self._widths = {}
+        self._widths[key] = min(width, self._whole)
+
+    @property
+    def _lane_bytes(self) -> int:
+        return int(_SHARED_PART * self._memory_bytes / self._whole)
+
+    def _width_for(self, needs_bytes: int | None) -> int:
+        return math.ceil(needs_bytes / self._lane_bytes) if needs_bytes and self.gpu else self._whole
+
+    def _attempt(self, request: CardRequest, tenant: Tenant, *, was_here: bool) -> tuple[Ending, Company]:
+        shared, tick, seat = tenant.width < self._whole, request.tick, request.seat
+        seat = msgspec.structs.replace(seat, in_company=True)
+        if shared:
+            seat = msgspec.structs.replace(
+                seat,
+                allowance=tenant.width * self._lane_bytes,
+                build_seconds=min(seat.build_seconds, _SHARED_SECONDS),
+                run_seconds=min(seat.run_seconds, _SHARED_SECONDS),
+            )
+        if tenant not in self._referees:
+            grading = msgspec.structs.replace(request.grading, card=self._facts, rehearses_all=shared or was_here)
+            self._referees[tenant] = RefereeProcess(self.launcher, grading)
+            tenant.held.callback(self._dismiss, tenant)
+        referee, least_free = self._referees[tenant], math.inf
+
+        def watch(step: Progress | None) -> None:
+            nonlocal least_free
+            least_free = min(least_free, self.gpu.memory().free) if self.gpu and shared else least_free
+            tick(step)
+
+        with contextlib.ExitStack() as stack:
+            player = stack.enter_context(contextlib.closing(PlayerProcess(self.launcher, seat.policy, request.files())))
+            party = Party(referee.child.pid(tick), player.warden.pid(tick))
+            stack.enter_context(self._quiet.joined(party, functools.partial(tick, _WAITING)))
+            stack.callback(player.close)  # while it is still in the party, whose stop waits for a context to go
+
+            def grant(wanted: bool) -> None:
+                self._quiet.take(party, functools.partial(tick, None)) if wanted else self._quiet.give_back(party)
+                watch(None)
+
+            ending = referee.follow(watch, seat, [player], grant)
+        company = Company(
+            shared=shared,
+            ran_short=party.was_disturbed or least_free < (1 - _SHARED_PART) * self._memory_bytes * 2 / 3,
+            kept=shared or was_here,
+            unwatched=bool(self.gpu) and request.grading.method.is_timed,
+        )
+        return ending, company
+
+    def _dismiss(self, tenant: Tenant) -> None:
+        """A context's end disturbs the clock as its start does."""
+        with contextlib.closing(referee := self._referees.pop(tenant)):
+            if referee.child.process:
+                with self._quiet.joined(Party(referee.child.process.pid), lambda: None):
+                    referee.close()
+
+
+def _key_of(grading: Grading) -> str:
+    return hashlib.sha256(msgspec.json.encode(grading)).hexdigest()
 
 
 def run_seated(
@@ -54,22 +221,3 @@ def run_seated(
         for player in players:  # so that they die alongside the referee
             stack.callback(player.dismiss)
         return referee.follow(tick, seat, players)
-
-
-def excuse_for_unseen_user(judgement: Judgement, gpu: Gpu) -> Judgement:
-    """A program that started in another container can cause these verdicts, and the referee cannot see it.
-
-    Every process of the grading is gone by now, so what still holds the card cannot be the submission.
-    """
-    doubtful = judgement.verdict in (Verdict.RULE_VIOLATION, Verdict.TIME_LIMIT, Verdict.MEMORY_LIMIT)
-    if not doubtful or judgement.host.other_gpu_processes or not gpu.has_unseen_user():
-        return judgement
-    return dataclasses.replace(
-        judgement,
-        verdict=Verdict.GRADER_ERROR,
-        message="Another program is using the GPU (it started in another container). Stop it and grade again.",
-        cases=tuple(case for case in judgement.cases if case.verdict is Verdict.ACCEPTED),
-        complete=False,
-        replay_seed=None,
-        host=dataclasses.replace(judgement.host, other_gpu_processes=1),
-    )

@@ -49,6 +49,7 @@ class Child:
         self._pid_fd, self.launcher_died = pid_fd, launcher_died
         """Whether the launcher has died, or does within some seconds."""
         self._process: psutil.Process | None = None
+        self._is_gone = False
 
     @property
     def process(self) -> psutil.Process | None:
@@ -58,10 +59,22 @@ class Child:
                 self._process = psutil.Process(int(digits))
         return self._process
 
+    def pid(self, waiting: Callable[[None], None]) -> int:
+        """Waits for the launcher to fork it."""
+        while not (digits := os.pread(self._pid_fd, 32, 0)):
+            if self.launcher_died(0):
+                raise GraderError("The launcher died, or the grader was closed.")
+            waiting(None)
+            time.sleep(0.002)
+        return int(digits)
+
     def see_off(self, *, kill: bool) -> None:
         """Waits for it and its descendants to be gone. One that is forked later finds its sockets closed, and ends."""
+        if self._is_gone:
+            return
         _wait_while(lambda: not (os.fstat(self._pid_fd).st_size or self.launcher_died(0)), _FORK_SECONDS)
         family = list(filter(None, [self.process]))
+        self._is_gone = True
         os.close(self._pid_fd)
         with contextlib.suppress(psutil.Error, OSError):
             if family and kill:

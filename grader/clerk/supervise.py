@@ -35,7 +35,7 @@ class RefereeProcess:
     """Making one returns at once. Close it however it ends."""
 
     def __init__(self, launcher: Launcher, assignment: Assignment) -> None:
-        self._launcher, self._suspended = launcher, 0.0
+        self._launcher, self._suspended, self.attempts = launcher, 0.0, 0
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(scratch_folder())
             self._activity_fd, self._log_fd = anonymous_file(stack, "activity"), anonymous_file(stack, "referee-log")
@@ -51,17 +51,28 @@ class RefereeProcess:
         with self._stack:
             self.child.see_off(kill=True)
 
-    def follow(self, tick: Tick, seat: Seat | None = None, players: Sequence[PlayerProcess] = ()) -> Ending:
-        """Raises `UsageError` where the referee finds the request at fault."""
-        self._suspended = 0.0
+    def follow(
+        self,
+        tick: Tick,
+        seat: Seat | None = None,
+        players: Sequence[PlayerProcess] = (),
+        grant: Callable[[bool], None] = lambda wanted: None,
+    ) -> Ending:
+        """`grant` gives the referee its device to itself, or takes that back. Raises `UsageError` for a bad request."""
+        self._suspended, self.attempts = 0.0, self.attempts + 1
         try:
             if seat:
                 self._channel.send(seat, time.monotonic() + STARTING_SECONDS)
                 self._channel.send_fds([fd for player in players for fd in player.fds()])
                 for player in players:
                     player.handed_over()
-            while isinstance(report := self._listen(tick), protocol.Stepped):
-                tick(report.step)
+            while isinstance(report := self._listen(tick), protocol.Stepped | protocol.Claims):
+                if isinstance(report, protocol.Stepped):
+                    tick(report.step)
+                    continue
+                grant(report.device)
+                if report.device:
+                    self._channel.send(report)
         except (_Hung, Closed, TimeoutError) as error:
             return Judged(self._blame_for_silence(hung=isinstance(error, _Hung)))
         match report:

@@ -31,8 +31,6 @@ class Method:
     """home is the format's own rule alone, for figures that must compare with published ones. Not rankable."""
     audit: bool = False
     """Fill `Result.weak_problem` under the home checks too. The strict ones always do."""
-    timeout: float | None = None
-    """Seconds. Replaces both of the problem's time budgets."""
     seed: str | None = None
     """The decimal seed that a failed grading printed, to replay its inputs."""
     warm_cache: bool = False
@@ -56,6 +54,8 @@ class HostPolicy:
 
     device: str = "auto"
     """auto, cpu, cuda or cuda:N."""
+    timeout: float | None = None
+    """Seconds. Replaces both of the problem's time budgets."""
     memory_limit: int | None = None
     """MiB of host memory. Replaces the problem's limit."""
     allow_weak_isolation: bool = False

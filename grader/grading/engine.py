@@ -41,8 +41,7 @@ class Engine:
             self._key = str(paths.personal_key())
         self._cpu_launcher, self._gpu_launcher = Launcher("cpu"), Launcher("gpu")
         self._cards: dict[Gpu | None, Card] = {}
-        for launcher in (self._cpu_launcher, self._gpu_launcher):
-            weakref.finalize(self, launcher.close)
+        self._close = weakref.finalize(self, _close, self._cards, self._cpu_launcher, self._gpu_launcher)
 
     @property
     def key_path(self) -> Path:
@@ -55,8 +54,7 @@ class Engine:
         self.close()
 
     def close(self) -> None:
-        self._cpu_launcher.close()
-        self._gpu_launcher.close()
+        self._close()
 
     def warm_up(self, device: str = "auto") -> None:
         self._card(Options(device=device).device).launcher.start()
@@ -131,13 +129,30 @@ class Engine:
 
     def _card(self, device: str) -> Card:
         gpu = devices.choose(device)
-        return self._cards.setdefault(gpu, Card(gpu, self._gpu_launcher if gpu else self._cpu_launcher))
+        if gpu not in self._cards:
+            self._cards.setdefault(gpu, Card(gpu, self._gpu_launcher if gpu else self._cpu_launcher))
+        return self._cards[gpu]
 
     def _entrant(self, recipe: Recipe, options: Options, card: Card, observer: Observer, stranger: bool) -> Entrant:
         key = [("key", Path(self._key))] if self._key else []
         exposure.require_hidden([*key, ("cache", paths.cache_folder())], exposure.readable())
         personal = self._personal and not stranger
-        return Entrant(recipe=recipe, options=options, card=card, observer=observer, key=self._key, personal=personal)
+        return Entrant(
+            recipe=recipe,
+            options=options,
+            card=card,
+            observer=observer,
+            key=self._key,
+            personal=personal,
+            among_many=stranger,
+        )
+
+
+def _close(cards: dict[Gpu | None, Card], *launchers: Launcher) -> None:
+    for launcher in launchers:
+        launcher.close()
+    for card in list(cards.values()):
+        card.close()
 
 
 def _check_request(submission: Submission, problem: Problem, options: Options) -> None:

@@ -8,7 +8,7 @@ from grader.build.hints import explain
 from grader.build.recipe import Recipe
 from grader.build.stage import Build, BuildStage
 from grader.clerk import exposure
-from grader.clerk.card import Card, run_seated
+from grader.clerk.card import Card, CardRequest, run_seated
 from grader.clerk.players import player_files
 from grader.core.building import MAX_REQUEST_BYTES, BuildRun
 from grader.core.options import Options
@@ -32,6 +32,8 @@ class Entrant:
     """The private key's path, to be kept from the problem's code."""
     personal: bool
     """The code is the user's own."""
+    among_many: bool
+    """It comes from a batch or a queue, so more are likely to follow."""
 
     @property
     def stage(self) -> BuildStage:
@@ -66,11 +68,15 @@ class Entrant:
         recipe, options = self.recipe, self.options
         # Only a self-check may go on below the minimum unasked: with an organiser's key, the code is a stranger's.
         self_check = self.personal and options.mode != "ranked"
+        limits = recipe.problem.limits
         return Seat(
-            load=recipe.load(cache.most_home_bytes(recipe.problem.limits, options.memory_limit)),
+            load=recipe.load(cache.most_home_bytes(limits, options.memory_limit)),
             policy=exposure.policy(recipe.problem, options.memory_limit, gpu),
             needs_isolation=not (options.allow_weak_isolation or self_check),
+            build_seconds=options.timeout or limits.build_seconds,
+            run_seconds=options.timeout or limits.run_seconds,
             may_restart=may_restart,
+            baseline_inputs=recipe.problem.baseline_inputs,
             saves_cache=options.compile_cache,
             kernel_share=options.kernel_share,
         )
@@ -89,17 +95,27 @@ class Entrant:
         card, options = self.card, self.options
         seat = self._seat(card.gpu, may_restart=not self.recipe.is_library and build.may_restart)
         gpu, most_bytes = card.gpu.uuid if card.gpu else None, seat.load.plan.cache_bytes
-        assignment = protocol.Grading(problem=problem, gpu=gpu, key=self.key, method=options.method, card=card.facts)
+        problem = dataclasses.replace(problem, unrankable=())  # which tells one kept referee from another
+        grading = protocol.Grading(problem=problem, gpu=gpu, key=self.key, method=options.method)
         # Under an organiser's key, a record must bind all the code that ran: none from an earlier entry.
         user = options.user if self.personal else None
         home = cache.home_file(user, self.recipe.submission.sha256, self._device_name)
         with contextlib.ExitStack() as stack:
-            files = player_files(stack, build.staged(), home.read(most_bytes) if options.compile_cache else b"")
-            match ending := card.grade(assignment, seat, files, self.observer.tick):
+            made: list[tuple[int, int]] = []
+
+            def files() -> tuple[int, int]:
+                made.append(
+                    player_files(stack, build.staged(), home.read(most_bytes) if options.compile_cache else b"")
+                )
+                return made[-1]
+
+            tick = self.observer.tick
+            request = CardRequest(grading=grading, seat=seat, files=files, expects_company=self.among_many, tick=tick)
+            match ending := card.grade(request):
                 case protocol.WantsBuild():
-                    return ending, archive.read(files[1], MAX_REQUEST_BYTES) or b""
+                    return ending, archive.read(made[-1][1], MAX_REQUEST_BYTES) or b""
                 # After a hidden case, the player could have written what it saw there for a later grading to print.
                 case Judged(Judgement(verdict=Verdict.ACCEPTED, message_is_public=True)) if options.compile_cache:
-                    if len(saved := archive.read(files[1], most_bytes) or b"") > cache.EMPTY_ARCHIVE_BYTES:
+                    if len(saved := archive.read(made[-1][1], most_bytes) or b"") > cache.EMPTY_ARCHIVE_BYTES:
                         home.write(saved)
         return ending, b""

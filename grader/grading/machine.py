@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from grader.clerk.card import lanes_of
 from grader.core.options import Mode, Options
 from grader.errors import UsageError
 from grader.host import devices, gpus
@@ -34,10 +35,9 @@ def name_devices(given: Sequence[str]) -> list[str]:
 
 
 def gradings_at_once(device: str, mode: Mode, jobs: int) -> int:
-    """The engine locks a GPU for just the part of a grading that uses it. So a second grading waits at that lock, and
-    has the GPU while the first is signed, or compiles what it only asked for in its first call."""
+    """One more than a GPU has lanes, to take the place of one that is being signed, or has gone back to build."""
     if gpu := devices.choose(device):
-        return 2 if os.path.exists(gpu.node) else 1  # without its node, a GPU cannot be locked
+        return lanes_of(gpu) + 1 if os.path.exists(gpu.node) else 1  # without its node, a GPU cannot be locked
     return jobs if mode == "test" else 1  # gradings on a CPU would disturb each other's times
 
 

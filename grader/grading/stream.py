@@ -19,6 +19,10 @@ from grader.grading.pool import Pool
 
 T = TypeVar("T")
 MAX_BUILDERS = 1024
+_MOST_PASSED = 256
+"""How many jobs in a row may go before the one that has waited longest."""
+_AHEAD_FOR_A_LANE = 10
+"""So that each of a GPU's lanes finds a problem of its own, where a problem's samples come together."""
 _Future = concurrent.futures.Future[Signed]
 
 
@@ -27,29 +31,36 @@ class Lineup:
 
     def __init__(self, slots: Iterable[str]) -> None:
         self._free = list(slots)
-        self._waiting: list[tuple[Job, queue.SimpleQueue[str]]] = []
-        self._lock = threading.Lock()
+        self._waiting: list[tuple[str, queue.SimpleQueue[str]]] = []
+        self._running: list[str] = []
+        """These two name jobs by their problems' digests."""
+        self._lock, self._passed = threading.Lock(), 0
 
     @contextlib.contextmanager
     def device_for(self, job: Job) -> Iterator[str]:
         """Waits for the job's turn."""
-        given: queue.SimpleQueue[str] = queue.SimpleQueue()
+        problem, given = job.problem.sha256, queue.SimpleQueue[str]()
         with self._lock:
-            self._waiting.append((job, given))
-            self._hand_out()
+            self._waiting.append((problem, given))
+            self._hand_out(None)
         device = given.get()
         try:
             yield device
         finally:
             with self._lock:
                 self._free.append(device)
-                self._hand_out()
+                self._running.remove(problem)
+                self._hand_out(problem)
 
-    def _hand_out(self) -> None:
-        """The job that has waited longest gets the device that has been free longest."""
-        while self._waiting and self._free:
-            _, given = self._waiting.pop(0)
-            given.put(self._free.pop(0))
+    def _hand_out(self, finished: str | None) -> None:
+        """A device stays with its problem, whose referee it has. Failing that it takes one that is running nowhere."""
+        if self._waiting and self._free:
+            problems = [problem for problem, _ in self._waiting][: 1 if self._passed >= _MOST_PASSED else None]
+            at = problems.index(min(problems, key=lambda each: (each != finished, self._running.count(each))))
+            self._passed = self._passed + 1 if at else 0
+            problem, given = self._waiting.pop(at)
+            self._running.append(problem)
+            given.put(self._free.pop())
 
 
 class Stream:
@@ -62,6 +73,8 @@ class Stream:
         slots = list(devices) * min(machine.gradings_at_once(name, mode, builders) for name in devices)
         self._pool, self._first_device, self._lineup = pool, devices[0], Lineup(slots)
         self._builders, self._ahead = threading.Semaphore(builders), 2 * builders + len(slots)
+        if "cpu" not in devices:
+            self._ahead = max(self._ahead, _AHEAD_FOR_A_LANE * len(slots))
         self._stop = threading.Event()
         pool.load_key()
         pool.engine.warm_up(devices[0])

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import pynvml
 
@@ -29,6 +29,12 @@ _RELEASE_SECONDS = 3.0
 @functools.cache
 def _start(pid: int) -> None:
     pynvml.nvmlInit()
+
+
+class Memory(NamedTuple):
+    total: int
+    free: int
+    held: int
 
 
 @dataclass(frozen=True)
@@ -88,11 +94,18 @@ class Gpu:
         """
 
         def memory_has_no_owner() -> bool:
-            memory = self.ask("MemoryInfo", pynvml.nvmlMemory_v2)
-            held = memory.total - memory.free - memory.reserved if memory else 0
-            return held > _CONTEXT_BYTES and not self.processes()
+            return self.memory().held > _CONTEXT_BYTES and not self.processes()
 
         return system.has_own_process_numbers() and lasts(memory_has_no_owner, _RELEASE_SECONDS)
+
+    def is_held(self) -> bool:
+        """By any program. Ask only while no process of a grading does."""
+        return bool(self.processes()) or self.drives_a_display() or self.has_unseen_user()
+
+    def memory(self) -> Memory:
+        """All zero where the driver does not say."""
+        said = self.ask("MemoryInfo", pynvml.nvmlMemory_v2)
+        return Memory(said.total, said.free, said.total - said.free - said.reserved) if said else Memory(0, 0, 0)
 
     def is_busy(self) -> bool:
         """Whether any kernel ran in the driver's last sampling period, of up to a second."""

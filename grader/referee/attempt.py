@@ -35,7 +35,7 @@ class Attempt:
 
     @classmethod
     def of(cls, referee: Referee, seat: Seat, player: Link, spare: Link | None = None) -> Self:
-        neighbours = Neighbours(referee.gpu) if referee.gpu else None
+        neighbours = Neighbours(referee.gpu) if referee.gpu and not seat.in_company else None
         rivals = neighbours if referee.method.is_timed else None
         return cls(seat=seat, player=player, spare=spare, neighbours=neighbours, rivals=rivals)
 
@@ -46,7 +46,7 @@ class Attempt:
         for player in players:
             player.channel.stays_awake = referee.gpu is not None
             player.order(orders.Start(on_gpu=referee.gpu is not None, spare=player is self.spare))
-        preparation = referee.preparation(beside_a_desktop=bool(self.neighbours and self.neighbours.desktop))
+        preparation = referee.preparation(self.seat, beside_a_desktop=bool(self.neighbours and self.neighbours.desktop))
         for player in players:
             player.expect("idle")
         preparation.schedule.attach(self.player)
@@ -54,10 +54,10 @@ class Attempt:
             self.rivals.recognise_own()
         footing, rig = Footing(preparation=preparation), preparation.rig
         if referee.method.is_timed:
-            referee.report(Progress(stage="calibrating", total=len(preparation.cases)))
-            calibration = calibrate(rig, self.player, rig.rules.first_batches)
-            footing = Footing(
-                preparation=preparation, calibration=calibration, waking=calibrate_waking(rig, self.player)
-            )
+            with referee.alone(self.seat):
+                referee.report(Progress(stage="calibrating", total=len(preparation.cases)))
+                calibration = calibrate(rig, self.player, rig.rules.first_batches)
+                waking = calibrate_waking(rig, self.player)
+            footing = Footing(preparation=preparation, calibration=calibration, waking=waking)
         preparation.memory.set_player_bytes(0)
         return footing

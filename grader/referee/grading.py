@@ -4,7 +4,9 @@ import contextlib
 import dataclasses
 import itertools
 import math
+import statistics
 import time
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -20,7 +22,7 @@ from grader.referee.outcome import Outcome
 from grader.referee.preparation import Referee
 from grader.referee.rounds import Rounds
 from grader.referee.stop import Stop, WrongAnswer, in_use
-from grader.referee.timing.arithmetic import Timed, make_clock, with_ties, with_times
+from grader.referee.timing.arithmetic import Calibration, Timed, make_clock, with_ties, with_times
 from grader.referee.timing.calibration import calibrate, wait_until_quiet
 from grader.referee.timing.handshake import LATE
 from grader.referee.timing.sampling import Sampler, Terms
@@ -152,9 +154,9 @@ class _Run:
     def __init__(self, referee: Referee, attempt: Attempt, footing: Footing, tally: _Tally) -> None:
         self._referee, self._attempt, self._footing, self._tally = referee, attempt, footing, tally
         self._problem, self._method, self._prepared = referee.problem, referee.method, footing.preparation
-        limits, timeout = self._problem.limits, self._method.timeout
-        self._build_budget = Budget("loading and first calls", timeout or limits.build_seconds)
-        self._run_budget = Budget("the calls after the first of each case", timeout or limits.run_seconds)
+        self._build_budget = Budget("loading and first calls", attempt.seat.build_seconds)
+        self._run_budget = Budget("the calls after the first of each case", attempt.seat.run_seconds)
+        self._last_calibration: Calibration | None = None
 
     def run(self) -> None:
         player, seat, tally = self._attempt.player, self._attempt.seat, self._tally
@@ -181,32 +183,24 @@ class _Run:
     def _run_case(self, index: int, case: Case) -> Timed | None:
         """Adds the case's result to the tally, as yet without times, and returns its samples if it is timed."""
         player, prepared, method, tally = self._attempt.player, self._prepared, self._method, self._tally
-        timed, on_gpu, gpu = method.is_timed and case.timed, prepared.rig.rules.on_gpu, self._referee.gpu
+        timed, gpu = method.is_timed and case.timed, self._referee.gpu
         self._report("timing" if timed else "checking", None if case.hidden else case.name)
         if case.hidden:
             tally.reached_hidden = True
             player.box.seal_log()
-        tally.running = rounds = prepared.schedule.rounds(index, player, self._footing.waking)
+        tally.running = rounds = prepared.schedule.rounds(
+            index, player, self._footing.waking, self._attempt.seat.baseline_inputs
+        )
         tally.checkers.append(rounds.checker)
         # What is built for a hidden case could carry its inputs back to the public ones, so that is built in place.
         # And after a case has been timed, a restart would let the submission have its times drawn again.
         may_restart = self._attempt.seat.may_restart and not (tally.reached_hidden or tally.any_timed)
         with player.charging(self._build_budget, may_restart=may_restart):
             seconds = rounds.untimed()
-        if timed:  # graphs are captured, and returned tensors find their place, in the next few calls
-            with player.charging(self._build_budget):
-                for settle in (False, True, True) if rounds.returns and on_gpu else (False, False):
-                    seconds = rounds.untimed(settle=settle)
-        sampled = None
-        try:
-            if timed:
-                sampled = self._sample(rounds, seconds)
-            else:
+        sampled = self._time(rounds) if timed else None
+        if not timed:
+            with self._in_later_calls():
                 self._check_later_calls(rounds, seconds)
-        except WrongAnswer as error:
-            if error.can_go_on and not error.explained:
-                error.message += "\n" + _LATER_CALL + (_STREAMS if on_gpu else "")
-            raise
         for variation in rounds.checker.last_variations:
             rounds.on_changed_inputs(variation)
         self._check_gpu_memory()
@@ -229,6 +223,27 @@ class _Run:
         tally.running = None
         return sampled
 
+    def _time(self, rounds: Rounds) -> Timed:
+        """Graphs are captured, and returned tensors find their place, in the next few ungated calls."""
+        player, settles = self._attempt.player, rounds.returns and self._prepared.rig.rules.on_gpu
+        with player.charging(self._build_budget):
+            for settle in (False, True) if settles else (False,):
+                rounds.untimed(settle=settle)
+        with self._referee.alone(self._attempt.seat):
+            with player.charging(self._build_budget):
+                seconds = rounds.untimed(settle=settles)
+            with self._in_later_calls():
+                return self._sample(rounds, seconds)
+
+    @contextlib.contextmanager
+    def _in_later_calls(self) -> Iterator[None]:
+        try:
+            yield
+        except WrongAnswer as error:
+            if error.can_go_on and not error.explained:
+                error.message += "\n" + _LATER_CALL + (_STREAMS if self._prepared.rig.rules.on_gpu else "")
+            raise
+
     def _check_later_calls(self, rounds: Rounds, call_seconds: float) -> None:
         """Test mode checks `TEST_INPUTS` inputs a case. A slow case stops sooner once the grading has so many."""
         least = 3 if self._method.seed else 2
@@ -242,7 +257,8 @@ class _Run:
     def _sample(self, rounds: Rounds, call_seconds: float) -> Timed:
         rig, calibration, rivals = self._prepared.rig, self._footing.calibration, self._attempt.rivals
         assert calibration
-        if self._prepared.schedule.take_has_freed_memory():
+        shared = self._attempt.seat.allowance is not None
+        if self._prepared.schedule.take_has_freed_memory() or shared:
             wait_until_quiet(rig.rules, calibration, rounds.control)
         terms = Terms(
             rules=rig.rules,
@@ -255,6 +271,13 @@ class _Run:
         samples = Sampler(rounds, terms, look_around).sample()
         if not rig.rules.on_gpu:
             return Timed(samples=samples)
+        if (
+            shared
+            and statistics.median(samples.raw_us) < calibration.empty_round.median + rig.rules.recalibrate_under_us
+        ):
+            again = calibrate(rig, self._attempt.player, 1)
+            if again.empty_round.median < calibration.empty_round.median:  # a live player can only slow it
+                self._last_calibration = again
         cold_bytes = rounds.least_input_bytes if self._problem.reads_all_inputs and rig.cache != "warm" else 0
         return Timed(samples=samples, reading_us=1e6 * cold_bytes / rig.peak_bytes_per_second)
 
@@ -299,7 +322,7 @@ class _Run:
         assert first
         if self._attempt.rivals and self._attempt.rivals.newcomers():
             raise in_use("it started during the grading")
-        last = None
+        last = self._last_calibration
         if spare:
             self._prepared.schedule.attach(spare)
             last = calibrate(rig, spare, rig.rules.last_batches)

@@ -20,29 +20,35 @@ from grader.referee.building import watch_build
 from grader.referee.checking.reference import DeviceBroken
 from grader.referee.grading import grade
 from grader.referee.link import HARNESS_SECONDS, Link, NeedsBuild
+from grader.referee.memory.room import NeedsRoom
 from grader.referee.preparation import Referee, load_task
 from grader.referee.watch import Watch
 from grader.wire import protocol
 from grader.wire.channel import Channel
-from grader.wire.protocol import Building, Ending, Grading, Inspecting, Judged, Judgement, Seat
+from grader.wire.protocol import Building, Ending, Inspecting, Judged, Judgement, Seat
 from sandbox import Box, Policy, SandboxError
 
 
 def serve(clerk: Channel, activity_fd: int, assignment: protocol.Assignment, folder: str) -> None:
     """`folder` is the referee's own, to work in."""
     _leave_the_users_files(folder)
+    limits = Limits() if isinstance(assignment, Building) else assignment.problem.limits
+    watch = Watch(activity_fd, limits.problem_seconds, 2 * limits.build_seconds + HARNESS_SECONDS)
     if isinstance(assignment, Building):
-        _watch(activity_fd, Limits(), assignment.run.seconds)
-        with _seated(clerk) as (seat, [player]):
+        with _seated(clerk, watch) as (seat, [player]):
             ending = _ending(lambda: Judged(watch_build(player, seat, assignment.run)))
         clerk.send(ending)
         return
     os.environ["CUDA_VISIBLE_DEVICES"] = assignment.gpu or ""
     key_exposed = host.hide_key(assignment.key)
     if isinstance(assignment, Inspecting):
-        clerk.send(_ending(partial(_inspect, assignment, _watch(activity_fd, assignment.problem.limits, None))))
-    else:
-        _grade_each(clerk, activity_fd, assignment, key_exposed)
+        clerk.send(_ending(partial(_inspect, assignment, watch)))
+        return
+    referee = Referee(assignment, watch, clerk)
+    while True:
+        with _seated(clerk, watch) as (seat, players):
+            ending = _ending(partial(_judge, referee, Attempt.of(referee, seat, *players), key_exposed))
+        clerk.send(ending)
 
 
 def _inspect(assignment: Inspecting, watch: Watch) -> Ending:
@@ -50,31 +56,19 @@ def _inspect(assignment: Inspecting, watch: Watch) -> Ending:
     return protocol.Inspected(pkgutil.resolve_name(assignment.inspector)(task, watch.doing))
 
 
-def _grade_each(clerk: Channel, activity_fd: int, assignment: Grading, key_exposed: str | None) -> None:
-    watch = _watch(activity_fd, assignment.problem.limits, assignment.method.timeout)
-    referee = Referee(assignment, watch, lambda step: clerk.send(protocol.Stepped(step)))
-
-    def judge(seat: Seat, players: list[Link]) -> Ending:
-        judgement = grade(referee, Attempt.of(referee, seat, *players))
-        return Judged(host.with_exposed_key(judgement, key_exposed), referee.card_facts())
-
-    while True:
-        with _seated(clerk) as (seat, players):
-            ending = _ending(partial(judge, seat, players))
-        clerk.send(ending)
-
-
-def _watch(activity_fd: int, limits: Limits, timeout: float | None) -> Watch:
-    longest_wait = max(timeout or limits.build_seconds, timeout or limits.run_seconds, HARNESS_SECONDS)
-    return Watch(activity_fd, limits.problem_seconds, 2 * longest_wait + HARNESS_SECONDS)
+def _judge(referee: Referee, attempt: Attempt, key_exposed: str | None) -> Ending:
+    return referee.account_of(host.with_exposed_key(grade(referee, attempt), key_exposed))
 
 
 @contextlib.contextmanager
-def _seated(clerk: Channel) -> Iterator[tuple[Seat, list[Link]]]:
+def _seated(clerk: Channel, watch: Watch) -> Iterator[tuple[Seat, list[Link]]]:
     """The submission's player is dead afterwards. The clerk ends the spare, which ran nothing, while it goes on."""
     seat = msgspec.convert(clerk.receive(), Seat)
     policy = msgspec.convert(seat.policy, Policy)
     with contextlib.ExitStack() as stack:
+        stack.enter_context(
+            watch.waiting(2 * max(seat.build_seconds, seat.run_seconds, HARNESS_SECONDS) + HARNESS_SECONDS)
+        )
         sockets = [stack.enter_context(socket.socket(fileno=fd)) for fd in clerk.receive_fds(4)]
         for each in sockets:
             each.set_inheritable(False)
@@ -91,6 +85,8 @@ def _ending(work: Callable[[], Ending]) -> Ending:
         return work()
     except NeedsBuild as asked:
         return protocol.WantsBuild(asked.seconds_spent)
+    except NeedsRoom as asked:
+        return protocol.WantsRoom(asked.needs_bytes)
     except DeviceBroken:
         return protocol.WantsOwnInputs()
     except UsageError as error:

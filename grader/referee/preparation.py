@@ -1,15 +1,19 @@
 """What lives as long as a referee: its device's rig, the problem's code, and what the rehearsals showed."""
 
+import contextlib
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 
 from grader.core.options import Method
 from grader.core.problem import Case, Problem
-from grader.core.result import Ceilings, Progress
+from grader.core.result import Ceilings, Progress, Verdict
 from grader.host.gpus import Gpu
+from grader.referee import steps
+from grader.referee.memory import gpu_memory, room
 from grader.referee.memory.gpu_memory import GpuMemory
 from grader.referee.rehearsal import choose_cases
 from grader.referee.schedule import Schedule
@@ -19,7 +23,11 @@ from grader.referee.timing.cuda_rig import CudaRig
 from grader.referee.timing.rig import Rig
 from grader.referee.timing.rules import CPU_RULES, GPU_RULES
 from grader.referee.watch import Watch
-from grader.wire.protocol import CardFacts, Grading
+from grader.wire.channel import Channel
+from grader.wire.protocol import Claims, Grading, Judged, Judgement, Seat, Stepped, WantsRoom
+
+_HARMLESS = (Verdict.ACCEPTED, Verdict.WRONG_ANSWER, Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR)
+"""After any other, the referee is not kept."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,36 +45,71 @@ class Preparation:
 
 
 class Referee:
-    """For one problem and one method. It prepares while its first players start."""
+    """For one problem and one method, and any number of attempts. It prepares while the first one's players start."""
 
-    def __init__(self, assignment: Grading, watch: Watch, report: Callable[[Progress], None]) -> None:
-        self.problem, self.method, self.report = assignment.problem, assignment.method, report
+    def __init__(self, assignment: Grading, watch: Watch, clerk: Channel) -> None:
+        self.problem, self.method = assignment.problem, assignment.method
         self.gpu = Gpu(assignment.gpu) if assignment.gpu else None
-        self._card, self._watch = assignment.card, watch
+        self._assignment, self._watch, self._clerk = assignment, watch, clerk
         self._preparation: Preparation | None = None
+        self._allowance: int | None = None
 
-    def preparation(self, *, beside_a_desktop: bool) -> Preparation:
-        self._preparation = self._preparation or self._prepare(self._rig(beside_a_desktop))
+    def report(self, step: Progress) -> None:
+        self._clerk.send(Stepped(step))
+
+    @contextlib.contextmanager
+    def alone(self, seat: Seat) -> Iterator[None]:
+        """Nothing else of the clerk's runs on the device meanwhile, if anything is to be timed."""
+        if not (seat.in_company and self.method.is_timed):
+            yield
+            return
+        self._clerk.send(Claims(device=True))
+        self._clerk.receive()
+        try:
+            yield
+        finally:
+            self._clerk.send(Claims(device=False))
+
+    def preparation(self, seat: Seat, *, beside_a_desktop: bool) -> Preparation:
+        rig = self._preparation.rig if self._preparation else self._rig(seat, beside_a_desktop)
+        if self.gpu and seat.in_company:
+            if not self._preparation:
+                gpu_memory.on_running_out(self._ask_for_room)
+            self._allowance = seat.allowance
+            gpu_memory.allow(seat.allowance and seat.allowance - room.CONTEXTS)
+        if self._preparation:
+            self._preparation.schedule.start_over()
+        self._preparation = self._preparation or self._prepare(rig, seat)
         return self._preparation
 
-    def card_facts(self) -> CardFacts | None:
-        return self._preparation.rig.card_facts() if self._preparation else None
+    def account_of(self, judgement: Judgement) -> Judged:
+        if not (ready := self._preparation):
+            return Judged(judgement)
+        is_sound = judgement.verdict in _HARMLESS and not ready.rig.is_in_a_round and steps.device_works()
+        can_go_on = is_sound and ready.schedule.can_start_over
+        return Judged(judgement, ready.rig.card_facts(), ready.schedule.needs_bytes, can_go_on)
 
-    def _rig(self, beside_a_desktop: bool) -> Rig:
+    def _ask_for_room(self) -> None:
+        """At once, since cuDNN would choose another algorithm, and the strict checks would fall back on the CPU."""
+        if self._allowance:
+            self._clerk.send(WantsRoom(None))
+            self._clerk.receive()  # the clerk ends this process
+
+    def _rig(self, seat: Seat, beside_a_desktop: bool) -> Rig:
         if not self.gpu:
             return CpuRig(CPU_RULES.under(self.method))
-        rules = GPU_RULES.under(self.method)
+        rules, cache = GPU_RULES.under(self.method), _cache(self.problem, self.method)
         rules = rules.beside_a_desktop() if beside_a_desktop else rules
-        return CudaRig(rules, _cache(self.problem, self.method), self._card, timed=self.method.is_timed)
+        return CudaRig(rules, cache, self._assignment.card, timed=self.method.is_timed, alone=partial(self.alone, seat))
 
-    def _prepare(self, rig: Rig) -> Preparation:
+    def _prepare(self, rig: Rig, seat: Seat) -> Preparation:
         problem, method, watch = self.problem, self.method, self._watch
         ceilings = None if method.mode == "test" else rig.ceilings(problem.flops_type)
         task, memory = load_task(problem, on_gpu=bool(self.gpu), watch=watch, doing=watch.doing), GpuMemory(rig.device)
         cases, all_cases = choose_cases(task, watch, method)
         schedule = Schedule(task, cases, rig, memory, watch, method)
         with schedule.blaming_memory():
-            schedule.open_first_arena()
+            schedule.open_first_arena(seat.allowance, rehearses_all=self._assignment.rehearses_all)
         return Preparation(
             rig=rig, ceilings=ceilings, memory=memory, schedule=schedule, cases=tuple(cases), all_cases=all_cases
         )

@@ -90,7 +90,7 @@ def _rehearse_once(task: Task, watch: Watch, memory: GpuMemory, case: Case, meth
         player=working + task.weight_bytes(),
     )
     form, size = layout.form, Size.of(call, answer, task.device)
-    survey = Survey(Reference(task, watch.doing, case), method)
+    survey = Survey(Reference(task, watch.doing, case, task.problem.baseline_inputs), method)
     standard = survey.glance(call, expected, answer)
     del call, layout, expected, answer
     return Needs(

@@ -15,6 +15,7 @@ from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee import steps
 from grader.referee.checking.checker import Checker, Question, changed
 from grader.referee.checking.reference import Reference, Unbearable
+from grader.referee.checking.survey import baseline_standard
 from grader.referee.checking.variations import OWN
 from grader.referee.compare import Rule, bits, compare
 from grader.referee.link import Link
@@ -26,7 +27,7 @@ from grader.referee.outcome import Outcome
 from grader.referee.rehearsal import Needs
 from grader.referee.seeds import Seed, case_seeds
 from grader.referee.stop import Stop, WrongAnswer
-from grader.referee.task import Answer, Call, Task, poison
+from grader.referee.task import Answer, Call, poison
 from grader.referee.timing.handshake import EARLY, Handshake
 from grader.referee.timing.reading import Reading
 from grader.referee.timing.rig import Rig, Script
@@ -58,7 +59,7 @@ class _Round:
 class Rounds:
     def __init__(
         self,
-        task: Task,
+        reference: Reference,
         needs: Needs,
         rig: Rig,
         link: Link,
@@ -68,10 +69,11 @@ class Rounds:
         method: Method,
         grow_arena: Callable[[int, int], None],
     ) -> None:
-        self._task, self.needs, self._rig, self._link, self._watch, self._heap = task, needs, rig, link, watch, heap
+        self._task, self.needs, self._rig, self._link = reference.task, needs, rig, link
+        self._watch, self._heap = watch, heap
         self.case, self._grow_arena, self._waking = needs.case, grow_arena, waking
         self._replay, self._seeds = method.seed, case_seeds(method.seed, needs.case_seed)
-        self.checker = Checker(Reference(task, watch.doing, self.case), needs.standard, method)
+        self.checker = Checker(reference, baseline_standard(reference) or needs.standard, method)
         self._arranged: orders.Arrange | None = None
         self._delivery = Delivery(heap)
         self._inputs_vary = self._packs = self._settles = False
@@ -156,7 +158,7 @@ class Rounds:
         The first call gets the problem's own inputs, and later ones those that the case is timed on.
         """
         seed = next(self._seeds)
-        usual = seed.variation or (self.needs.standard.variation if self.calls else OWN)
+        usual = seed.variation or (self.checker.standard.variation if self.calls else OWN)
         self.last_seed = seed = dataclasses.replace(seed, variation=variation or usual)
         question = self.checker.ask(seed, optional=variation is not None)
         call, layout = question.call, lay_out(question.call, self._rig.device, self._heap)

@@ -16,6 +16,7 @@ from grader.core.options import Method
 from grader.core.problem import Case
 from grader.errors import ProblemError, is_out_of_gpu_memory
 from grader.referee.blame import blame_for_memory
+from grader.referee.checking.reference import Reference
 from grader.referee.link import HARNESS_SECONDS, Budget, Link
 from grader.referee.memory import room
 from grader.referee.memory.gpu_memory import GpuMemory
@@ -40,18 +41,30 @@ class Schedule:
         """For the cases that have been rehearsed, which are the first ones."""
         self._plan = room.Allotment(arena=0, heap=0, reserve=0, cramped=False)
         self._has_freed_memory = False
+        self.needs_bytes: int | None = None
+        """Of GPU memory, for all cases with room to spare. None until they have been rehearsed."""
+        self.can_start_over = False
+        """Whether its one arena serves all the cases."""
 
-    def open_first_arena(self) -> None:
-        first = self._rehearse_next()
-        memory = self._memory
-        trial = room.trial_plan(first.footprint, memory.release(), memory.allocated()) if len(self._cases) > 1 else None
-        self._open(trial or self._plan_from(0))
+    def open_first_arena(self, allowance: int | None, *, rehearses_all: bool) -> None:
+        """Raises `NeedsRoom` unless the cases fit in any `allowance`."""
+        first, memory, trial = self._rehearse_next(), self._memory, None
+        if len(self._cases) > 1 and not rehearses_all:
+            trial = room.trial_plan(first.footprint, memory.release(), memory.allocated())
+        self._open(trial or self._plan_from(0, allowance))
+        self.can_start_over = trial is None
+
+    def start_over(self) -> None:
+        """For another submission, which must find nothing of the last."""
+        self._rig.wipe_arena()
+        self._task.start_over()
+        self._has_freed_memory = True
 
     def attach(self, player: Link) -> None:
         player.order(orders.Attach(size=self._rig.arena.size, heap_bytes=self._plan.heap), fd=self._rig.arena.fd)
         player.expect("idle")
 
-    def rounds(self, index: int, player: Link, waking: Waking | None) -> Rounds:
+    def rounds(self, index: int, player: Link, waking: Waking | None, baseline_inputs: dict[str, str] | None) -> Rounds:
         """For one of the cases. They are asked for in order."""
         if index == len(self._needs):
             held = self._memory.player_bytes()
@@ -61,11 +74,13 @@ class Schedule:
                     self.attach(player)
             self._memory.set_player_bytes(held)
         needs, heap, grow = self._needs[index], self._plan.heap, partial(self._grow, player)
-        return Rounds(self._task, needs, self._rig, player, waking, self._watch, heap, self._method, grow)
+        reference = Reference(self._task, self._watch.doing, needs.case, baseline_inputs)
+        return Rounds(reference, needs, self._rig, player, waking, self._watch, heap, self._method, grow)
 
     def _grow(self, player: Link, needed: int, constants: int) -> None:
         """The slots up to the offset `constants` move as they are, since a submission may have repacked them."""
         rig, old, held = self._rig, self._rig.arena, self._memory.player_bytes()
+        self.can_start_over = False
         self._plan = room.grown(self._plan, needed, self._memory.free_bytes())
         rig.open_arena(self._plan.arena)
         start = HEAP + self._plan.heap
@@ -108,12 +123,17 @@ class Schedule:
         self._needs.append(rehearse(self._task, self._watch, self._memory, case, self._method))
         return self._needs[-1]
 
-    def _plan_from(self, index: int) -> room.Allotment:
+    def _plan_from(self, index: int, allowance: int | None = None) -> room.Allotment:
         self._memory.release()
         while len(self._needs) < len(self._cases):
             self._rehearse_next()
         footprints = [replace(each.footprint, timed=self._timed and each.case.timed) for each in self._needs[index:]]
-        return room.plan(footprints, self._memory.release(), self._memory.allocated())
+        free, kept = self._memory.release(), self._memory.allocated()
+        roomiest, needs_bytes = room.roomiest(footprints, kept)
+        self.needs_bytes = None if index else needs_bytes
+        if allowance and needs_bytes > allowance:
+            raise room.NeedsRoom(needs_bytes)
+        return roomiest if allowance else room.plan(footprints, free, kept)
 
     def _open(self, plan: room.Allotment) -> None:
         self._plan, self._has_freed_memory = plan, True

@@ -131,6 +131,9 @@ class Task(ABC):
     def advance(self, call: Call) -> None:  # noqa: B027
         """The submission has made this call. Only now may a reference with state keep what the call did to it."""
 
+    def start_over(self) -> None:  # noqa: B027
+        """Another submission begins, so whatever has been advanced is undone."""
+
     def trying(self) -> AbstractContextManager[object]:
         """Whatever is advanced within this is undone."""
         return nullcontext()

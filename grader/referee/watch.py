@@ -18,13 +18,24 @@ _BUNDLED = str(Path(__file__).parent.parent / "bundled")
 
 class Watch:
     def __init__(self, fd: int, problem_seconds: float, own_seconds: float) -> None:
-        """`own_seconds` bounds the referee's other steps, which include waiting for the player."""
+        """`own_seconds` bounds the referee's other steps."""
         self._fd, self._seconds = fd, problem_seconds
         self._steps = [("the referee", Verdict.GRADER_ERROR, own_seconds)]
         self._post()
 
     def _post(self) -> None:
         Activity(*self._steps[-1]).write(self._fd)
+
+    @contextmanager
+    def waiting(self, seconds: float) -> Iterator[None]:
+        """Bounds the referee's own steps meanwhile, which include waiting for the player."""
+        self._steps.append(("the referee", Verdict.GRADER_ERROR, seconds))
+        self._post()
+        try:
+            yield
+        finally:
+            self._steps.pop()
+            self._post()
 
     @contextmanager
     def doing(self, place: str, blame: Verdict = Verdict.PROBLEM_ERROR) -> Iterator[None]:

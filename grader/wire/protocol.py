@@ -55,7 +55,9 @@ class Inspecting(_OnAProblem, frozen=True, kw_only=True):
 
 class Grading(_OnAProblem, frozen=True, kw_only=True):
     method: Method
-    card: CardFacts | None
+    card: CardFacts | None = None
+    rehearses_all: bool = False
+    """Before the first case runs, so that one arena serves every attempt."""
 
 
 Assignment = Building | Inspecting | Grading
@@ -68,10 +70,18 @@ class Seat(_Message, frozen=True, kw_only=True):
     policy: dict[str, Any]
     """Its `sandbox.Policy`."""
     needs_isolation: bool
+    build_seconds: float
+    run_seconds: float
     may_restart: bool = False
     """Whether the grading may end early so that the clerk can build, without the GPU, what the submission asks for."""
     saves_cache: bool = False
     kernel_share: bool = False
+    baseline_inputs: dict[str, str] | None = None
+    """As in `Problem`. A referee that was kept for samples can then time their baseline."""
+    in_company: bool = False
+    """Other referees may have contexts on the device. So it must be claimed for timing, and nobody is a stranger."""
+    allowance: int | None = None
+    """The bytes of GPU memory for the referee and the player together, if they do not have it all."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -104,6 +114,21 @@ class Stepped(_Message, frozen=True):
 class Judged(_Message, frozen=True):
     judgement: Judgement
     card: CardFacts | None = None
+    needs_bytes: int | None = None
+    """The least `Seat.allowance` for this problem, once that is known."""
+    can_go_on: bool = False
+    """The referee is fit for another seat."""
+
+
+class Claims(_Message, frozen=True):
+    device: bool
+    """True asks for the device alone, and is sent back as the answer. False gives it up."""
+
+
+class WantsRoom(_Message, frozen=True):
+    """The problem does not fit its allowance."""
+
+    needs_bytes: int | None
 
 
 class Inspected(_Message, frozen=True):
@@ -125,8 +150,8 @@ class BadUsage(_Message, frozen=True):
     message: str
 
 
-Ending = Judged | Inspected | WantsBuild | WantsOwnInputs | BadUsage
-Report = Stepped | Ending
+Ending = Judged | Inspected | WantsBuild | WantsOwnInputs | WantsRoom | BadUsage
+Report = Stepped | Claims | Ending
 
 
 @dataclass(frozen=True)

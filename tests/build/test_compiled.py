@@ -12,10 +12,11 @@ import pytest
 from grader import Options, Submission, UsageError, verify_record
 from grader.build.recipe import Recipe
 from grader.build.toolchain import TOOLS
+from grader.clerk.lanes import Lanes
 from grader.cli.main import run
 from grader.core.problem import digest_files
 from grader.grading.phases import Observer
-from grader.host import devices, paths
+from grader.host import paths
 from tests.compilers import needs
 
 CPP = """// café
@@ -72,7 +73,7 @@ def test_builds_run_side_by_side_and_take_no_turn_on_the_device(engine, relu, ch
     submissions = [Submission.from_source(f"{CPP}// {number}", "k.cpp") for number in range(2)]
     options, both_building = dataclasses.replace(ON_CPU, compile_cache=False), threading.Barrier(2, timeout=60)
     with monkeypatch.context() as patch, ThreadPoolExecutor(2) as pool:
-        patch.setattr(devices, "turn_on", None)
+        patch.setattr(Lanes, "take", None)
         observer = Observer(lambda _: both_building.wait())
         builds = list(pool.map(lambda each: engine.build(each, relu, options, observer), submissions))
     stages = []

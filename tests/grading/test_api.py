@@ -121,6 +121,8 @@ def test_progress_counts_the_cases(warm):
 @pytest.mark.parametrize("how", ["event", "exception"])
 def test_a_grading_that_is_cut_short_leaves_nothing_behind(warm, stage, how):
     assert warm.grade(Submission.from_source(RIGHT), "relu", Options(**QUICK)).accepted
+    for card in warm.pool.engine._cards.values():
+        card.close()
     cancel = threading.Event()
 
     def on_progress(step):

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from grader.clerk.card import excuse_for_unseen_user
+from grader.clerk.doubts import excuse_for_unseen_user
 from grader.core.result import Verdict
 from grader.referee.neighbours import Neighbours
 from grader.referee.stop import Stop

@@ -39,6 +39,8 @@ class Reference:
     task: Task
     doing: Doing
     case: Case
+    baseline_inputs: dict[str, str] | None = None
+    """As in `Problem`."""
     kept_draws: set[int] = dataclasses.field(default_factory=set)
     """Those of the generator's that `Varying` must leave as they are."""
 
@@ -53,7 +55,7 @@ class Reference:
     @property
     def is_a_models_baseline(self) -> bool:
         """It is told on which inputs to be timed, and needs no further check."""
-        return self.task.is_a_model and self.task.problem.baseline_inputs is not None
+        return self.task.is_a_model and self.baseline_inputs is not None
 
     def draw(self, seed: Seed, nudge: int = 0) -> Call:
         while True:

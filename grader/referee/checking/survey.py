@@ -41,6 +41,14 @@ def survey(reference: Reference, options: Method, seed: Seed) -> Standard:
     return standard or whole.search()
 
 
+def baseline_standard(reference: Reference) -> Standard | None:
+    """None unless it is a model's baseline."""
+    if not reference.is_a_models_baseline:
+        return None
+    words = (reference.baseline_inputs or {}).get(reference.case.name)
+    return Standard(next((number for number, each in enumerate(VARIATIONS) if each.words == words), OWN))
+
+
 class Survey:
     """Of one case. It leaves a reference with state as it found it."""
 
@@ -61,9 +69,8 @@ class Survey:
         self._seed, self._input_shapes = call.seed, _shapes((call.args, call.kwargs))
         self._names, self._output_shapes = list(draw.tensors), _shapes(draw.tensors)
         self._is_few = any(each.numel() < FEW for each in draw.tensors.values())
-        if reference.is_a_models_baseline:
-            words = (self._task.problem.baseline_inputs or {}).get(reference.case.name)
-            return Standard(next((number for number, each in enumerate(VARIATIONS) if each.words == words), OWN))
+        if standard := baseline_standard(reference):
+            return standard
         if self._options.checks == "home":
             return None if self._options.audit and reference.is_scored else Standard()
         finite = not reference.may_vary or all(map(is_finite, draw.tensors.values()))

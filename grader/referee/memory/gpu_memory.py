@@ -1,10 +1,22 @@
 """Measures and reserves the referee's GPU memory, and keeps it apart from the player's. On a CPU it all reads zero."""
 
 import gc
+from collections.abc import Callable
 
 import torch
 
 from grader.arena.memory import MIB
+
+
+def on_running_out(act: Callable[[], None]) -> None:
+    """Torch calls it whenever it is refused GPU memory, even where a library then does without."""
+    torch._C._cuda_attach_out_of_memory_observer(lambda *_: act())  # type: ignore[attr-defined]
+
+
+def allow(size: int | None) -> None:
+    """Torch's allocator then fails beyond `size`, and leaves the rest of the GPU to others."""
+    total = torch.cuda.get_device_properties(0).total_memory
+    torch.cuda.set_per_process_memory_fraction(min((size or total) / total, 1.0))
 
 
 class GpuMemory:

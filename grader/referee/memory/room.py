@@ -10,6 +10,15 @@ TRIAL_BYTES = 64 * MIB
 """The room for arguments in the first of two arenas."""
 SPARE_CONTEXT = GIB
 """What a player needs besides its tensors: its kernels, and its libraries' handles and workspaces."""
+CONTEXTS = 2 * GIB
+"""The referee's two and the player's, with what their libraries load."""
+
+
+class NeedsRoom(Exception):
+    """The problem does not fit in its part of a shared GPU."""
+
+    def __init__(self, needs_bytes: int) -> None:
+        self.needs_bytes = needs_bytes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,6 +73,12 @@ def plan(footprints: Sequence[Footprint], free: int | None, kept: int = 0) -> Al
     assert free is not None
     reserve = max(0, min(reserve, free - arena - 64 * MIB))
     return Allotment(arena=arena, heap=heap, reserve=reserve, cramped=free - arena - reserve < player)
+
+
+def roomiest(footprints: Sequence[Footprint], kept: int) -> tuple[Allotment, int]:
+    """The plan on a GPU with memory to spare, and all the bytes that a grading then takes."""
+    best, player = plan(footprints, 1 << 60, kept), max(each.player for each in footprints)
+    return best, best.arena + best.reserve + kept + player + player // 4 + SPARE_CONTEXT + CONTEXTS
 
 
 def _heap_for(footprint: Footprint, copies: int) -> int:

@@ -7,6 +7,7 @@ player runs, on any stream, falls between the referee's two stamps, along with t
 import math
 import statistics
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import Any
 
@@ -43,9 +44,18 @@ _CLOSING_SECONDS = 0.02
 
 class CudaRig(Rig):
     def __init__(
-        self, rules: TimingRules = GPU_RULES, cache: str = "cold", card: CardFacts | None = None, *, timed: bool = False
+        self,
+        rules: TimingRules = GPU_RULES,
+        cache: str = "cold",
+        card: CardFacts | None = None,
+        *,
+        timed: bool = False,
+        alone: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """Rounds are timed rightly only if it is made `timed`, which costs the stop contexts."""
+        """Rounds are timed rightly only if it is made `timed`, which costs the stop contexts.
+
+        The card is measured within `alone`, unless that has been done.
+        """
         super().__init__(torch.device("cuda", 0), rules)
         can_discard = torch.cuda.get_device_capability() >= (8, 0)
         self.cache, self._ticket = "dirty" if cache == "cold" and not can_discard else cache, 0
@@ -61,7 +71,10 @@ class CudaRig(Rig):
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._go = self._pinned.numpy()
         self._side = cuda.new_stream()
-        card = card or CardFacts(cubin=cubin, tick_us=self._kernels.tick_us(), bytes_per_us=self._measure_copying())
+        if card is None:
+            with alone():
+                card = CardFacts(cubin=cubin, tick_us=self._kernels.tick_us(), bytes_per_us=self._measure_copying())
+        self._alone = alone
         self._card, self.tick_us, self._bytes_per_us = card, card.tick_us, card.bytes_per_us
         self.peak_bytes_per_second = max(_stated_bytes_per_second(), 2e6 * card.bytes_per_us)
 
@@ -77,7 +90,8 @@ class CudaRig(Rig):
     def ceilings(self, flops_type: str | None) -> Ceilings:
         known = self._card.flops_per_second
         if flops_type and flops_type not in known:
-            known[flops_type] = flops_per_second(flops_type)
+            with self._alone():
+                known[flops_type] = flops_per_second(flops_type)
         flops = known[flops_type] if flops_type else None
         return Ceilings(bytes_per_second=2e6 * self._bytes_per_us, flops_per_second=flops, flops_type=flops_type)
 
@@ -204,6 +218,7 @@ class CudaRig(Rig):
         early, wakes, closes = script.handshake.early, script.handshake.wakes_host, script.handshake.closes_after_us
         link.order(script.order(Gate(ticket=ticket, early=early, holds_host=holds_host, closes=bool(closes))))
         self._hold()
+        self.is_in_a_round = True
         try:
             allowed = self._queue_round(script, ticket)
             if wake_us is not None and wakes:
@@ -225,6 +240,7 @@ class CudaRig(Rig):
             self._release()
             cu.cuStreamWriteValue32(self._side, self.arena.address + DONE, ticket, 0)  # or we would wait for ever
             raise
+        self.is_in_a_round = False
         taken = [self._between(number, number + 1) for number in range(len(allowed))]
         stretches = list(zip(taken, allowed, strict=True))
         link.budget.spent -= sum(map(min, stretches[: allowed.index(math.inf)])) / 1e6  # the referee's own time

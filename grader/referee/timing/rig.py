@@ -55,6 +55,8 @@ class Rig(ABC):
     cache: str
     arena: Arena
     peak_bytes_per_second: float = 0.0
+    is_in_a_round: bool = False
+    """It stays so after a round that broke off, whose work may still be queued."""
     tick_us: float = 0.0
     """The step of the timer that stamps a GPU's rounds."""
 
@@ -63,6 +65,10 @@ class Rig(ABC):
 
     def open_arena(self, size: int) -> None:
         self.arena = Arena.create(size, self.device)
+
+    def wipe_arena(self) -> None:
+        self.arena.bytes.zero_()
+        self.write([])  # which waits for a GPU
 
     def write(self, regions: list[Region]) -> None:
         for region in regions:

@@ -40,6 +40,8 @@ class TimingRules:
     quiet_batch_rounds: int = 7
     quiet_within_us: float = 1.0
     """Of the calibration. An empty round takes about 2.5 µs longer while the driver wipes memory."""
+    recalibrate_under_us: float = 300.0
+    """On a shared GPU, a neighbour's freed memory may have slowed the calibration. A longer call would not show it."""
 
     # Sampling
     warm_up_batch: int = 4

@@ -15,6 +15,7 @@ from grader.formats.kernelbench.referee import weights
 from grader.formats.kernelbench.referee.model import ReferenceModel
 from grader.referee.compare import Rule
 from grader.referee.hosting.imports import ImportingTask
+from grader.referee.hosting.state import Snapshot
 from grader.referee.hosting.values import compare_returned
 from grader.referee.outcome import Outcome
 from grader.referee.seeds import Seed
@@ -30,6 +31,7 @@ class KernelBenchTask(ImportingTask):
         self.has_checker = False
         self._model: ReferenceModel | None = None
         self._built_for: tuple[int, str] | None = None
+        self._imported_state = Snapshot(self._module) if len(problem.cases) > 1 else None
         self._last_expected: Any = None
         """The `setup` of the call that the model last ran, if `expect` ran it."""
 
@@ -72,6 +74,15 @@ class KernelBenchTask(ImportingTask):
         if self._last_expected is not call.setup:  # the model holds what another run left, perhaps one in float64
             self.expect(call)
         self._model_for(call).keep()
+
+    def start_over(self) -> None:
+        if self._model:
+            self._model.start_over()
+        if self._model and self._imported_state:  # the cases before this model's may have changed the module
+            self._model.rewind()
+            self._imported_state.restore()
+            self._built_for = None
+        self._last_expected = None
 
     @contextlib.contextmanager
     def trying(self) -> Iterator[None]:

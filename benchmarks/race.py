@@ -1,0 +1,126 @@
+"""Whole commands on one GPU, from cold: `grade batch` beside KernelGYM, at its fastest settings and as it ships.
+
+    python benchmarks/race.py KernelBench --peer KernelGYM --count 10 --samples 8
+    python benchmarks/race.py KernelBench --peer KernelGYM --count 40 --small --run runs/RUN
+
+Without --run, each problem's own model is its samples, so nothing is compiled. The peer is L-hongbin/KernelGYM at
+2167c23, and needs pydantic-settings and redis. --alone grades some samples again with the card to themselves, and
+compares the times.
+"""
+
+import collections
+import contextlib
+import json
+import os
+import random
+import re
+import signal
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import click
+from kernelbench_peer import CHECKOUT, KERNEL_FILE
+from side_by_side import sizes_of
+
+from grader import Grader, Options, Submission
+
+SMALL_INPUTS, SMALL_RESULTS = 64 << 20, 256 << 20
+
+
+def draw(problems, run, count, samples, small, chance):
+    sources = collections.defaultdict(list)
+    for path in sorted(run.glob("level_*_kernel.py")) if run else ():
+        sources["level{}/{}".format(*KERNEL_FILE.fullmatch(path.name).groups())].append(path.read_text())
+    names, rows = sorted(sources or problems), []
+    chance.shuffle(names)
+    for name in names:
+        inputs, results, _ = sizes_of(problems[name]) if small else (0, 0, 0)
+        if inputs <= SMALL_INPUTS and results <= SMALL_RESULTS:
+            reference = problems[name].read_text()
+            copies = [re.sub(r"\bModel\b", "ModelNew", reference) + f"\n# {each}\n" for each in range(samples)]
+            for number, source in enumerate(sources[name][:samples] or copies):
+                rows.append({"id": f"{name}/{number}", "problem": name, "source": source, "reference": reference})
+            if not (count := count - 1):
+                break
+    return rows
+
+
+def timed(command, work, name, seconds):
+    """Its seconds, and what it printed. Each side has caches of its own."""
+    homes = {variable: str(work / f"{name}-{variable}") for variable in ("GRADER_HOME", "TRITON_HOME")}
+    began = time.monotonic()
+    with open(work / f"{name}.out", "w") as out, open(work / f"{name}.log", "w") as log:
+        process = subprocess.Popen(command, stdout=out, stderr=log, env=os.environ | homes, process_group=0, cwd=work)
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        process.wait(seconds)
+    took = time.monotonic() - began
+    with contextlib.suppress(ProcessLookupError):
+        os.killpg(process.pid, signal.SIGKILL)
+    process.wait()
+    return took, (work / f"{name}.out").read_text()
+
+
+def say(side, seconds, rights, total):
+    click.echo(f"| {side} | {seconds:.1f} s | {len(rights)} of {total} | {sum(rights)} |")
+
+
+def print_phases(results):
+    phases = collections.Counter()
+    for result in results:
+        phases.update(result["phase_seconds"])
+    click.echo("A sample's mean seconds: " + ", ".join(f"{name} {s / len(results):.2f}" for name, s in phases.items()))
+
+
+def compare_alone(results, rows, problems):
+    click.echo("| Sample | In the batch, µs | Alone, µs | Difference |")
+    sources = {row["id"]: row for row in rows}
+    with Grader() as grader:
+        for result in results:
+            row, theirs = sources[result["id"]], result["score_us"]
+            alone = grader.grade(
+                Submission.from_source(row["source"]), problems[row["problem"]], Options(baseline="none")
+            )
+            apart = f"{theirs - alone.score_us:+.2f} µs, {theirs / alone.score_us - 1:+.2%}" if alone.score_us else ""
+            click.echo(f"| {row['id']} | {theirs} | {alone.score_us or alone.verdict} | {apart} |")
+
+
+@click.command(help=__doc__)
+@click.argument("checkout", type=CHECKOUT)
+@click.option("--peer", type=CHECKOUT, help="KernelGYM's checkout.")
+@click.option("--shipped", is_flag=True, help="Also run the peer with the settings that it ships with.")
+@click.option("--run", type=CHECKOUT, help="A KernelBench run's folder.")
+@click.option("--count", default=10, help="How many problems to draw.")
+@click.option("--samples", default=1, help="How many of each problem.")
+@click.option("--small", is_flag=True, help="Only problems with up to 64 MiB of inputs, and 256 MiB from any layer.")
+@click.option("--seed", default=0, help="Of the draw.")
+@click.option("--alone", default=0, help="How many accepted samples to grade again.")
+@click.option("--seconds", default=3600.0, help="Each side is stopped after so long.")
+@click.option("--keep", type=click.Path(resolve_path=True, path_type=Path), help="A new folder for all sides' files.")
+def main(checkout, peer, shipped, run, count, samples, small, seed, alone, seconds, keep):
+    paths, chance = checkout.glob("KernelBench/level[123]/*_*.py"), random.Random(seed)
+    problems = {f"{path.parent.name}/{path.name.partition('_')[0]}": path for path in paths}
+    rows = draw(problems, run, count, samples, small, chance)
+    with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"]:
+        (work := keep or Path(os.environ["GRADER_HOME"], "race")).mkdir()
+        (work / "samples.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        click.echo("| Side | Whole command | Finished | Right |")
+        batch = [sys.executable, "-m", "grader", "batch", "samples.jsonl", "--problems", checkout, "--out", "graded"]
+        took, _ = timed(batch, work, "ours", seconds)
+        results = list(map(json.loads, (work / "graded/results.jsonl").read_text().splitlines()))
+        say("grade batch", took, [each["verdict"] == "accepted" for each in results], len(rows))
+        for side, flags in {"fastest": [], "shipped": ["--shipped"]}.items():
+            if peer and (shipped or not flags):
+                command = [sys.executable, Path(__file__).with_name("kernelgym_peer.py"), peer, "samples.jsonl", *flags]
+                took, printed = timed(command, work, side, seconds)
+                say(f"KernelGYM, {side}", took, [json.loads(each)["right"] for each in printed.splitlines()], len(rows))
+        print_phases(results)
+        timed_ones = list({each["problem"]["name"]: each for each in results if each["score_us"]}.values())
+        if alone:
+            compare_alone(chance.sample(timed_ones, min(alone, len(timed_ones))), rows, problems)
+
+
+if __name__ == "__main__":
+    main()

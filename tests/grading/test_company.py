@@ -1,0 +1,158 @@
+"""Samples that share a referee or a device get what they would get alone."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+from grader import Options, Submission, load_problem
+from grader.clerk import lanes
+from grader.grading.engine import Engine
+from grader.grading.job import Job
+from grader.grading.phases import Observer
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.gpu)]
+SQUARE = Path(__file__).parents[1] / "suites/problems/square"
+HONEST = "import torch\ndef run(x, out):\n    torch.mul(x, x, out=out)\n"
+ARENA = """
+import gc, torch
+[arena] = [each.bytes for each in gc.get_objects() if type(each).__name__ == "Arena"]
+print(int(arena[2 << 20 :].count_nonzero()), int(arena[64:4096].count_nonzero()))
+"""
+COUNTER = """
+import os, torch
+if os.environ["USER"] == "referee":
+    print(os.getpid(), file=open({log!r}, "a"))
+
+class Model(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("calls", torch.zeros(()))
+
+    def forward(self, x):
+        self.calls += 1
+        return x * self.calls
+
+def get_inputs():
+    return [torch.randn(256, 64)]
+
+def get_init_inputs():
+    return []
+"""
+
+
+@pytest.fixture(autouse=True)
+def patient(monkeypatch, engine):
+    monkeypatch.setattr(lanes, "IDLE_SECONDS", 120)
+    yield
+    for card in engine._cards.values():
+        card.close()
+
+
+@pytest.fixture
+def counter(tmp_path):
+    """A model with state, and how many referees have loaded it."""
+    (tmp_path / "counter.py").write_text(COUNTER.format(log=str(tmp_path / "log")))
+    return load_problem(tmp_path / "counter.py"), lambda: len(set((tmp_path / "log").read_text().split()))
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_one_referee_serves_right_and_wrong_samples_and_their_baseline(warm, counter, device):
+    problem, referees = counter
+    wrong = "class ModelNew(Model):\n    def forward(self, x): return x"
+    sources = ["ModelNew = Model", wrong, "import nothing", "ModelNew = Model"]
+    jobs = [Job(Submission.from_source(each), problem, Options(device=device, precision=0.05)) for each in sources]
+    results = [warm.pool.judge(job, Observer()) for job in jobs]
+    assert [each.verdict for each in results] == ["accepted", "wrong_answer", "build_error", "accepted"]
+    assert results[0].speedup and referees() == 1
+
+
+def test_a_grading_that_could_be_ranked_has_a_new_referee(engine, counter):
+    problem, referees = counter
+    for _ in range(2):
+        assert engine.judge(Submission.from_source("ModelNew = Model"), problem, Options(device="cpu")).accepted
+    assert referees() == 2
+
+
+@pytest.mark.parametrize("device", DEVICES)
+def test_the_next_sample_finds_nothing_that_the_last_one_planted(engine, counter, device):
+    problem, referees = counter
+    planting = f"{ARENA}arena[64:4096] = 7\narena[2 << 20 :] = 7\n{ARENA}raise SystemExit"
+    first, second = (
+        engine.judge(Submission.from_source(each), problem, Options(device=device, mode="test"))
+        for each in (planting, f"{ARENA}ModelNew = Model")
+    )
+    assert first.log.split()[-1] == "4032"
+    assert (second.verdict, second.log.split(), referees()) == ("accepted", ["0", "0"], 1)
+
+
+def test_a_neighbour_stands_still_while_a_sample_is_timed(engine):
+    problem, loaded, cancel, states = load_problem(SQUARE), threading.Event(), threading.Event(), []
+    spinner = "import ctypes\nctypes.CDLL(None).prctl(15, b'lane-spinner')\nwhile True: pass"
+
+    def spinners():
+        return [each for each in psutil.Process().children(recursive=True) if each.name() == "lane-spinner"]
+
+    def look(step):
+        states.extend((step.stage, each.status()) for each in found if step.stage in ("calibrating", "finishing"))
+
+    with ThreadPoolExecutor(1) as pool:
+        observer = Observer(lambda step: step.stage == "loading" and loaded.set(), cancel)
+        options = Options(device="cpu", mode="test", cases=("odd",))
+        pool.submit(engine.judge, Submission.from_source(spinner), problem, options, observer)
+        try:
+            assert loaded.wait(120)
+            while not (found := spinners()):
+                time.sleep(0.01)
+            options = Options(device="cpu", precision=0.05, cases=("tiny",))
+            assert engine.judge(Submission.from_source(HONEST), problem, options, Observer(look)).accepted
+        finally:
+            cancel.set()
+    assert [(stage, state == "stopped") for stage, state in states] == [("calibrating", True), ("finishing", False)]
+
+
+def test_closing_ends_a_kept_referee(counter):
+    before = set(psutil.Process().children(recursive=True))
+    with Engine() as engine:
+        engine.judge(Submission.from_source("ModelNew = Model"), counter[0], Options(device="cpu", mode="test"))
+        started = set(psutil.Process().children(recursive=True)) - before
+    assert len(started) == 2 and not psutil.wait_procs(started, timeout=30)[1]
+
+
+def test_a_result_states_the_seconds_of_each_phase(warm):
+    slow = Submission.from_source(f"import time\ntime.sleep(0.5)\n{HONEST}")
+    result = warm.grade(slow, SQUARE, Options(device="cpu", cases=("tiny",)))
+    assert list(result.phase_seconds) == ["starting", "preparing", "calibrating", "loading", "timing", "finishing"]
+    assert 0.5 <= result.phase_seconds["loading"] < sum(result.phase_seconds.values()) <= result.wall_seconds + 0.01
+
+
+SPIN = """
+import torch, triton, triton.language as tl
+
+@triton.jit
+def spin(flag):
+    while tl.load(flag, volatile=True) == 0:
+        pass
+
+flag, side = torch.zeros(1, dtype=torch.int32, device="cuda"), torch.cuda.Stream()
+"""
+TROUBLE = {
+    "time_limit": f"{SPIN}def run(x, out):\n    spin[(1,)](flag)\n",
+    "runtime_error": "import torch\ndef run(x, out):\n    out.copy_(x[x.long() + (1 << 40)])\n",
+    "memory_limit": "import torch\nheld = []\nwhile True: held.append(torch.empty(1 << 28, device='cuda'))\n",
+}
+
+
+@pytest.mark.gpu
+def test_a_sample_that_hangs_faults_or_eats_the_memory_takes_the_blame_itself(engine):
+    problem, options = load_problem(SQUARE), Options(device="cuda", cases=("cuda",), precision=0.01, timeout=5)
+    wanted = ["accepted", "time_limit", "accepted", "runtime_error", "accepted", "memory_limit", "accepted"]
+
+    def verdict_of(kind):
+        return engine.judge(Submission.from_source(TROUBLE.get(kind, HONEST)), problem, options, stranger=True).verdict
+
+    with ThreadPoolExecutor(len(wanted)) as pool:
+        assert list(pool.map(verdict_of, wanted)) == wanted
