@@ -37,8 +37,8 @@ def draw(problems, run, count, samples, small, chance):
     names, rows = sorted(sources or problems), []
     chance.shuffle(names)
     for name in names:
-        inputs, results, _ = sizes_of(problems[name]) if small else (0, 0, 0)
-        if inputs <= SMALL_INPUTS and results <= SMALL_RESULTS:
+        inputs, results, weights = sizes_of(problems[name]) if small else (0, 0, 0)
+        if inputs <= SMALL_INPUTS and max(results, weights) <= SMALL_RESULTS:
             reference = problems[name].read_text()
             copies = [re.sub(r"\bModel\b", "ModelNew", reference) + f"\n# {each}\n" for each in range(samples)]
             for number, source in enumerate(sources[name][:samples] or copies):
@@ -94,7 +94,9 @@ def compare_alone(results, rows, problems):
 @click.option("--run", type=CHECKOUT, help="A KernelBench run's folder.")
 @click.option("--count", default=10, help="How many problems to draw.")
 @click.option("--samples", default=1, help="How many of each problem.")
-@click.option("--small", is_flag=True, help="Only problems with up to 64 MiB of inputs, and 256 MiB from any layer.")
+@click.option(
+    "--small", is_flag=True, help="Only problems with up to 64 MiB of inputs, and 256 MiB of weights or from a layer."
+)
 @click.option("--seed", default=0, help="Of the draw.")
 @click.option("--alone", default=0, help="How many accepted samples to grade again.")
 @click.option("--seconds", default=3600.0, help="Each side is stopped after so long.")

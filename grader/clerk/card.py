@@ -35,6 +35,8 @@ _SHARED_SECONDS = 60.0
 """The longest time limit in company. A kernel that hangs keeps its neighbours from being timed for so long."""
 _MOST_ATTEMPTS = 500
 """Of one referee, in case a problem's code leaks."""
+_WIDENING = 4
+"""How many times its lanes a problem gets next, if it ran out of memory before it knew its needs."""
 _WIDTHS_KEPT = 4096
 _WAITING = Progress(stage="waiting")
 
@@ -130,7 +132,8 @@ class Card:
                 return None
             ending, company = self._attempt(request, tenant, was_here=key in self._widths)
             if isinstance(ending, protocol.WantsRoom):
-                self._remember(key, max(self._width_for(ending.needs_bytes), tenant.width + 1))
+                wanted = self._width_for(ending.needs_bytes) if ending.needs_bytes else _WIDENING * tenant.width
+                self._remember(key, max(wanted, tenant.width + 1))
             if not isinstance(ending, Judged):
                 return ending
             if company.casts_doubt_on(ending.judgement.verdict):
@@ -153,8 +156,8 @@ class Card:
     def _lane_bytes(self) -> int:
         return int(_SHARED_PART * self._memory_bytes / self._whole)
 
-    def _width_for(self, needs_bytes: int | None) -> int:
-        return math.ceil(needs_bytes / self._lane_bytes) if needs_bytes and self.gpu else self._whole
+    def _width_for(self, needs_bytes: int) -> int:
+        return math.ceil(needs_bytes / self._lane_bytes) if self.gpu else self._whole
 
     def _attempt(self, request: CardRequest, tenant: Tenant, *, was_here: bool) -> tuple[Ending, Company]:
         shared, tick, seat = tenant.width < self._whole, request.tick, request.seat
@@ -170,27 +173,17 @@ class Card:
             grading = msgspec.structs.replace(request.grading, card=self._facts, rehearses_all=shared or was_here)
             self._referees[tenant] = RefereeProcess(self.launcher, grading)
             tenant.held.callback(self._dismiss, tenant)
-        referee, least_free = self._referees[tenant], math.inf
-
-        def watch(step: Progress | None) -> None:
-            nonlocal least_free
-            least_free = min(least_free, self.gpu.memory().free) if self.gpu and shared else least_free
-            tick(step)
-
+        referee = self._referees[tenant]
         with contextlib.ExitStack() as stack:
             player = stack.enter_context(contextlib.closing(PlayerProcess(self.launcher, seat.policy, request.files())))
             party = Party(referee.child.pid(tick), player.warden.pid(tick))
             stack.enter_context(self._quiet.joined(party, functools.partial(tick, _WAITING)))
             stack.callback(player.close)  # while it is still in the party, whose stop waits for a context to go
-
-            def grant(wanted: bool) -> None:
-                self._quiet.take(party, functools.partial(tick, None)) if wanted else self._quiet.give_back(party)
-                watch(None)
-
-            ending = referee.follow(watch, seat, [player], grant)
+            follower = _Follower(self._quiet, party, self.gpu if shared else None, tick)
+            ending = referee.follow(follower.tick, seat, [player], follower.grant)
         company = Company(
             shared=shared,
-            ran_short=party.was_disturbed or least_free < (1 - _SHARED_PART) * self._memory_bytes * 2 / 3,
+            ran_short=party.was_disturbed or follower.least_free < (1 - _SHARED_PART) * self._memory_bytes * 2 / 3,
             kept=shared or was_here,
             unwatched=bool(self.gpu) and request.grading.method.is_timed,
         )
@@ -202,6 +195,25 @@ class Card:
             if referee.child.process:
                 with self._quiet.joined(Party(referee.child.process.pid), lambda: None):
                     referee.close()
+
+
+class _Follower:
+    """Of an attempt in company. It calls the time in which that stands still waiting, and watches a shared `gpu`."""
+
+    def __init__(self, quiet: Quiet, party: Party, gpu: Gpu | None, tick: Tick) -> None:
+        self._quiet, self._party, self._gpu, self._tick = quiet, party, gpu, tick
+        self._step = self._shown = _WAITING
+        self.least_free = math.inf
+
+    def tick(self, step: Progress | None = None) -> None:
+        self.least_free = min(self.least_free, self._gpu.memory().free if self._gpu else math.inf)
+        self._step = step or self._step
+        shown, self._shown = self._shown, _WAITING if self._party.is_stopped and not step else self._step
+        self._tick(None if shown is self._shown else self._shown)
+
+    def grant(self, wanted: bool) -> None:
+        self._quiet.take(self._party, self.tick) if wanted else self._quiet.give_back(self._party)
+        self.tick()
 
 
 def _key_of(grading: Grading) -> str:

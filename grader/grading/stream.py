@@ -1,9 +1,7 @@
 """Many jobs through one pool: cores build the coming ones while each device grades one."""
 
 import concurrent.futures
-import contextlib
 import dataclasses
-import queue
 import threading
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -14,53 +12,15 @@ from grader.core.result import Result
 from grader.errors import UsageError
 from grader.grading import machine
 from grader.grading.job import Job, Signed
+from grader.grading.lineup import Lineup
 from grader.grading.phases import Observer
 from grader.grading.pool import Pool
 
 T = TypeVar("T")
 MAX_BUILDERS = 1024
-_MOST_PASSED = 256
-"""How many jobs in a row may go before the one that has waited longest."""
 _AHEAD_FOR_A_LANE = 10
 """So that each of a GPU's lanes finds a problem of its own, where a problem's samples come together."""
 _Future = concurrent.futures.Future[Signed]
-
-
-class Lineup:
-    """Which job goes next on which device. `slots` names a device once for each grading that it may have at a time."""
-
-    def __init__(self, slots: Iterable[str]) -> None:
-        self._free = list(slots)
-        self._waiting: list[tuple[str, queue.SimpleQueue[str]]] = []
-        self._running: list[str] = []
-        """These two name jobs by their problems' digests."""
-        self._lock, self._passed = threading.Lock(), 0
-
-    @contextlib.contextmanager
-    def device_for(self, job: Job) -> Iterator[str]:
-        """Waits for the job's turn."""
-        problem, given = job.problem.sha256, queue.SimpleQueue[str]()
-        with self._lock:
-            self._waiting.append((problem, given))
-            self._hand_out(None)
-        device = given.get()
-        try:
-            yield device
-        finally:
-            with self._lock:
-                self._free.append(device)
-                self._running.remove(problem)
-                self._hand_out(problem)
-
-    def _hand_out(self, finished: str | None) -> None:
-        """A device stays with its problem, whose referee it has. Failing that it takes one that is running nowhere."""
-        if self._waiting and self._free:
-            problems = [problem for problem, _ in self._waiting][: 1 if self._passed >= _MOST_PASSED else None]
-            at = problems.index(min(problems, key=lambda each: (each != finished, self._running.count(each))))
-            self._passed = self._passed + 1 if at else 0
-            problem, given = self._waiting.pop(at)
-            self._running.append(problem)
-            given.put(self._free.pop())
 
 
 class Stream:
@@ -113,7 +73,7 @@ class Stream:
         observer = Observer(cancel=self._stop)
         with self._builders:
             build = self._pool.build(_on(self._first_device, job), observer)
-        with self._lineup.device_for(job) as device:
+        with self._lineup.device_for(job.problem.sha256) as device:
             return self._pool.grade(_on(device, job), observer, build)
 
 

@@ -1,6 +1,7 @@
 """Who gets a device, with no process behind a tenant."""
 
 import contextlib
+import queue
 import random
 import threading
 import time
@@ -12,6 +13,8 @@ from grader.clerk import lanes as module
 from grader.clerk.doubts import Company
 from grader.clerk.lanes import Lanes, Wish
 from grader.core.result import Verdict
+from grader.grading import lineup
+from grader.grading.lineup import Lineup
 from grader.host import devices
 
 
@@ -133,3 +136,39 @@ def test_no_crowd_overfills_the_device_or_leaves_a_wish_waiting(lanes, turn, see
 )
 def test_only_what_company_could_cause_is_graded_again(company, doubted):
     assert [each for each in Verdict if company.casts_doubt_on(each)] == doubted.split()
+
+
+def order_on(slots, problems):
+    """Which problems run together at first, once all have had time to gather, and in which order all then run."""
+    line, started, may_end = Lineup(slots), queue.SimpleQueue(), threading.Semaphore(0)
+
+    def run(problem):
+        with line.device_for(problem):
+            started.put(problem)
+            may_end.acquire()
+
+    with ThreadPoolExecutor(len(problems)) as pool:
+        for number, problem in enumerate(problems, 1):
+            pool.submit(run, problem)
+            while started.qsize() + len(line._waiting) < number:
+                time.sleep(0.001)
+        order = [started.get(timeout=60) for _ in slots]
+        for _ in problems[len(slots) :]:
+            may_end.release()
+            order.append(started.get(timeout=60))
+        may_end.release(len(slots))
+    return "".join(order)
+
+
+def test_a_device_stays_with_its_problem():
+    assert order_on(["cuda:0"], "abcabca") == "aaabbcc"
+
+
+def test_a_gpus_lanes_go_to_different_problems_though_their_samples_come_together(monkeypatch):
+    monkeypatch.setattr(lineup, "GATHER_SECONDS", 60)
+    assert order_on(["cuda:0"] * 2, "aaaabbbb")[:2] == "ab"
+
+
+def test_one_problem_spreads_over_all_gpus_and_with_a_backlog_over_their_lanes(monkeypatch):
+    monkeypatch.setattr(lineup, "GATHER_SECONDS", 0.01)
+    assert order_on(["cuda:0", "cuda:1"] * 2, "a" * 12) == "a" * 12

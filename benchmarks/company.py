@@ -1,0 +1,58 @@
+"""Short kernels that share a card in a batch: their times beside those alone, the pace, and the memory. Needs a GPU.
+
+python benchmarks/company.py [--samples 2000] [--alone 3]
+"""
+
+import os
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import click
+import psutil
+
+from grader import Grader, Options, Sample, grade_batch
+from grader.host import devices
+
+RELU = Path(__file__).parents[1] / "problems/relu"
+SOURCE = RELU / "submissions/accepted/torch_eager.py"
+PHASES = ("starting", "waiting", "preparing", "calibrating", "loading", "timing", "finishing")
+
+
+def memory_mib(gpu):
+    """Of this process, and the card's."""
+    return psutil.Process().memory_info().rss >> 20, gpu.memory().held >> 20 if gpu else 0
+
+
+@click.command(help=__doc__)
+@click.option("--samples", default=40)
+@click.option("--alone", default=3, help="How many gradings have the card to themselves.")
+@click.option("--case", "cases", multiple=True, default=["1024x1024", "4096x4096"])
+def main(samples, alone, cases):
+    gpu, results, held = devices.choose("auto"), [], []
+    with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"], Grader() as grader:
+        by_themselves = [grader.grade(SOURCE, RELU, Options(cases=cases)) for _ in range(alone)]
+        options, began = Options(cases=cases, precision=0.01), time.monotonic()
+        for _, result in grade_batch((Sample(n, "relu", SOURCE) for n in range(samples)), None, options, grader=grader):
+            results.append(result)
+            held.append(memory_mib(gpu))
+        seconds = time.monotonic() - began
+    accepted = [each for each in results if each.accepted]
+    click.echo(f"{len(accepted)} of {samples} accepted, {seconds / samples:.2f} s each, on {results[0].host.device}")
+    click.echo("| Case | Alone, µs | In the batch: median | Least | Most | Within 1% or 0.5 µs |")
+    for number, case in enumerate(by_themselves[0].cases):
+        one = statistics.median(each.cases[number].time_us for each in by_themselves)
+        times = sorted(each.cases[number].time_us for each in accepted)
+        near = sum(abs(each - one) <= max(0.5, one / 100) for each in times)
+        figures = " | ".join(f"{each:.2f}" for each in (one, statistics.median(times), times[0], times[-1]))
+        click.echo(f"| {case.name} | {figures} | {near} of {len(times)} |")
+    for quarter in range(4):
+        ours, cards = zip(*held[quarter * samples // 4 : (quarter + 1) * samples // 4], strict=True)
+        click.echo(f"Quarter {quarter + 1}: at most {max(ours)} MiB in this process, and {max(cards)} MiB on the card")
+    phases = {name: statistics.mean(each.phase_seconds.get(name, 0) for each in results) for name in PHASES}
+    click.echo("A sample's mean seconds: " + ", ".join(f"{name} {each:.2f}" for name, each in phases.items()))
+
+
+if __name__ == "__main__":
+    main()
