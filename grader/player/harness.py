@@ -10,6 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy
 import torch
 
 from grader.arena import cuda, tree
@@ -40,7 +41,7 @@ class _Arguments:
 
     @classmethod
     def of(cls, order: orders.Arrange) -> "_Arguments":
-        return cls(order=order, slots=[_host_storage(slot) if isinstance(slot, str) else slot for slot in order.slots])
+        return cls(order=order, slots=[_host_storage(slot) if isinstance(slot, bytes) else slot for slot in order.slots])
 
     def build(self, description: Any, arena: Arena) -> Any:
         """New tensors and storages every time, whatever the last call did to its own."""
@@ -198,6 +199,6 @@ class Harness:
         return {"data": _TOOLS[order.tool](probe)}
 
 
-def _host_storage(digits: str) -> torch.UntypedStorage:
+def _host_storage(data: bytes) -> torch.UntypedStorage:
     """For a CPU tensor among the arguments of a call on the GPU."""
-    return torch.tensor(bytearray.fromhex(digits), dtype=torch.uint8, device="cpu").untyped_storage()
+    return torch.tensor(numpy.frombuffer(data, numpy.uint8), device="cpu").untyped_storage()

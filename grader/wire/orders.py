@@ -49,8 +49,8 @@ class Begin(_Order, frozen=True, kw_only=True):
 class Arrange(_Order, frozen=True, kw_only=True):
     """Where the arguments of the coming calls lie. It holds nothing secret."""
 
-    slots: list[tuple[int, int] | str]
-    """For each storage, its offset and size in the arena or, for a CPU tensor in a GPU call, its bytes in hex."""
+    slots: list[tuple[int, int] | bytes]
+    """For each storage, its offset and size in the arena or, for a CPU tensor in a GPU call, its bytes."""
     arguments: Any
     outputs: Any
     returns: bool

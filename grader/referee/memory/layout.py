@@ -40,7 +40,7 @@ class Layout:
     @property
     def form(self) -> Any:
         """All that is public about the arguments, wherever in an arena they begin."""
-        return self.order.arguments, [slot if isinstance(slot, str) else slot[1] for slot in self.order.slots]
+        return self.order.arguments, [slot if isinstance(slot, bytes) else slot[1] for slot in self.order.slots]
 
 
 def returned_bytes(returned: Any, device: torch.device) -> int:
@@ -63,7 +63,7 @@ def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
     Each slot has a band on either side. The first one's is the end of the heap, which holds no block.
     """
     numbers: dict[int, int] = {}
-    slots: list[tuple[int, int] | str] = []
+    slots: list[tuple[int, int] | bytes] = []
     regions: dict[int, Region] = {}
     firsts: list[tuple[torch.Tensor, int]] = []
     end = HEAP + heap
@@ -79,7 +79,7 @@ def lay_out(call: Call, device: torch.device, heap: int) -> Layout:
                 firsts.append((tensor, end))
                 end = round_up(end + storage.nbytes(), ALIGNMENT) + 2 * BAND
             elif storage.nbytes() <= MAX_PUBLIC_BYTES:
-                slots.append(raw_bytes(storage).numpy().tobytes().hex())
+                slots.append(raw_bytes(storage).numpy().tobytes())
             else:
                 raise ProblemError(f"An argument of over {MAX_PUBLIC_BYTES // MIB} MiB is not on the device, {device}.")
         return [numbers[storage._cdata], vars(View.of(tensor)), tree.marks(tensor)]
