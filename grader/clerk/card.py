@@ -23,7 +23,7 @@ from grader.clerk.quiet import Party, Quiet
 from grader.clerk.supervise import RefereeProcess, Tick
 from grader.core.result import Progress, Verdict
 from grader.host import devices
-from grader.host.gpus import Gpu
+from grader.host.gpus import Gpu, lasts
 from grader.wire import protocol
 from grader.wire.protocol import Assignment, CardFacts, Ending, Grading, Inspecting, Judged, Seat
 
@@ -138,6 +138,9 @@ class Card:
                 return ending
             if company.casts_doubt_on(ending.judgement.verdict):
                 return None
+            if self.gpu and company.unwatched and ending.judgement.verdict is Verdict.TIME_LIMIT:
+                tenant.held.close()  # it had the whole GPU, so whatever holds that now is another program
+                return None if lasts(self.gpu.is_held, 1.0) else ending
             if request.grading.method.is_timed:
                 self._learn(ending)
             self._remember(key, max(self._width_for(ending.needs_bytes), width) if ending.needs_bytes else width)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 import socket
 import time
 from collections.abc import Callable, Sequence
@@ -13,7 +14,7 @@ from grader.clerk.players import PlayerProcess
 from grader.core.result import Progress, Verdict
 from grader.errors import UsageError
 from grader.host.scratch import scratch_folder
-from grader.wire import protocol
+from grader.wire import archive, protocol
 from grader.wire.channel import Channel, Closed
 from grader.wire.protocol import Activity, Assignment, Ending, Judged, Judgement, Report, Seat
 
@@ -60,6 +61,9 @@ class RefereeProcess:
     ) -> Ending:
         """`grant` gives the referee its device to itself, or takes that back. Raises `UsageError` for a bad request."""
         self._suspended, self.attempts = 0.0, self.attempts + 1
+        if self.attempts > 1:  # what the problem printed of the last submission is not for this one's result
+            archive.overwrite(self._log_fd, b"")
+            os.lseek(self._log_fd, 0, os.SEEK_SET)
         try:
             if seat:
                 self._channel.send(seat, time.monotonic() + STARTING_SECONDS)

@@ -43,10 +43,6 @@ class Engine:
         self._cards: dict[Gpu | None, Card] = {}
         self._close = weakref.finalize(self, _close, self._cards, self._cpu_launcher, self._gpu_launcher)
 
-    @property
-    def key_path(self) -> Path:
-        return Path(self._key or paths.personal_key())
-
     def __enter__(self) -> Self:
         return self
 

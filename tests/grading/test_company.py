@@ -1,5 +1,6 @@
 """Samples that share a referee or a device get what they would get alone."""
 
+import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -21,6 +22,15 @@ ARENA = """
 import gc, torch
 [arena] = [each.bytes for each in gc.get_objects() if type(each).__name__ == "Arena"]
 print(int(arena[2 << 20 :].count_nonzero()), int(arena[64:4096].count_nonzero()))
+"""
+TELLING_CHECKER = """
+import os
+
+def check(answer, expected):
+    print(first := answer["out"].flatten()[0].item(), flush=True)
+    if first == 5678:
+        os.abort()
+    assert answer["out"].equal(expected["out"])
 """
 COUNTER = """
 import os, torch
@@ -156,3 +166,16 @@ def test_a_sample_that_hangs_faults_or_eats_the_memory_takes_the_blame_itself(en
 
     with ThreadPoolExecutor(len(wanted)) as pool:
         assert list(pool.map(verdict_of, wanted)) == wanted
+
+
+def test_what_a_problem_printed_of_one_sample_is_not_in_the_next_ones_result(engine, tmp_path):
+    folder = shutil.copytree(SQUARE, tmp_path / "problem")
+    (toml := folder / "problem.toml").write_text(toml.read_text().replace('"value"', '"custom"'))
+    with (folder / "problem.py").open("a") as file:
+        file.write(TELLING_CHECKER)
+    problem, options = load_problem(folder), Options(device="cpu", mode="test", cases=("odd",))
+    _, _, last = (
+        engine.judge(Submission.from_source(f"def run(x, out): out.fill_({value})"), problem, options)
+        for value in (1234, 1234, 5678)
+    )
+    assert (last.verdict, "5678" in last.log, "1234.0" in last.log) == ("wrong_answer", True, False)
