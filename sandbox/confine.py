@@ -40,6 +40,7 @@ class Launch:
     new_id: int | None
     warden: socket.socket
     """Carries one report, and is closed before the target runs."""
+    is_guest: bool = False
 
     @property
     def owner(self) -> tuple[int, int]:
@@ -49,8 +50,9 @@ class Launch:
 def with_namespaces(launch: Launch, user_namespace: bool) -> int:
     def init() -> int:
         with reporting(launch):
+            os.setpgid(0, 0)  # a signal to its own group would otherwise reach the warden, namespace or not
             filesystem.enter_new_root(launch.policy, *launch.owner)
-            _lock_down(launch, filesystem.SCRATCH, namespaces=True, others=0)
+            _lock_down(launch, filesystem.SCRATCH, namespaces=True, others=_tasks_of_company(launch))
         signal.signal(signal.SIGINT, signal.SIG_DFL)  # PID 1 gets only the signals that it handles
         target = linux.fork(lambda: _run(launch))
         linux.close_all_but(())
@@ -95,20 +97,26 @@ def _lock_down(launch: Launch, scratch: Path, *, namespaces: bool, others: int) 
     with contextlib.suppress(OSError):
         Path("/proc/self/oom_score_adj").write_text("1000")
     _set_limits(policy, others)
-    identity.drop_privilege(new_id, keep_reading=keep_reading)
-    linux.prctl(linux.PR_SET_DUMPABLE, 0)
+    linux.prctl(linux.PR_SET_DUMPABLE, 0)  # until now, its capabilities kept a keeper out of a guest's memory
+    signals_others = policy.keeps_guests and new_id is not None
+    identity.drop_privilege(new_id, keep_reading=keep_reading, keep_signalling=signals_others)
+    linux.prctl(linux.PR_SET_DUMPABLE, 0)  # a change of user resets it
     linux.die_with_parent()
 
     if abi:
         own = ("/tmp", "/dev/shm") if namespaces else ()
         view = Visible(policy.readable, () if namespaces else policy.hidden)  # the new root has covered them already
-        landlock.restrict(view, (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices))
+        writable = (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices)
+        landlock.restrict(view, writable, signals_out=policy.keeps_guests)
     signals_held = namespaces or new_id is not None or abi >= landlock.GUARDS_SIGNALS
-    rules = denied.ALWAYS if namespaces else denied.ALWAYS + denied.WITHOUT_NAMESPACES
+    rules = denied.ALWAYS if policy.keeps_guests else denied.ALWAYS + denied.WAKING
+    rules += () if namespaces else denied.WITHOUT_NAMESPACES
     try:
         seccomp.install(rules if signals_held else rules + denied.signals_beyond(os.getpid()))
     except OSError as error:
         missing["seccomp"] = f"the filter was refused ({error.strerror})"
+        if launch.is_guest or policy.keeps_guests:
+            raise OSError(error.errno, f"seccomp: {missing['seccomp']}") from None
 
     filtered = "seccomp" not in missing
     active = {"namespaces": namespaces, "unused_uid": new_id is not None, "landlock": abi > 0, "seccomp": filtered}
@@ -145,16 +153,27 @@ def _usable_landlock(namespaces: bool) -> tuple[int, str | None]:
 
 def _set_limits(policy: Policy, others: int) -> None:
     """No RLIMIT_AS: CUDA reserves huge address ranges. The warden watches memory."""
-    threads = 4 * policy.processes + 4 * (os.cpu_count() or 1)
+    largest_file = max(policy.scratch_bytes, policy.memory_bytes * policy.keeps_guests)  # it shares memory as files
     for kind, value in (
-        (resource.RLIMIT_NPROC, others + threads),
+        (resource.RLIMIT_NPROC, others + _most_tasks(policy)),
         (resource.RLIMIT_NOFILE, MAX_OPEN_FILES),
-        (resource.RLIMIT_FSIZE, policy.scratch_bytes),
+        (resource.RLIMIT_FSIZE, largest_file),
         (resource.RLIMIT_CORE, 1),  # 1, unlike 0, also stops a dump to the host's crash reporter
     ):
         ceiling = resource.getrlimit(kind)[1]
         value = value if ceiling == resource.RLIM_INFINITY else min(value, ceiling)
         resource.setrlimit(kind, (value, value))
+
+
+def _most_tasks(policy: Policy) -> int:
+    return 4 * policy.processes + 4 * (os.cpu_count() or 1)
+
+
+def _tasks_of_company(launch: Launch) -> int:
+    """With one user id, a keeper's and its guests' threads count together. A guest must run out first."""
+    if launch.new_id is not None:
+        return 0
+    return _most_tasks(launch.policy) * (2 if launch.policy.keeps_guests else launch.is_guest)
 
 
 def _tasks_of(uid: int) -> int:

@@ -34,7 +34,7 @@ ALWAYS = (
     # Their work bypasses this filter, and goes on while the process is stopped.
     Deny("io_uring_setup io_setup", errno.ENOSYS),
     # SIGCONT would wake a box that is being held still. These send it, or can have the kernel do so later.
-    Deny("kill tkill rt_sigqueueinfo pidfd_send_signal", argument=1, when=(signal.SIGCONT,)),
+    Deny("tkill rt_sigqueueinfo pidfd_send_signal", argument=1, when=(signal.SIGCONT,)),
     Deny("tgkill rt_tgsigqueueinfo", argument=2, when=(signal.SIGCONT,)),
     Deny("timer_create", errno.ENOSYS),
     Deny("fcntl", argument=1, when=(_F_SETSIG,)),
@@ -44,6 +44,9 @@ ALWAYS = (
     # No network of any kind. CUDA needs Unix sockets.
     Deny("socket socketpair", errno.EACCES, argument=0, unless=(socket.AF_UNIX,)),
 )
+
+# A keeper wakes its guests with this. It is of no use once all the keeper's own processes are stopped.
+WAKING = (Deny("kill", argument=1, when=(signal.SIGCONT,)),)
 
 WITHOUT_NAMESPACES = (
     # The host's Unix sockets are in view. A datagram socket would reach them without connecting.

@@ -90,9 +90,10 @@ def make_scratch_folders(scratch: Path, uid: int, gid: int) -> None:
 
 def _make_read_only(folders: list[Path]) -> None:
     """A remount covers one mount alone, and must repeat the flags that a user namespace has locked."""
+    wanted = set(folders)
     for line in Path("/proc/self/mountinfo").read_bytes().splitlines():
         name = re.sub(rb"\\([0-7]{3})", lambda match: bytes([int(match[1], 8)]), line.split()[4])
         point = Path(os.fsdecode(name))
-        if any(point.is_relative_to(folder) for folder in folders) and os.path.exists(point):
+        if not wanted.isdisjoint((point, *point.parents)) and os.path.exists(point):
             locked = os.statvfs(point).f_flag & _NOEXEC
             _mount(None, point, None, _REMOUNT | _BIND | _RDONLY | _NOSUID | _NODEV | locked)

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from sandbox import linux
 
-_CAP_DAC_READ_SEARCH, _CAPABILITY_V3, _NO_SETUID_FIXUP, _AMBIENT_RAISE = 2, 0x20080522, 4, 2
+_CAP_DAC_READ_SEARCH, _CAP_KILL, _CAPABILITY_V3, _NO_SETUID_FIXUP, _AMBIENT_RAISE = 2, 5, 0x20080522, 4, 2
 
 
 def _mapped(kind: str) -> list[tuple[int, int]]:
@@ -50,18 +50,19 @@ def closed_to_others(paths: Iterable[str]) -> bool:
     return any(not folder.stat().st_mode & stat.S_IXOTH for folder in folders)
 
 
-def drop_privilege(new_id: int | None, *, keep_reading: bool) -> None:
+def drop_privilege(new_id: int | None, *, keep_reading: bool, keep_signalling: bool = False) -> None:
     """Become `new_id`, if given, and lose every capability for good.
 
     `keep_reading` keeps the one that passes read permissions, for a Python under root's home. Landlock bounds it.
+    `keep_signalling` keeps the one that signals another user's processes. A PID namespace bounds it.
     """
     linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
-    kept = 1 << _CAP_DAC_READ_SEARCH if keep_reading else 0
+    kept = keep_reading << _CAP_DAC_READ_SEARCH | keep_signalling << _CAP_KILL
     for capability in range(64):
         if not kept >> capability & 1:
             with contextlib.suppress(OSError):  # without privilege there is nothing to drop
                 linux.prctl(linux.PR_CAPBSET_DROP, capability)
-    if keep_reading:
+    if kept:
         linux.prctl(linux.PR_SET_SECUREBITS, _NO_SETUID_FIXUP)
     if new_id is not None:
         os.setgroups([])

@@ -15,6 +15,7 @@ _EXECUTE, _WRITE_FILE, _READ_FILE, _READ_DIR = 1, 2, 4, 8
 _REFER, _TRUNCATE, _IOCTL = 1 << 13, 1 << 14, 1 << 15
 _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL
 _EVERYTHING = (1 << 16) - 1
+_ABSTRACT_SOCKETS, _SIGNALS = 1, 2
 
 ALLOWS_MOVING, GUARDS_TRUNCATION, GUARDS_TCP, GUARDS_SIGNALS = 2, 3, 4, 6
 """The first ABI version that does."""
@@ -29,17 +30,18 @@ def abi() -> int:
         raise OSError(error.errno, f"the kernel does not offer Landlock ({os.strerror(error.errno or 0)})") from None
 
 
-def restrict(view: Visible, writable: Iterable[str]) -> None:
+def restrict(view: Visible, writable: Iterable[str], *, signals_out: bool = False) -> None:
     """Allow those paths alone, and no TCP, signals or abstract sockets beyond this process and its children.
 
     Python must list a folder to import from it, and that right passes down. So the names in a hidden folder show,
-    though no file in it can be opened.
+    though no file in it can be opened. `signals_out` leaves signals to a PID namespace.
     """
     version = abi()
     rules = [(str(path), _READ_DIR) for path, visible in view.borders.items() if visible and path.is_dir()]
     rules += [(str(path), _EXECUTE | _READ_FILE) for path in view.pieces()]
     rules += [(path, _EVERYTHING) for path in writable]
-    _enforce(_known(version), rules, tcp=3 * (version >= GUARDS_TCP), scopes=3 * (version >= GUARDS_SIGNALS))
+    scopes = _ABSTRACT_SOCKETS if signals_out else _ABSTRACT_SOCKETS | _SIGNALS
+    _enforce(_known(version), rules, tcp=3 * (version >= GUARDS_TCP), scopes=scopes * (version >= GUARDS_SIGNALS))
 
 
 def hide(secret: Path) -> None:

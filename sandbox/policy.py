@@ -17,6 +17,8 @@ class Policy:
     processes: int
     scratch_bytes: int
     log_bytes: int
+    keeps_guests: bool = False
+    """It may stop, wake and kill the boxes that join it: see `guests`. Neither it nor they start with any gap."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,7 +19,7 @@ from typing import Any
 
 import orjson
 
-from sandbox import confine, identity, linux, processes, usage
+from sandbox import confine, guests, identity, linux, processes, usage
 from sandbox.cgroup import Cgroup
 from sandbox.log import BoundedLog
 from sandbox.policy import Facts, Policy
@@ -35,12 +35,18 @@ class Warden:
 
     The target starts as a copy of this process, which must be a new fork with one thread and no secret.
     It writes lines of JSON to `control`: how the box is confined, an answer to each `SEAL_LOG`, and how it ended.
+    With a `keeper`'s namespaces, the box is its guest, and that keeper may hold the other end of `control`.
     """
 
     def __init__(
-        self, policy: Policy, target: Callable[[], int | None], keep: tuple[int, ...], control: socket.socket
+        self,
+        policy: Policy,
+        target: Callable[[], int | None],
+        keep: tuple[int, ...],
+        control: socket.socket,
+        keeper: tuple[int, ...] = (),
     ) -> None:
-        self._policy, self._target, self._keep, self._control = policy, target, keep, control
+        self._policy, self._target, self._keep, self._control, self._keeper = policy, target, keep, control, keeper
         self._parent = os.getppid()
         self._log = BoundedLog(policy.log_bytes)
         self._missing: dict[str, str] = {}
@@ -56,7 +62,7 @@ class Warden:
         os.umask(0o022)
         signal.signal(signal.SIGTERM, signal.SIG_IGN)  # a service manager sends it to all, and we must clean up
         self._adopts = linux.adopt_orphans()
-        linux.close_all_but((*self._keep, self._control.fileno()))
+        linux.close_all_but((*self._keep, *self._keeper, self._control.fileno()))
         self._output, self._output_end = os.pipe()
         facts = Facts()
         try:
@@ -75,32 +81,44 @@ class Warden:
             self._control.sendall(orjson.dumps(message) + b"\n")
 
     def _start(self) -> dict[str, Any]:
-        """Try the strongest confinement first. Some hosts refuse only halfway, so each try is a new process."""
         try:
             self._cgroup = Cgroup(self._policy.memory_bytes)
         except OSError as error:
             self._missing["cgroup"] = error.strerror or str(error)
-        for user_namespace in (False, True) if os.geteuid() == 0 else (True,):
-            report = self._attempt(partial(confine.with_namespaces, user_namespace=user_namespace))
-            if "error" not in report:
-                (self._top,) = processes.children(self._child) or [self._child]  # a quick box may be over already
-                break
-            self._kill()
-        else:
-            self._missing["namespaces"] = report["error"]
-            self._folder, self._top = Path(tempfile.mkdtemp(prefix="sandbox-")), os.getpid()
-            self._short_of_room = usage.free_bytes(self._folder) < self._policy.scratch_bytes
-            report = self._attempt(partial(confine.without_namespaces, scratch=self._folder))
+        try:
+            if self._keeper:
+                guests.join(self._keeper)
+            report = self._confine()
+            top = guests.number_for_keeper(self._top) if self._keeper and "error" not in report else self._top
+        except OSError as error:
+            return {"error": linux.explain(error)}
         if "error" not in report:
             report["missing"] |= self._missing
             report["layers"] += [] if "cgroup" in self._missing else ["cgroup"]
             if self._folder and not self._adopts and "processes" not in report["gaps"]:
                 report["gaps"].append("processes")  # an orphan would be neither counted nor stopped
-        return report | {"top": self._top}
+        return report | {"top": top}
+
+    def _confine(self) -> dict[str, Any]:
+        """Try the strongest confinement first. Some hosts refuse only halfway, so each try is a new process."""
+        for user_namespace in (False,) if self._keeper else (False, True) if os.geteuid() == 0 else (True,):
+            report = self._attempt(partial(confine.with_namespaces, user_namespace=user_namespace))
+            if "error" not in report:
+                (self._top,) = processes.children(self._child) or [self._child]  # a quick box may be over already
+                return report
+            self._kill()
+        if self._keeper or self._policy.keeps_guests:
+            return report
+        self._missing["namespaces"] = report["error"]
+        self._folder, self._top = Path(tempfile.mkdtemp(prefix="sandbox-")), os.getpid()
+        self._short_of_room = usage.free_bytes(self._folder) < self._policy.scratch_bytes
+        return self._attempt(partial(confine.without_namespaces, scratch=self._folder))
 
     def _attempt(self, confined: Callable[[confine.Launch], int | None]) -> dict[str, Any]:
         ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
-        launch = confine.Launch(self._policy, self._target, self._keep, identity.unused_id(), theirs)
+        launch = confine.Launch(
+            self._policy, self._target, self._keep, identity.unused_id(), theirs, bool(self._keeper)
+        )
 
         def child() -> int | None:
             ours.close()
@@ -155,13 +173,13 @@ class Warden:
                 next_look = time.monotonic() + POLL_SECONDS
 
     def _obey(self) -> bool:
-        """False if the caller has hung up."""
+        """False if the caller has hung up, or leaves its answers unread: waiting for it would suspend the limits."""
         with contextlib.suppress(OSError):
             if self._control.recv(1) == SEAL_LOG:
                 if select.select([self._output], [], [], 0)[0]:
                     self._drain()
                 self._log.sealed = True
-                self._tell({"sealed": True})
+                self._control.send(b'{"sealed": true}\n', socket.MSG_DONTWAIT)
                 return True
         return False
 

@@ -37,8 +37,8 @@ def become(user):
     os.setresuid(user, user, user)
 
 
-if __name__ == "__main__":
-    traits = sys.argv[1].split("+")
+def imitate(host):
+    traits = host.split("+")
     if "user" in traits and os.geteuid() == 0:
         become(NOBODY)
     if "homeless" in traits:
@@ -48,5 +48,9 @@ if __name__ == "__main__":
     if "linux_5_15_in_docker" in traits:
         os.environ["PYTHONPATH"] += f":{Path(__file__).parent}/host/linux_5_15_in_docker"
     seccomp.install([FAILURES[trait] for trait in traits if trait in FAILURES])
+
+
+if __name__ == "__main__":
+    imitate(sys.argv[1])
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # a shell's background job inherits it as ignored
     os.execv(sys.executable, [sys.executable, "-P", "-m", "grader", *sys.argv[2:]])

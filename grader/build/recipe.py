@@ -141,6 +141,9 @@ class Recipe:
         problem = self.problem
         support = digest_files((name, text.encode()) for name, text in problem.support.items())
         facts = [self.submission.sha256, self.submission.folder, self.plan(), self.flags, support, problem.driver]
+        facts += [
+            problem.sha256
+        ] * problem.foreign  # its referee commands the player, and so what that has built or kept
         return hashlib.sha256(orjson.dumps(facts)).hexdigest()
 
 

@@ -15,10 +15,10 @@ from collections.abc import Callable, Iterator
 
 import msgspec
 
+from grader.clerk.confined import Overstayed, start_referee
 from grader.clerk.doubts import Company, excuse_for_unseen_user
 from grader.clerk.lanes import Lanes, Tenant, Wish
 from grader.clerk.launch import Launcher
-from grader.clerk.players import PlayerProcess
 from grader.clerk.quiet import Party, Quiet
 from grader.clerk.supervise import RefereeProcess, Tick
 from grader.core.result import Progress, Verdict
@@ -74,7 +74,7 @@ class Card:
         self._lanes.sweep()
 
     def inspect(self, assignment: Inspecting, tick: Tick) -> Ending:
-        with self._alone(tick), contextlib.closing(RefereeProcess(self.launcher, assignment)) as referee:
+        with self._alone(tick), contextlib.closing(start_referee(self.launcher, assignment)) as referee:
             return referee.follow(tick)
 
     def grade(self, request: CardRequest) -> Ending:
@@ -144,9 +144,11 @@ class Card:
             if request.grading.method.is_timed:
                 self._learn(ending)
             self._remember(key, max(self._width_for(ending.needs_bytes), width) if ending.needs_bytes else width)
-            if ending.can_go_on and self._referees[tenant].attempts < _MOST_ATTEMPTS:
+            if ending.can_go_on and (referee := self._referees[tenant]).attempts < _MOST_ATTEMPTS and referee.rest():
                 kept_width = self._widths.get(key, width)
             return ending
+        except Overstayed:
+            return None
         finally:
             self._lanes.keep(tenant, kept_width) if kept_width else self._lanes.evict(tenant)
 
@@ -174,18 +176,18 @@ class Card:
             )
         if tenant not in self._referees:
             grading = msgspec.structs.replace(request.grading, card=self._facts, rehearses_all=shared or was_here)
-            self._referees[tenant] = RefereeProcess(self.launcher, grading)
+            self._referees[tenant] = start_referee(self.launcher, grading)
             tenant.held.callback(self._dismiss, tenant)
         referee = self._referees[tenant]
         with contextlib.ExitStack() as stack:
-            player = stack.enter_context(contextlib.closing(PlayerProcess(self.launcher, seat.policy, request.files())))
-            party = Party(referee.child.pid(tick), player.warden.pid(tick))
+            player = stack.enter_context(contextlib.closing(referee.start_player(seat.policy, request.files(), tick)))
+            party = Party(referee.pid(tick), player.warden.pid(tick), is_suspect=referee.is_confined)
             stack.enter_context(self._quiet.joined(party, functools.partial(tick, _WAITING)))
             stack.callback(player.close)  # while it is still in the party, whose stop waits for a context to go
             follower = _Follower(self._quiet, party, self.gpu if shared else None, tick)
             ending = referee.follow(follower.tick, seat, [player], follower.grant)
         company = Company(
-            shared=shared,
+            shared=shared or party.met_a_suspect,
             ran_short=party.was_disturbed or follower.least_free < (1 - _SHARED_PART) * self._memory_bytes * 2 / 3,
             kept=shared or was_here,
             unwatched=bool(self.gpu) and request.grading.method.is_timed,
@@ -228,11 +230,12 @@ def run_seated(
 ) -> Ending:
     """One referee and its players, of which nothing is left afterwards."""
     with contextlib.ExitStack() as stack:
+        closed_last = stack.enter_context(contextlib.ExitStack())
+        referee = stack.enter_context(contextlib.closing(start_referee(launcher, assignment)))
         players = [
-            stack.enter_context(contextlib.closing(PlayerProcess(launcher, seat.policy, fds)))
+            closed_last.enter_context(contextlib.closing(referee.start_player(seat.policy, fds, tick)))
             for fds in ([files, ()] if spare else [files])
         ]
-        referee = stack.enter_context(contextlib.closing(RefereeProcess(launcher, assignment)))
         for player in players:  # so that they die alongside the referee
             stack.callback(player.dismiss)
         return referee.follow(tick, seat, players)

@@ -3,7 +3,7 @@
 import dataclasses
 
 from grader.core.result import Verdict
-from grader.host.gpus import Gpu
+from grader.host.gpus import Gpu, lasts
 from grader.wire.protocol import Judgement
 
 _BY_A_NEIGHBOUR = (Verdict.RULE_VIOLATION, Verdict.TIME_LIMIT, Verdict.MEMORY_LIMIT)
@@ -35,9 +35,12 @@ class Company:
 def excuse_for_unseen_user(judgement: Judgement, gpu: Gpu) -> Judgement:
     """A program that started in another container can cause some verdicts, and the referee cannot see it.
 
+    A confined referee is in a container of its own, so to it that is any program.
     Every process of the grading is gone by now, so what still holds the card cannot be the submission.
     """
-    if judgement.verdict not in _BY_A_NEIGHBOUR or judgement.host.other_gpu_processes or not gpu.has_unseen_user():
+    if judgement.verdict not in _BY_A_NEIGHBOUR or judgement.host.other_gpu_processes:
+        return judgement
+    if not (lasts(gpu.is_held, 1.0) if judgement.isolation.confined_referee else gpu.has_unseen_user()):
         return judgement
     return dataclasses.replace(
         judgement,

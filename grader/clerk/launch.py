@@ -30,6 +30,7 @@ from grader.referee.launcher import main; main(int(sys.argv[2]), sys.argv[3] == 
 _PACKAGES = str(Path(__file__).parents[2])
 _EXIT_SECONDS = 30.0
 _FORK_SECONDS = 0.3
+Role = Literal["referee", "player", "confined referee", "guest player"]
 
 
 def anonymous_file(stack: contextlib.ExitStack, name: str) -> int:
@@ -134,7 +135,7 @@ class Launcher:
             fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
             os.close(lifeline)
 
-    def fork(self, role: Literal["referee", "player"], brief: object, fds: Sequence[int]) -> "Child":
+    def fork(self, role: Role, brief: object, fds: Sequence[int]) -> "Child":
         """Returns at once. Only the child reads `brief`."""
         with self._lock, contextlib.ExitStack() as stack:
             self.start()

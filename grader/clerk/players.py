@@ -2,6 +2,7 @@
 
 import contextlib
 import socket
+from collections.abc import Sequence
 from typing import Any
 
 from grader.clerk.launch import Launcher, anonymous_file
@@ -9,11 +10,14 @@ from grader.wire import archive
 
 
 class PlayerProcess:
-    def __init__(self, launcher: Launcher, policy: dict[str, Any], files: tuple[int, ...] = ()) -> None:
-        """`files` are as `player_files` gives them. A spare player gets none."""
+    def __init__(
+        self, launcher: Launcher, policy: dict[str, Any], files: tuple[int, ...] = (), keeper: Sequence[int] = ()
+    ) -> None:
+        """`files` are as `player_files` gives them, and a spare has none. `keeper`: a confined referee's namespaces."""
         (self._control, control), (self._link, link) = socket.socketpair(), socket.socketpair()
         with control, link:
-            self.warden = launcher.fork("player", policy, [control.fileno(), link.fileno(), *files])
+            fds = [*keeper, control.fileno(), link.fileno(), *files]
+            self.warden = launcher.fork("guest player" if keeper else "player", policy, fds)
 
     def fds(self) -> list[int]:
         """For the referee."""

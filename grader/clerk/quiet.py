@@ -9,17 +9,22 @@ from collections.abc import Callable, Iterator
 from sandbox.processes import Freezer, send
 
 _STOP_SECONDS, _POLL_SECONDS = 10.0, 0.1
+_STIRRED_SECONDS = 0.001
+"""Of CPU time. The kernel counts a thread's last moments late."""
 
 
 class Party:
     """The processes of one attempt: a referee with any children, and all below a sandbox's warden."""
 
-    def __init__(self, referee: int, warden: int | None = None) -> None:
-        self._referee = referee
+    def __init__(self, referee: int, warden: int | None = None, *, is_suspect: bool = False) -> None:
+        """A suspect's referee may be a stranger's code, and can send SIGCONT."""
+        self._referee, self.is_suspect = referee, is_suspect
         self._freezers = [Freezer(referee, with_top=True), *([Freezer(warden)] if warden else [])]
         self.is_stopped = False
         self.was_disturbed = False
         """It was promised the device, and another party could not be stopped."""
+        self.met_a_suspect = False
+        """It stood still for one, or one did not stand still for it."""
 
     def begin_to_stop(self) -> None:
         send([self._referee], signal.SIGSTOP)
@@ -29,6 +34,9 @@ class Party:
         self.is_stopped = True
         for freezer in self._freezers:
             freezer.freeze(deadline)
+
+    def has_stirred(self) -> bool:
+        return self.is_suspect and any(each.stolen_seconds() > _STIRRED_SECONDS for each in self._freezers)
 
     def resume(self) -> None:
         if self.is_stopped:
@@ -65,6 +73,8 @@ class Quiet:
             self._line.append(party)
         with self._when(lambda: self._line[0] is party, waiting):
             running = [each for each in self._parties if each is not party and not each.is_stopped]
+            for other in (each for each in self._parties if each is not party):
+                other.met_a_suspect |= party.is_suspect
             for other in running:
                 other.begin_to_stop()
             deadline = time.monotonic() + _STOP_SECONDS
@@ -78,6 +88,8 @@ class Quiet:
     def give_back(self, party: Party) -> None:
         with self._changed:
             if party in self._line:
+                if party is self._line[0] and any(each.has_stirred() for each in self._parties if each is not party):
+                    party.was_disturbed = party.met_a_suspect = True
                 self._line.remove(party)
                 for each in [] if self._line else self._parties:
                     each.resume()

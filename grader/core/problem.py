@@ -93,6 +93,8 @@ class Problem:
     """Ranked gradings also time `baseline`."""
     unrankable: tuple[str, ...] = ()
     """Reasons why no result on this problem belongs on a board, such as a generator that takes few seeds."""
+    foreign: bool = False
+    """It came in a request or through a queue, so only a confined referee may run it. No part of the digest."""
     title: str = ""
     statement: str = ""
     template: str = ""

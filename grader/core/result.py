@@ -174,6 +174,8 @@ class Isolation:
     """Each layer that was not active, and why."""
     gaps: tuple[str, ...] = ()
     """Protections that no active layer gave. Any gap is below the minimum for ranked grading."""
+    confined_referee: bool = False
+    """The problem's code ran in a sandbox too, with these layers."""
 
 
 @dataclass(frozen=True, kw_only=True)

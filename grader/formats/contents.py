@@ -34,6 +34,15 @@ def contents(problem: Problem) -> tuple[str, dict[str, Path]]:
     return path.relative_to(top).as_posix(), {each.relative_to(top).as_posix(): each for each in found}
 
 
+def needed_files(problem: Problem) -> list[Path]:
+    """All that its referee may open: its contents or, of a definition, only the blobs, wherever those lie."""
+    if problem.format in (trace.SOL, trace.FLASHINFER):
+        return sorted(filter(os.path.isfile, _blobs(problem)))
+    if problem.format == native.FORMAT or "origins" in problem.settings:
+        return list(contents(problem)[1].values())
+    return []
+
+
 def copy_problem(problem: Problem, folder: Path) -> str:
     """Returns the path of the copy within `folder`."""
     inner, files = contents(problem)
@@ -46,6 +55,9 @@ def copy_problem(problem: Problem, folder: Path) -> str:
 def _trace_files(problem: Problem, layout: TraceFiles) -> list[Path]:
     """A blob in the data set that the environment names is found there by the copy too."""
     workloads = {Path(place.rpartition(", line ")[0]) for place in layout.read_workloads(problem.name)}
+    return [layout.definition, *workloads, *(each for each in _blobs(problem) if each.is_relative_to(layout.root))]
+
+
+def _blobs(problem: Problem) -> set[Path]:
     inputs = (each for plan in problem.settings["plans"].values() for each in plan["inputs"])
-    blobs = {Path(each["blob"]["file"]) for each in inputs if each["blob"]}
-    return [layout.definition, *workloads, *(each for each in blobs if each.is_relative_to(layout.root))]
+    return {Path(each["blob"]["file"]) for each in inputs if each["blob"]}

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from grader.build.recipe import Recipe, arch_of
 from grader.build.stage import Build
-from grader.clerk import exposure
+from grader.clerk import confinement, exposure
 from grader.clerk.card import Card
 from grader.clerk.launch import Launcher
 from grader.core.files import StrPath
@@ -111,6 +111,7 @@ class Engine:
         self, problem: Problem, inspector: str, *, device: str = "auto", observer: Observer = UNOBSERVED
     ) -> Any:
         """Calls `module:function` with (task, doing) in a referee, and returns its JSON."""
+        confinement.require_modest_limits(problem)
         card = self._card(Options(device=device).device)
         gpu = card.gpu.uuid if card.gpu else None
         assignment = protocol.Inspecting(problem=problem, gpu=gpu, key=self._key, inspector=inspector)
@@ -132,7 +133,8 @@ class Engine:
     def _entrant(self, recipe: Recipe, options: Options, card: Card, observer: Observer, stranger: bool) -> Entrant:
         key = [("key", Path(self._key))] if self._key else []
         exposure.require_hidden([*key, ("cache", paths.cache_folder())], exposure.readable())
-        personal = self._personal and not stranger
+        confinement.require_modest_limits(recipe.problem)
+        personal = self._personal and not (stranger or recipe.problem.foreign)
         return Entrant(
             recipe=recipe,
             options=options,

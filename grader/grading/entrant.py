@@ -72,7 +72,7 @@ class Entrant:
         return Seat(
             load=recipe.load(cache.most_home_bytes(limits, options.memory_limit)),
             policy=exposure.policy(recipe.problem, options.memory_limit, gpu),
-            needs_isolation=not (options.allow_weak_isolation or self_check),
+            needs_isolation=recipe.problem.foreign or not (options.allow_weak_isolation or self_check),
             build_seconds=options.timeout or limits.build_seconds,
             run_seconds=options.timeout or limits.run_seconds,
             may_restart=may_restart,
@@ -99,7 +99,8 @@ class Entrant:
         grading = protocol.Grading(problem=problem, gpu=gpu, key=self.key, method=options.method)
         # Under an organiser's key, a record must bind all the code that ran: none from an earlier entry.
         user = options.user if self.personal else None
-        home = cache.home_file(user, self.recipe.submission.sha256, self._device_name)
+        owner = self.recipe.digest() if problem.foreign else self.recipe.submission.sha256
+        home = cache.home_file(user, owner, self._device_name)
         with contextlib.ExitStack() as stack:
             made: list[tuple[int, int]] = []
 

@@ -37,7 +37,8 @@ def isolation(confinement: Confinement, *, required: bool) -> Isolation:
             Verdict.GRADER_ERROR,
             f"This host cannot protect its {', '.join(confinement.gaps)} from a submission ({reasons}). "
             f"{advice.to_close_gaps(confinement.missing)} "
-            "Run `grade doctor` for more, or pass --allow-weak-isolation, which the record will show.",
+            "Run `grade doctor` for more, or pass --allow-weak-isolation, which the record will show. "
+            "It does not apply to a problem that was sent to the grader.",
         )
     return Isolation(layers=confinement.layers, missing=confinement.missing, gaps=confinement.gaps)
 

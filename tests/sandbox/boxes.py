@@ -10,11 +10,13 @@ import traceback
 from sandbox import Box, Policy, landlock, linux, seccomp
 from sandbox.seccomp import Deny
 from sandbox.warden import Warden
+from tests import hosts
 
 FAILURES = {
     "no_namespaces": Deny("unshare"),
     "no_fchmod": Deny("fchmod", errno.EINVAL),
     "no_landlock": Deny("landlock_create_ruleset", errno.ENOSYS),
+    "no_seccomp": Deny("prctl", errno.EINVAL, argument=0, when=(linux.PR_SET_SECCOMP,)),
 }
 
 
@@ -23,12 +25,12 @@ def small_policy(**fields):
     return Policy(**{"readable": (), **limits, **fields})
 
 
-def fork_box(policy, target, keep=()):
+def fork_box(policy, target, keep=(), keeper=()):
     """Its `warden` is a child of this process."""
     ours, theirs = socket.socketpair()
     with theirs:
         box = Box(ours)
-        box.warden = linux.fork(lambda: Warden(policy, target, keep, theirs).run())
+        box.warden = linux.fork(lambda: Warden(policy, target, keep, theirs, keeper).run())
     linux.close_each(keep)
     return box
 
@@ -55,8 +57,11 @@ def in_child(function):
 
 
 def become(host):
-    """`host` joins names from FAILURES and abiN with +. Under abiN the real kernel is asked for no later rights."""
+    """`host` joins names from FAILURES, user and abiN with +. Under abiN the kernel is asked for no later rights."""
     traits = host.split("+")
+    if "user" in traits and os.geteuid() == 0:
+        hosts.become(hosts.NOBODY)
+        linux.prctl(linux.PR_SET_DUMPABLE, 1)  # as after exec
     seccomp.install([FAILURES[trait] for trait in traits if trait in FAILURES])
     for version in (int(trait[3:]) for trait in traits if trait.startswith("abi")):
         landlock.abi = lambda version=version: version

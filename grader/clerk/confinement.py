@@ -1,0 +1,51 @@
+"""Which referees run in a sandbox, and what they have there."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+import grader
+import sandbox
+from grader.clerk import exposure
+from grader.core.problem import Limits, Problem
+from grader.errors import ProblemError
+from grader.formats.contents import needed_files
+from grader.host.gpus import Gpu
+
+_PACKAGES = [str(Path(each.__file__ or "").parent) for each in (grader, sandbox)]
+_USUAL = Limits()
+_MOST = {"memory_mib": 65536, "processes": 1024, "scratch_mib": 16384, "log_kib": 1024}
+
+
+def confines_referee(problem: Problem) -> bool:
+    return problem.foreign
+
+
+def require_modest_limits(problem: Problem) -> None:
+    """A problem sets the limits of the sandboxes in which its own code runs, so a stranger's may not lift them."""
+    for name, most in _MOST.items() if problem.foreign else ():
+        if (asked := getattr(problem.limits, name)) > most:
+            raise ProblemError(
+                f"The problem asks for {name} = {asked}, and one that is sent to the grader may have at most {most}. "
+                "Lower that limit, or install the problem on the grader's host."
+            )
+
+
+def most_memory_bytes(limits: Limits) -> int:
+    """A referee holds the inputs, the right outputs and the submission's."""
+    return min(2 * max(limits.memory_mib, _USUAL.memory_mib) << 20, int(psutil.virtual_memory().total) * 3 // 4)
+
+
+def referee_policy(problem: Problem, gpu: Gpu | None) -> dict[str, Any]:
+    """A `sandbox.Policy`, as JSON: a player's, with the grader's code and this problem's files."""
+    players, own = exposure.policy(problem, None, gpu), [*map(os.path.realpath, files := needed_files(problem))]
+    return players | {
+        "readable": [*players["readable"], *_PACKAGES, *map(str, files)],
+        "hidden": sorted({*players["hidden"]} - {*own}),
+        "memory_bytes": most_memory_bytes(problem.limits),
+        "processes": max(problem.limits.processes, _USUAL.processes),
+        "scratch_bytes": max(problem.limits.scratch_mib, _USUAL.scratch_mib) << 20,
+        "keeps_guests": True,
+    }
