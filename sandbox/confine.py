@@ -109,7 +109,7 @@ def _lock_down(launch: Launch, scratch: Path, *, namespaces: bool, others: int) 
         writable = (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices)
         landlock.restrict(view, writable, signals_out=policy.keeps_guests)
     signals_held = namespaces or new_id is not None or abi >= landlock.GUARDS_SIGNALS
-    rules = denied.ALWAYS if policy.keeps_guests else denied.ALWAYS + denied.WAKING
+    rules: tuple[seccomp.Deny, ...] = denied.ALWAYS if policy.keeps_guests else denied.ALWAYS + denied.WAKING
     rules += () if namespaces else denied.WITHOUT_NAMESPACES
     try:
         seccomp.install(rules if signals_held else rules + denied.signals_beyond(os.getpid()))
