@@ -35,6 +35,10 @@ class Overstayed(Exception):
     """The referee kept a shared device for too long, and is dead. The submission can still be graded alone."""
 
 
+class _Endless(Exception):
+    pass
+
+
 def start_referee(launcher: Launcher, assignment: Assignment) -> RefereeProcess:
     if isinstance(assignment, Building) or not confinement.confines_referee(assignment.problem):
         return RefereeProcess(launcher, assignment)
@@ -48,8 +52,8 @@ class ConfinedReferee(RefereeProcess):
     _most_bytes, _patience = hearsay.MESSAGE_BYTES, CLAIM_SECONDS
 
     def __init__(self, launcher: Launcher, assignment: Grading | Inspecting) -> None:
-        self._assignment = assignment
-        self._policy = confinement.referee_policy(assignment.problem, Gpu(assignment.gpu) if assignment.gpu else None)
+        self._assignment, gpu = assignment, Gpu(assignment.gpu) if assignment.gpu else None
+        self._policy = confinement.referee_policy(assignment.problem, gpu, assignment.key)
         self._namespaces: list[int] = []
         self._ends_at, self._claim_left, self._claimed_at = math.inf, CLAIM_SECONDS, math.inf
         super().__init__(launcher, assignment)
@@ -163,7 +167,3 @@ class ConfinedReferee(RefereeProcess):
         }
         message = f"The problem's code went over its referee's limit of {bounds[limit]}."
         return dataclasses.replace(judgement, verdict=Verdict.PROBLEM_ERROR, message=message)
-
-
-class _Endless(Exception):
-    pass

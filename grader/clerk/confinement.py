@@ -12,6 +12,7 @@ from grader.clerk import exposure
 from grader.core.problem import Limits, Problem
 from grader.errors import ProblemError
 from grader.formats.contents import needed_files
+from grader.host import paths
 from grader.host.gpus import Gpu
 
 _PACKAGES = [str(Path(each.__file__ or "").parent) for each in (grader, sandbox)]
@@ -38,12 +39,13 @@ def most_memory_bytes(limits: Limits) -> int:
     return min(2 * max(limits.memory_mib, _USUAL.memory_mib) << 20, int(psutil.virtual_memory().total) * 3 // 4)
 
 
-def referee_policy(problem: Problem, gpu: Gpu | None) -> dict[str, Any]:
+def referee_policy(problem: Problem, gpu: Gpu | None, key: str | None) -> dict[str, Any]:
     """A `sandbox.Policy`, as JSON: a player's, with the grader's code and this problem's files."""
-    players, own = exposure.policy(problem, None, gpu), [*map(os.path.realpath, files := needed_files(problem))]
+    players, files = exposure.policy(problem, None, gpu), needed_files(problem)
+    secrets = filter(None, [key, str(paths.cache_folder())])  # in case they lie among the grader's code
     return players | {
         "readable": [*players["readable"], *_PACKAGES, *map(str, files)],
-        "hidden": sorted({*players["hidden"]} - {*own}),
+        "hidden": [*{*players["hidden"]}.difference(map(os.path.realpath, files)), *secrets],
         "memory_bytes": most_memory_bytes(problem.limits),
         "processes": max(problem.limits.processes, _USUAL.processes),
         "scratch_bytes": max(problem.limits.scratch_mib, _USUAL.scratch_mib) << 20,

@@ -1,4 +1,4 @@
-"""What the clerk and a referee tell each other. Both are trusted, and always of the same version.
+"""What the clerk and a referee tell each other. They are always of the same version, but see `clerk/hearsay.py`.
 
 A referee gets one `Assignment`. `Building` and `Grading` go on with a `Seat` for each player that it is to hold.
 """
