@@ -35,12 +35,14 @@ def contents(problem: Problem) -> tuple[str, dict[str, Path]]:
 
 
 def needed_files(problem: Problem) -> list[Path]:
-    """All that its referee may open: its contents or, of a definition, only the blobs, wherever those lie."""
-    if problem.format in (trace.SOL, trace.FLASHINFER):
-        return sorted(filter(os.path.isfile, _blobs(problem)))
-    if problem.format == native.FORMAT or "origins" in problem.settings:
-        return list(contents(problem)[1].values())
-    return []
+    """All that its referee may open. Its code must depend on nothing that its digest leaves out."""
+    if problem.format == native.FORMAT:
+        files = native.all_files(Path(problem.path))
+    elif problem.format in (trace.SOL, trace.FLASHINFER):
+        files = sorted(_blobs(problem))
+    else:
+        files = [*map(Path, problem.settings.get("origins", {}).values())]
+    return list(filter(os.path.isfile, files))
 
 
 def copy_problem(problem: Problem, folder: Path) -> str:
