@@ -189,6 +189,14 @@ def test_a_referee_is_bounded(code, words, engine, folder, monkeypatch):
     assert words in result.message
 
 
+def test_a_submission_that_forks_is_not_charged_to_the_referee(engine, folder, monkeypatch):
+    policy = confinement.referee_policy
+    monkeypatch.setattr(confinement, "referee_policy", lambda *args: policy(*args) | {"processes": 8})
+    source = "import os, time\nfor _ in range(100):\n    os.fork() or (time.sleep(5), os._exit(0))\ntime.sleep(5)"
+    result = engine.judge(Submission.from_source(source, "mine.py"), problem_with("", folder), TEST)
+    assert (result.verdict, result.message) == ("rule_violation", "Over the limit of 64 processes at once.")
+
+
 def test_a_foreign_problem_cannot_lift_its_own_limits(engine, folder):
     problem = problem_with("", folder)
     greedy = dataclasses.replace(problem, limits=dataclasses.replace(problem.limits, memory_mib=1 << 20))
