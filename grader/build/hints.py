@@ -126,6 +126,9 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
         )
     if macro := _UNDEFINED_MACRO.search(message):
         hints.append(f"torch/extension.h has no CUDA error checks. Add #include <{_HEADER_OF_MACROS[macro[1]]}>.")
+    is_cuda = submission.language is CPP and re.search(r"__global__|<<<", submission.source)
+    if is_cuda and recipe.arch == CPU and failure.verdict is Verdict.BUILD_ERROR:
+        hints.append("It is CUDA, which cannot run on a CPU. `grade build --arch sm_90` checks that it compiles.")
     if "SIGSEGV" in message and recipe.is_library and recipe.arch != CPU:
         on_cpu = " To run a loop on the host, add --device cpu." if submission.language in (CPP, MOJO) else ""
         hints.append(f"The addresses that it gets are in the GPU's memory, where host code cannot read them.{on_cpu}")

@@ -1,5 +1,6 @@
 """Decides, without running anything of the submission's, whether and how it is built for a problem and a device."""
 
+import functools
 import hashlib
 import importlib.metadata
 import os
@@ -10,11 +11,13 @@ from dataclasses import dataclass
 
 import orjson
 
+from grader.build.defines import defined_files
 from grader.build.folder import misfit
 from grader.build.toolchain import TOOLS
 from grader.clerk.exposure import TOOLCHAIN_FOLDERS
 from grader.core.building import BUILT, CPU, BuildRun, Plan
 from grader.core.languages import CPP, CUDA, LIBRARY, MOJO, PYTHON, SOLUTION
+from grader.core.options import defined_values
 from grader.core.problem import Problem, digest_files
 from grader.core.result import Verdict
 from grader.core.submission import Submission
@@ -30,7 +33,12 @@ class Recipe:
     submission: Submission
     problem: Problem
     arch: str
+    defines: tuple[str, ...] = ()
     portable: bool = False
+    listings: bool = False
+    call: str = ""
+    every_kernel: bool = True
+    """These four are as in `BuildRun`."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch(rf"{CPU}|sm_[1-9][0-9]{{1,2}}[af]?", self.arch):
@@ -40,6 +48,11 @@ class Recipe:
                 f"{one_line(self.submission.name)} is CUDA C++, which cannot run on a CPU. "
                 "`grade build` checks, with no GPU, that it compiles."
             )
+
+    @functools.cached_property
+    def files(self) -> dict[str, bytes]:
+        """The submission's, with the values of `defines`. Raises `UsageError` if one does not fit."""
+        return defined_files(self.submission, defined_values(self.defines))
 
     @property
     def by_driver(self) -> bool:
@@ -57,8 +70,16 @@ class Recipe:
     @property
     def may_build_on_import(self) -> bool:
         """A guess from the text, which only decides where time is spent: a build that it misses is asked for later."""
-        python = (data for path, data in self.submission.files.items() if path.endswith(".py"))
-        return self.by_driver or (not self.is_library and any(b"cpp_extension" in data for data in python))
+        return self.by_driver or self.mentions(b"cpp_extension")
+
+    def mentions(self, word: bytes) -> bool:
+        """In its Python, which a solution's JSON may hold."""
+        python = (
+            data
+            for path, data in self.submission.files.items()
+            if path.endswith((".py", "solution.json", "submission.json"))
+        )
+        return not self.is_library and any(word in data for data in python)
 
     @property
     def tools(self) -> list[str]:
@@ -73,7 +94,9 @@ class Recipe:
 
     @property
     def flags(self) -> tuple[str, ...]:
-        return self.problem.compiler_flags.get(self.submission.language.name, ())
+        language = self.submission.language
+        own = [f"-D{name}={value}" for name, value in defined_values(self.defines).items() if language is MOJO]
+        return (*own, *self.problem.compiler_flags.get(language.name, ()))
 
     @property
     def brought(self) -> dict[str, bytes]:
@@ -101,6 +124,9 @@ class Recipe:
             compiler=(TOOLS[self.tools[0]].find() or "") if self.needs_compiling else "",
             flags=self.flags,
             portable=self.portable,
+            listings=self.listings,
+            call=self.call,
+            every_kernel=self.every_kernel,
         )
 
     def staged(self, product: dict[str, bytes]) -> dict[str, bytes]:
@@ -109,8 +135,8 @@ class Recipe:
         files = {name: text.encode() for name, text in self.problem.support.items()}
         files |= {f"{BUILT}/{name}": data for name, data in product.items()}
         if submission.folder:
-            return files | {f"submission/{name}": data for name, data in submission.files.items()}
-        return files | {language.main: submission.files[language.main]}
+            return files | {f"submission/{name}": data for name, data in self.files.items()}
+        return files | {language.main: self.files[language.main]}
 
     def refusal(self) -> tuple[Verdict, str] | None:
         """Why it cannot even be tried."""
@@ -141,7 +167,7 @@ class Recipe:
         problem = self.problem
         support = digest_files((name, text.encode()) for name, text in problem.support.items())
         facts = [self.submission.sha256, self.submission.folder, self.plan(), self.flags, support, problem.driver]
-        return hashlib.sha256(orjson.dumps(facts)).hexdigest()
+        return hashlib.sha256(orjson.dumps([*facts, self.defines])).hexdigest()
 
 
 def arch_of(gpu: Gpu | None) -> str:

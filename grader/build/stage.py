@@ -10,7 +10,7 @@ import msgspec
 
 from grader.build import cache
 from grader.build.recipe import Recipe
-from grader.core.building import EXTENSIONS, FAILED, REQUEST, SPARE, BuildRun, Product, stamp
+from grader.core.building import EXTENSIONS, FAILED, FINDINGS, REQUEST, SPARE, BuildRun, Product, stamp
 from grader.core.files import MIB
 from grader.core.languages import LIBRARY
 from grader.core.options import Options
@@ -40,6 +40,9 @@ class Build:
     """If set, it is the grading's result, and no device is needed."""
     imported: Product | None = None
     """How importing a Python submission with no GPU ended, if that was tried. It has no files."""
+    findings: bytes = field(default=b"", repr=False)
+    """For `read_findings`."""
+    listings: dict[str, bytes] = field(default_factory=dict, repr=False)
     cached: bool = False
     seconds: float = 0.0
     restarts: int = 0
@@ -63,8 +66,12 @@ class Build:
             restarts=self.restarts,
         )
 
+    @property
+    def triton_failed(self) -> bool:
+        return self.imported is not None and self.imported.ending == "triton_error"
+
     def staged(self) -> dict[str, bytes]:
-        return self.recipe.staged(self.files)
+        return self.recipe.staged(self.files) | ({FINDINGS: self.findings} if self.findings else {})
 
 
 class BuildStage:
@@ -82,8 +89,8 @@ class BuildStage:
             return _failed(build, *refusal)
         if not (recipe.needs_compiling or recipe.may_build_on_import or (thorough and not recipe.is_library)):
             return build
-        if not thorough and (files := self._cached("submission")):
-            return dataclasses.replace(build, files=files, cached=True)
+        if not thorough and (kept := self._cached("submission")).files:
+            return dataclasses.replace(build, files=kept.files, findings=kept.findings, cached=True)
         return self._build(build, {}, thorough=thorough)
 
     def as_asked(self, build: Build, request: bytes, seconds_lost: float) -> Build:
@@ -101,15 +108,19 @@ class BuildStage:
     def _build(self, build: Build, request: dict[str, bytes], *, thorough: bool = False) -> Build:
         recipe, start = self._recipe, time.monotonic()
         build_run = recipe.build_run(self._options.timeout, build.seconds)
-        spare = {f"{SPARE}/{name}": data for name, data in self._cached("user").items()}
+        spare = {f"{SPARE}/{name}": data for name, data in self._cached("user").files.items()}
         judgement, data = self._run(build_run, build.staged() | spare | request)
         product = _read(data)
         build = dataclasses.replace(build, seconds=build.seconds + time.monotonic() - start)
         if product:
-            build = dataclasses.replace(build, files=product.files)
+            build = dataclasses.replace(
+                build, files=product.files, findings=product.findings, listings=product.listings
+            )
         # Without its GPU an import may crash, or fail in a way that it would not in the player, which then decides.
         only_a_try = not (recipe.needs_compiling or request)
         if judgement.verdict is not Verdict.ACCEPTED:
+            if recipe.call and product and product.ending == "calling":
+                return dataclasses.replace(build, imported=Product(ending="calling", error=judgement.message))
             if only_a_try and not thorough and judgement.verdict not in (Verdict.TIME_LIMIT, Verdict.GRADER_ERROR):
                 return build
             return dataclasses.replace(build, failure=judgement)
@@ -119,10 +130,10 @@ class BuildStage:
         if recipe.needs_compiling and product.ending == "killed":  # within the limits, or the referee would have said
             return _failed(build, Verdict.GRADER_ERROR, _KILLED, judgement)
         if only_a_try:
-            build = dataclasses.replace(build, imported=dataclasses.replace(product, files={}))
-            if product.ending == "compile_error" or (thorough and product.ending == "raised"):
+            build = dataclasses.replace(build, imported=Product(ending=product.ending))
+            if product.ending in ("compile_error", "triton_error") or (thorough and product.ending == "raised"):
                 return _failed(build, Verdict.BUILD_ERROR, valid(product.error[:_MAX_ERROR]), judgement)
-        self._keep(build.files, product.host_headers if recipe.needs_compiling else "")
+        self._keep(build, product.host_headers if recipe.needs_compiling else "")
         return build
 
     def _file(self, owner: str) -> cache.CacheFile | None:
@@ -132,15 +143,16 @@ class BuildStage:
             return None
         return cache.product_file([recipe.toolchain_digest(), user, recipe.digest() if owner != "user" else None])
 
-    def _cached(self, owner: str) -> dict[str, bytes]:
+    def _cached(self, owner: str) -> Product:
         file = self._file(owner)
         product = _read(file.read()) if file else None
-        return product.files if product and product.host_stamp == _stamp(product.host_headers) else {}
+        return product if product and product.host_stamp == _stamp(product.host_headers) else Product()
 
-    def _keep(self, files: dict[str, bytes], host_headers: str) -> None:
+    def _keep(self, build: Build, host_headers: str) -> None:
         """Not a failure, which the host may have caused."""
-        if files and not any(name.startswith(EXTENSIONS) and name.endswith(FAILED) for name in files):
-            product = Product(files=files, host_headers=host_headers, host_stamp=_stamp(host_headers))
+        if (files := build.files) and not any(name.startswith(EXTENSIONS) and name.endswith(FAILED) for name in files):
+            stamped = _stamp(host_headers)
+            product = Product(files=files, findings=build.findings, host_headers=host_headers, host_stamp=stamped)
             for file in filter(None, map(self._file, ("submission", "user"))):
                 file.write(msgspec.msgpack.encode(product))
 
@@ -160,7 +172,9 @@ class _Outline(msgspec.Struct):
     """A product with its parts not yet decoded, since millions of empty files would take gigabytes."""
 
     files: msgspec.Raw = msgspec.Raw(b"\x80")
+    listings: msgspec.Raw = msgspec.Raw(b"\x80")
     error: msgspec.Raw = msgspec.Raw()
+    findings: msgspec.Raw = msgspec.Raw()
 
 
 def _entries(packed_map: msgspec.Raw) -> int:
@@ -172,10 +186,12 @@ def _entries(packed_map: msgspec.Raw) -> int:
 def _read(data: bytes | None) -> Product | None:
     try:
         outline = msgspec.msgpack.decode(data or b"", type=_Outline)
-        if _entries(outline.files) > MAX_ENTRIES or len(outline.error) > MIB:
+        entries = _entries(outline.files) + _entries(outline.listings)
+        if entries > MAX_ENTRIES or len(outline.error) + len(outline.findings) > MIB:
             return None
         product = msgspec.msgpack.decode(data or b"", type=Product)
         check_files("build", product.files)
+        check_files("build", product.listings)
     except (ValueError, RecursionError, UsageError):
         return None
     return product

@@ -1,11 +1,15 @@
 """The flags that several commands share. Those named like a field of `Options` fill it."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
 from grader.core.options import Checks, ClockName
+from grader.errors import UsageError
+
+if TYPE_CHECKING:
+    from grader.core.submission import Submission
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,11 +49,15 @@ checks_option = click.option(
 problem_option = click.option(
     "--problem", metavar="NAME|PATH", help="The problem. A #!POPCORN header can name it instead."
 )
+define_option = click.option(
+    "--define", "defines", multiple=True, metavar="NAME=VALUE", help="Set a macro, or a Python file's constant."
+)
 kernel_option = click.option("--kernel", metavar="NAME", help="The function to call, for a pygpubench problem.")
 _FLAGS = (
     problem_option,
     device_option,
     case_option,
+    define_option,
     checks_option,
     key_option,
     timeout_option,
@@ -73,6 +81,15 @@ _FLAGS = (
     case_arg_option,
     kernel_option,
 )
+
+
+def read_submission(name: str, key: str | None = None) -> "Submission":
+    """Raises `UsageError` for one that is no source at all."""
+    from grader.core.own_code import submission_of
+
+    if (submission := submission_of(name, personal=key is None)).flaw:
+        raise UsageError(submission.flaw)
+    return submission
 
 
 def grading_flags(command: F) -> F:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from grader.core.findings import Kernel
 from grader.core.result import BuildInfo, SubmissionInfo, Verdict
 
 
@@ -12,6 +13,9 @@ class BuildReport:
     """None if it built: nothing was run, so nothing is accepted."""
     message: str
     notes: tuple[str, ...]
+    kernels: tuple[Kernel, ...]
+    warnings: str
+    """Like the kernels, these are the sandbox's word."""
     log: str
     submission: SubmissionInfo
     problem: str

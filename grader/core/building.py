@@ -19,8 +19,14 @@ SPARE = "_spare"
 REQUEST = "_request"
 """The file that gives a build what a player asked for. Only the two sandboxes ever parse it."""
 MAX_REQUEST_BYTES = 64 << 20
+FINDINGS = "_findings.json"
+"""The file that tells a player's profiler what the compilers said."""
+LISTINGS = "_listings"
+"""The folder in which a build leaves PTX and SASS, for people to read."""
 CPU = "cpu"
 """The architecture of a build that has no GPU code. Any other is like sm_90."""
+USUAL_GPU = "sm_90"
+"""What GPU code is compiled for where there is no card to ask."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +54,11 @@ class BuildRun:
     flags: tuple[str, ...] = ()
     portable: bool = False
     """The product will run on another machine, so it may rely neither on this CPU nor on this machine's libraries."""
+    listings: bool = False
+    call: str = ""
+    """The JSON of one call's arguments, without values. A Python file is called so, to compile its Triton kernels."""
+    every_kernel: bool = True
+    """Also those of all an autotuner's configurations."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,16 +66,27 @@ class Product:
     """It comes from a sandbox. Its files are only ever run in another sandbox."""
 
     files: dict[str, bytes] = field(default_factory=dict)
-    ending: Literal["finished", "needs_gpu", "raised", "compile_error", "killed"] = "needs_gpu"
+    ending: Literal["finished", "needs_gpu", "raised", "compile_error", "triton_error", "killed", "calling"] = (
+        "needs_gpu"
+    )
     """Importing a Python file may also end where it first uses the GPU, or with an exception of another kind.
 
     `killed` says that a compiler was killed from outside, which is believed only where no submitted code has run.
+    `calling` is left by a process that died in `BuildRun.call`.
     """
     error: str = ""
+    findings: bytes = b""
+    """The JSON of `Findings`."""
+    listings: dict[str, bytes] = field(default_factory=dict)
     host_headers: str = ""
     """One on each line. It is believed only where no submitted code has run."""
     host_stamp: str = ""
     """The clerk's `stamp` of those, when it kept the product."""
+
+
+def with_own_features(arch: str) -> str:
+    """From sm_90 on, instructions such as wgmma and tcgen05 need the architecture's name to end in "a"."""
+    return f"{arch}a" if (number := arch.removeprefix("sm_")).isdigit() and int(number) >= 90 else arch
 
 
 def stamp(paths: Iterable[str]) -> str:

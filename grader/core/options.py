@@ -74,6 +74,12 @@ class Analyses:
 
 
 @dataclass(frozen=True, kw_only=True)
+class Tuning:
+    defines: tuple[str, ...] = ()
+    """Each is NAME=VALUE, and sets a macro or a Python file's top-level constant."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Attribution:
     user: str | None = None
     job: str | None = None
@@ -82,7 +88,7 @@ class Attribution:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options(Attribution, Analyses, HostPolicy, Method):
+class Options(Attribution, Tuning, Analyses, HostPolicy, Method):
     """Checked when made: a bad value raises `UsageError`. Records state all of these."""
 
     @property
@@ -90,7 +96,8 @@ class Options(Attribution, Analyses, HostPolicy, Method):
         return Method(**{each.name: getattr(self, each.name) for each in fields(Method)})
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "cases", (self.cases,) if isinstance(self.cases, str) else tuple(self.cases))
+        for name in ("cases", "defines"):
+            object.__setattr__(self, name, (given,) if isinstance(given := getattr(self, name), str) else tuple(given))
         for name, hint in _TYPES.items():
             if name not in ("mode", "clock", "baseline", "checks", "seed") and not has_type(
                 value := getattr(self, name), hint
@@ -122,6 +129,19 @@ class Options(Attribution, Analyses, HostPolicy, Method):
         for name, text in (("user", self.user), ("job", self.job), *(("case pattern", each) for each in self.cases)):
             if text is not None and (not 0 < len(text) <= MAX_LABEL or re.search("[\0\ud800-\udfff]", text)):
                 raise UsageError(f"The {name} must be valid text of 1 to {MAX_LABEL} characters.")
+        defined_values(self.defines)
+
+
+def defined_values(defines: tuple[str, ...]) -> dict[str, str]:
+    values: dict[str, str] = {}
+    for text in defines:
+        found = re.fullmatch(r"([A-Za-z_][A-Za-z0-9_]*) *= *(\S.*?) *", text[: MAX_LABEL + 1])
+        if not (found and text.isprintable() and len(text) <= MAX_LABEL) or found[2].endswith("\\"):
+            raise UsageError(f"--define takes NAME=VALUE, of at most {MAX_LABEL} characters, not {text!r:.80}.")
+        if found[1] in values:
+            raise UsageError(f"--define sets {found[1]} twice.")
+        values[found[1]] = found[2]
+    return values
 
 
 _TYPES = get_type_hints(Options)

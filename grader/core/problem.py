@@ -72,7 +72,7 @@ class Problem:
     reads_all_inputs: bool = False
     """Any right answer reads every input byte, so those bytes over the card's bandwidth are a floor on its time."""
     flops_type: str | None = None
-    """The arithmetic whose ceiling bounds this problem: fp32, tf32, fp16 or bf16. None if memory does."""
+    """The arithmetic whose ceiling bounds this problem: fp32, tf32, fp16, bf16, fp8 or fp4. None if memory does."""
     support: dict[str, str] = field(default_factory=dict)
     """Source files, by relative path, that a submission may import. Contestants can read them."""
     driver: str | None = None
@@ -102,6 +102,11 @@ def digest_files(files: Iterable[tuple[str, bytes]]) -> str:
     """SHA-256 of a set of named files: the hash of their `sha256sum` listing, sorted by name."""
     listing = "".join(f"{hashlib.sha256(data).hexdigest()}  {name}\n" for name, data in sorted(files))
     return hashlib.sha256(listing.encode()).hexdigest()
+
+
+def typical_case(cases: Sequence[Case], patterns: Sequence[str]) -> Case:
+    """The first that the patterns pick, and if possible one that is visible and scored."""
+    return min(select_cases(cases, patterns), key=lambda case: (case.hidden, not case.timed, not case.weight))
 
 
 def select_cases(cases: Sequence[Case], patterns: Sequence[str]) -> list[Case]:

@@ -45,7 +45,7 @@ class Submission:
     def from_path(cls, path: StrPath) -> "Submission":
         if os.path.isdir(path):
             root = Path(os.path.realpath(path))
-            return cls.from_folder(Path(os.path.abspath(path)).name or "/", _read_folder(root))
+            return cls.from_folder(Path(os.path.abspath(path)).name or "/", read_folder(root))
         return cls.from_bytes(read_file(path, "submission", MAX_FILE_BYTES), Path(path).name)
 
     @classmethod
@@ -62,7 +62,7 @@ class Submission:
     def from_source(cls, text: str, name: str = MAIN) -> "Submission":
         """The text is stored as UTF-8, unless it is Python whose coding line names another encoding."""
         try:
-            encoding = _encoding(text.encode()).removesuffix("-sig") if language_of(name) is PYTHON else "utf-8"
+            encoding = python_encoding(text.encode()).removesuffix("-sig") if language_of(name) is PYTHON else "utf-8"
             return cls.from_bytes(text.encode(encoding), name)
         except (SyntaxError, UnicodeError, LookupError) as error:
             flaw = f"The submission {one_line(name)} is not valid text: {error}."
@@ -109,20 +109,20 @@ class Submission:
         if self.language is not PYTHON:
             return without_bom(data).decode(errors="replace").replace("\r\n", "\n")
         try:
-            return _decode(data)
+            return decode_python(data)
         except (SyntaxError, UnicodeError, LookupError):
             return ""
 
 
-def _encoding(data: bytes) -> str:
+def python_encoding(data: bytes) -> str:
     encoding = tokenize.detect_encoding(io.BytesIO(data.decode(errors="replace").encode()).readline)[0]
     if codecs.lookup(encoding).name in ("punycode", "idna"):  # for host names: a large file would take hours
         raise LookupError(encoding)
     return encoding
 
 
-def _decode(data: bytes) -> str:
-    return data.decode(_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
+def decode_python(data: bytes) -> str:
+    return data.decode(python_encoding(data)).replace("\r\n", "\n").replace("\r", "\n")
 
 
 def _flaw(name: str, data: bytes, language: Language) -> str | None:
@@ -135,7 +135,7 @@ def _flaw(name: str, data: bytes, language: Language) -> str | None:
     if b"\0" in data:
         return f"The submission {name} is a binary file. Give source in UTF-8, or a folder."
     try:
-        text = _decode(data) if language is PYTHON else data.decode(errors="replace")
+        text = decode_python(data) if language is PYTHON else data.decode(errors="replace")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         return f"The submission {name} is binary, or line {line} is not {error.encoding} text. Save it as UTF-8."
@@ -175,7 +175,7 @@ def _over(name: str, limit: str) -> UsageError:
     return UsageError(f"The submission {one_line(name)} is over a folder's limit of {limit}.")
 
 
-def _read_folder(root: Path) -> dict[str, bytes]:
+def read_folder(root: Path) -> dict[str, bytes]:
     paths = []
     for number, path in enumerate(_walk(root, root), 1):
         if number > MAX_ENTRIES:

@@ -84,6 +84,18 @@ def metric(value: float | None) -> str:
     return figure(value) + "P"
 
 
+def share(value: float | None) -> str:
+    return "-" if value is None else f"{value:.0%}"
+
+
+def size(number: float | None) -> str:
+    """Bytes, exactly up to 9,999: 2,048 B, 48.0 KiB."""
+    if number is None or number < 10_000:
+        return "-" if number is None else f"{number:,.0f} B"
+    power = min(3, int(math.log2(number)) // 10)
+    return f"{figure(number / 1024**power)} {' KMG'[power]}iB"
+
+
 def _unit(us: float) -> tuple[float, str]:
     return (1.0, "µs") if us < 1e3 else (1e3, "ms") if us < 1e6 else (1e6, "s")
 

@@ -91,7 +91,7 @@ class Baselines:
 
     def _timed(self, submission: Submission, problem: Problem, options: Options, judge: Judge) -> Result:
         # Without a user, it cannot run a contestant's cached code.
-        options = dataclasses.replace(options, user=None, job=None, received=None)
+        options = dataclasses.replace(options, user=None, job=None, received=None, defines=())
         options = dataclasses.replace(options, baseline="none", audit=False, kernel_share=False)
         if options.timeout:  # a limit that is tight for the samples must leave torch.compile its time
             options = dataclasses.replace(options, timeout=max(options.timeout, problem.limits.build_seconds))

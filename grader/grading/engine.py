@@ -75,7 +75,7 @@ class Engine:
         `judge` takes the outcome, even a failure, on any device of that architecture. Raises as `judge` does.
         """
         card = self._card(options.device)
-        recipe = Recipe(submission=submission, problem=problem, arch=arch_of(card.gpu))
+        recipe = Recipe(submission=submission, problem=problem, arch=arch_of(card.gpu), defines=options.defines)
         return self._entrant(recipe, options, card, observer, stranger).stage.first()
 
     def check_build(self, recipe: Recipe, options: Options, observer: Observer = UNOBSERVED) -> Build:
@@ -98,7 +98,7 @@ class Engine:
         """
         _check_request(submission, problem, options)
         card, phases = self._card(options.device), Phases(observer)
-        recipe = Recipe(submission=submission, problem=problem, arch=arch_of(card.gpu))
+        recipe = Recipe(submission=submission, problem=problem, arch=arch_of(card.gpu), defines=options.defines)
         result = self._entrant(recipe, options, card, phases.observer, stranger).judge(build)
         ahead = {"building": round(build.seconds, 3)} if build and build.seconds else {}
         return dataclasses.replace(result, phase_seconds=ahead | phases.seconds())

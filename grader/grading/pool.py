@@ -17,6 +17,7 @@ from grader.errors import Cancelled, GraderError
 from grader.grading.baseline import Baselines
 from grader.grading.engine import Engine
 from grader.grading.failures import Remedy, message_of, remedy_for
+from grader.grading.gpu_build import with_triton_compiled
 from grader.grading.job import Job, Signed
 from grader.grading.phases import Observer
 from grader.grading.scoring import ungraded_result
@@ -37,7 +38,7 @@ class Pool:
 
     def __init__(self, key: StrPath | None = None) -> None:
         self._key = None if key is None else load_private_key(key)
-        self._baselines = Baselines()
+        self._baselines, self.personal = Baselines(), key is None
         self.engine = Engine(key)
 
     def close(self) -> None:
@@ -63,6 +64,8 @@ class Pool:
         start = time.monotonic()
         judge = functools.partial(self.engine.judge, observer=observer, stranger=job.stranger)
         result = judge(job.submission, job.problem, job.options, build=build)
+        if self.personal and not job.stranger:
+            result = with_triton_compiled(self.engine, job, result, observer)
         result = (job.baselines or self._baselines).with_speedup(result, job.problem, judge)
         observer.tick()
         return dataclasses.replace(result, wall_seconds=round(time.monotonic() - start, 3))

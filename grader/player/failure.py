@@ -34,6 +34,17 @@ def describe(error: BaseException, source: Source | None) -> dict[str, str]:
     return {"cause": _cause(error, summary), "text": valid(text)}
 
 
+def without_triton(error: BaseException, source: Source) -> str:
+    """For a launch that failed. The errors quote the kernel, and the frames of Triton's compiler say nothing more."""
+    report = traceback.TracebackException.from_exception(error)
+    own = traceback.format_list([frame for frame in report.stack if frame.filename.startswith(str(source.root))])
+    causes = [report]
+    while causes[-1].__cause__:
+        causes.append(causes[-1].__cause__)
+    errors = "\n".join("".join(each.format_exception_only()).strip() for each in causes)
+    return valid(source.with_own_names(f"{errors[:MAX_CHARACTERS]}\n\nLaunched by:\n{''.join(own).rstrip()}"))
+
+
 def compiler_errors(error: BaseException) -> str | None:
     """The errors of the torch extension whose failed build this exception is, or was raised from."""
     return getattr(error, "compiler_errors", None) or getattr(error.__cause__, "compiler_errors", None)

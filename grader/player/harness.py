@@ -100,6 +100,7 @@ class Harness:
         assert self._files
         workspace.unpack(self._files)
         self.loaded = loading.Loaded(order)
+        self.loaded.source.recall_findings()
         Extensions(self.loaded.source, self._ask_for_build).install()
         self.loaded.load()
 
@@ -194,6 +195,7 @@ class Harness:
             device=self._device,
             main=loaded.python_file or loaded.source.main,
             entry=loaded.entry,
+            findings=loaded.source.findings,
         )
         return {"data": _TOOLS[order.tool](probe)}
 

@@ -1,11 +1,13 @@
 """What the harness hands to the tools that measure from inside the sandbox: the profiler and the second clock."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import torch
+
+from grader.core.findings import Findings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,3 +25,5 @@ class Probe:
     main: Path
     """The submission's main file. Its folder is writable and on `sys.path`, and holds the support files."""
     entry: str | None
+    findings: Findings = field(default_factory=Findings)
+    """What the compilers said of the submission."""

@@ -5,6 +5,7 @@ import importlib.abc
 import importlib.machinery
 import importlib.util
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -23,6 +24,7 @@ def install(*, interpret_triton: bool) -> None:
         after_import("triton.runtime.autotuner", _skip_autotuning)
     if shlex.quote(torch.__file__) != torch.__file__:
         after_import("torch.utils.cpp_extension", _link_by_a_plain_path)
+    after_import("torch.utils.cpp_extension", _build_with_this_torch)
     if _moving_is_forbidden():
         vars(os)["replace"] = shutil.move  # it falls back on a copy, which is allowed
 
@@ -52,6 +54,26 @@ def _moving_is_forbidden() -> bool:
 def _skip_autotuning(module: Any) -> None:
     """Triton's autotuner times kernels on a GPU. Under the interpreter, let it take the first configuration."""
     module.Autotuner._bench = lambda *_, **__: [1.0, 1.0, 1.0]
+
+
+def _build_with_this_torch(module: Any) -> None:
+    """`use_pch` writes into torch's own folder, and a flag for an older C++ than its headers need can only fail."""
+    module._check_and_build_extension_h_precompiler_headers = lambda *_, **__: None
+    module.remove_extension_h_precompiler_headers = lambda: None
+    write, header = module._write_ninja_file_to_build_library, Path(torch.__file__).parent / "include/ATen/ATen.h"
+    needed = re.search(rb"#error C\+\+(\d\d)", header.read_bytes()) if header.is_file() else None
+
+    def raised(flag: str) -> str:
+        old = re.fullmatch(r"\s*(--?std=(?:c|gnu)\+\+)([12]\d)\s*", flag)
+        return f"{old[1]}{int(needed[1])}" if old and needed and int(old[2]) < int(needed[1]) else flag
+
+    def write_raised(*args: Any, **kwargs: Any) -> None:
+        flags = {
+            name: list(map(raised, kwargs[name])) for name in ("extra_cflags", "extra_cuda_cflags") & kwargs.keys()
+        }
+        write(*args, **kwargs | flags)
+
+    module._write_ninja_file_to_build_library = write_raised
 
 
 def _link_by_a_plain_path(module: Any) -> None:

@@ -1,9 +1,10 @@
 """A submission's files as they lie in the working folder, and the names that its author knows them by."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from grader.core.building import BUILT, Plan
+from grader.core.building import BUILT, FINDINGS, Plan
+from grader.core.findings import Findings, read_findings
 from grader.core.languages import LANGUAGES, Language
 
 
@@ -19,6 +20,13 @@ class Source:
     plan: Plan
     root: Path
     """It holds the problem's support files, the build's product, and the submission as a file or a folder."""
+    findings: Findings = field(default_factory=Findings, compare=False)
+    """What the compilers have said of it so far."""
+
+    def recall_findings(self) -> None:
+        """Those of the builds so far."""
+        if (file := self.root / FINDINGS).is_file():
+            vars(self.findings).update(vars(read_findings(file.read_bytes())), stopped="")
 
     @property
     def language(self) -> Language:

@@ -1,11 +1,13 @@
 """Reads what the profiler sent. A submission can forge all of it, so only checked, bounded fields go further."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
 import msgspec
 import orjson
 
+from grader.core.findings import Findings, Kernel
 from grader.core.result import CaseResult, Result
 from grader.core.text import one_line
 
@@ -26,6 +28,13 @@ class ProfiledKernel:
     """Of all its launches in one call."""
     launch: str = ""
     """The first launch's grid, block, registers and shared memory."""
+    registers: int | None = None
+    spill_bytes: int | None = None
+    stack_bytes: int | None = None
+    shared_bytes: int | None = None
+    """As in `Kernel`, and with what the launch adds. Spills and stack are known only of the submission's kernels."""
+    occupancy: float | None = None
+    """The share of an SM's warps that its registers, shared memory and block size leave room for."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +53,10 @@ class Profile:
     kernels: tuple[ProfiledKernel, ...]
     events: tuple[Event, ...]
     dropped_events: int = 0
+    peak_bytes: int | None = None
+    """The most GPU memory that torch allocated for one call."""
+    warnings: str = ""
+    """The compilers'."""
 
 
 def read_profile(case: CaseResult) -> Profile | None:
@@ -52,11 +65,22 @@ def read_profile(case: CaseResult) -> Profile | None:
         profile = msgspec.convert(case.profile, Profile)
         return replace(
             _bounded(profile),
+            warnings=Findings(warnings=profile.warnings).bounded().warnings,
             kernels=tuple(map(_bounded, profile.kernels[:MAX_KERNELS])),
             events=tuple(map(_bounded, profile.events[:MAX_EVENTS])),
         )
     except (msgspec.ValidationError, OverflowError):
         return None
+
+
+def memory_notes(kernels: Iterable[Kernel | ProfiledKernel]) -> list[str]:
+    notes = {}
+    for each in kernels:
+        if each.spill_bytes:
+            notes["A kernel spills registers to slow memory. Give a thread less to hold, or more registers."] = True
+        elif each.stack_bytes:
+            notes["A kernel has a stack frame in slow memory, as for an array that it indexes at run time."] = True
+    return list(notes)
 
 
 def chrome_trace(result: Result) -> bytes:

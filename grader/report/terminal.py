@@ -8,15 +8,17 @@ from rich.table import Table
 from rich.text import Text
 
 from grader.core.build_report import BuildReport
+from grader.core.findings import Kernel
 from grader.core.result import BuildInfo, CaseResult, Ceilings, Result, Verdict
-from grader.core.text import count, duration, figure, interval, metric, one_line, plain
+from grader.core.text import count, duration, figure, interval, metric, one_line, plain, share, size
 from grader.report.comparison import ComparedTime, Comparison
-from grader.report.profile import read_profile
+from grader.report.profile import ProfiledKernel, memory_notes, read_profile
 from grader.report.rates import rates
 
 CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
 _UNSCORED = "*"
 _KERNELS_SHOWN = 20
+_RESOURCES = ("registers", "spills", "stack", "shared")
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -62,7 +64,10 @@ def show_result(result: Result, *, show_log: bool = False) -> None:
     for case in result.cases:
         if case.profile is not None:
             _show_profile(console, case, on_gpu=result.host.device_type != "cpu")
-    _show_notes(console, result.notes, {case.name: case.notes for case in result.cases})
+    profiles = list(filter(None, map(read_profile, result.cases)))
+    _show_warnings(console, profiles[-1].warnings if profiles else "")
+    notes = (*result.notes, *memory_notes(kernel for each in profiles for kernel in each.kernels))
+    _show_notes(console, notes, {case.name: case.notes for case in result.cases})
     if result.log.strip() and (show_log or not result.accepted):
         _show_log(console, result.log)
     elif result.log.strip():
@@ -75,6 +80,11 @@ def show_result(result: Result, *, show_log: bool = False) -> None:
 def show_build(report: BuildReport) -> None:
     console = make_console()
     console.print(one_line(f"{report.submission.name} on {report.problem}"), style="bold")
+    if report.kernels:
+        console.print()
+        rows = [[each.name, *_resources(each)] for each in report.kernels]
+        print_table(console, ("kernel", *_RESOURCES), rows, left=[0])
+    _show_warnings(console, report.warnings)
     _show_notes(console, report.notes, {})
     if report.log.strip():
         _show_log(console, report.log)
@@ -125,7 +135,8 @@ def _show_profile(console: Console, case: CaseResult, *, on_gpu: bool) -> None:
         console.print(one_line(f"{case.name}: {why}."))
         return
     total = sum(kernel.total_us for kernel in profile.kernels)
-    console.print(one_line(f"{case.name}: {duration(total)} in {noun}s for each call"), style="bold")
+    peak = "" if profile.peak_bytes is None else f", which allocates up to {size(profile.peak_bytes)} through torch"
+    console.print(one_line(f"{case.name}: {duration(total)} in {noun}s for each call{peak}"), style="bold")
     rows = [
         [
             kernel.name,
@@ -133,14 +144,27 @@ def _show_profile(console: Console, case: CaseResult, *, on_gpu: bool) -> None:
             duration(kernel.median_us),
             duration(kernel.total_us),
             f"{kernel.total_us / total:.0%}" if total else "-",
+            *_resources(kernel),
+            share(kernel.occupancy),
         ]
         for kernel in profile.kernels[:_KERNELS_SHOWN]
     ]
-    print_table(console, (noun, "launches", "each", "total", "share"), rows, left=[0])
+    print_table(console, (noun, "launches", "each", "total", "share", *_RESOURCES, "occupancy"), rows, left=[0])
     if len(profile.kernels) > _KERNELS_SHOWN:
         console.print(f"and {len(profile.kernels) - _KERNELS_SHOWN} more, which --json lists", style="dim")
     if profile.dropped_events:
         console.print(f"The trace leaves out this case's last {count(profile.dropped_events, 'event')}.", style="dim")
+
+
+def _resources(kernel: Kernel | ProfiledKernel) -> list[str]:
+    sizes = (kernel.spill_bytes, kernel.stack_bytes, kernel.shared_bytes)
+    return ["-" if kernel.registers is None else str(kernel.registers), *map(size, sizes)]
+
+
+def _show_warnings(console: Console, warnings: str) -> None:
+    if warnings.strip():
+        console.print("\nThe compiler warned:", style="bold")
+        _quote(console, warnings)
 
 
 def _show_cases(console: Console, result: Result) -> None:

@@ -1,5 +1,6 @@
 """The builders of the compiled languages. Each turns a main file into one shared library in the product's folder."""
 
+import contextlib
 import os
 import platform
 import re
@@ -10,12 +11,12 @@ import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
-from grader.core.building import CPU, BuildRun
+from grader.core.building import CPU, BuildRun, with_own_features
 from grader.core.files import without_bom
 from grader.core.languages import LIBRARY
 from grader.core.text import valid
 from grader.player.building.dependencies import prerequisites
-from grader.player.building.diagnostics import CompileError, first_errors
+from grader.player.building.diagnostics import CompileError, first_errors, note_findings
 from grader.player.source import Complaint, Source
 
 LAST_ERROR = "grader_last_cuda_error"
@@ -30,8 +31,18 @@ extern "C" const char* {LAST_ERROR}() {{
 """Each library has its own copy of the CUDA runtime, so only code that is linked into it can see a failed launch."""
 _TOOLKIT_LIBRARIES = ("cuda", "cublas", "cublasLt", "cufft", "curand", "cusolver", "cusparse", "nvrtc")
 _HEADER_LIBRARIES = {"CUTLASS_PATH": ("include", "tools/util/include"), "MATHDX_HOME": ("include",)}
-_FIRST_WITH_OWN_FEATURES = 90
-"""From sm_90 on, instructions such as wgmma need the architecture's name to end in "a"."""
+_FLAG_LINE = re.compile(r"(?m)^[ \t]*//!nvcc\b(.*)")
+_PTXAS = r"(-O[0-3]|-d[ls]cm=(ca|cg|cs|cv|lu|wb|wt)|--?register-usage-level=\d\d?|-v|--?warn-[a-z-]+)"
+_TUNING_FLAG = re.compile(
+    r"--?(use_fast_math|extra-device-vectorization|restrict|lineinfo|maxrregcount=\d{1,3})|-O[0-3]"
+    rf"|--?(ftz|prec-div|prec-sqrt|fmad)=(true|false)|(-Xptxas|--ptxas-options)={_PTXAS}(,{_PTXAS})*",
+    re.ASCII,
+)
+"""None of these runs a program or reads a file, so no submitted code runs in the build of a library."""
+_TUNING_FLAGS = (
+    "--use_fast_math, --maxrregcount=N, --ftz, --prec-div, --prec-sqrt, --fmad, --extra-device-vectorization, "
+    "--restrict, -O0 to -O3, and -Xptxas with -O0 to -O3, -dlcm, -dscm or --register-usage-level"
+)
 
 
 class CompilerKilled(Complaint):
@@ -40,26 +51,44 @@ class CompilerKilled(Complaint):
 
 
 def build_cpp(source: Source, run: BuildRun) -> None:
-    """For a GPU it is host code that calls CUDA's libraries, so nvcc compiles it."""
     if source.plan.arch != CPU:
-        build_cuda(source, run)
+        _build_cpp_for_a_gpu(source, run)
         return
     flags = ["-std=c++20", "-O3", "-g1", "-fopenmp", "-shared", "-fPIC", "-Wl,--no-undefined", *_cpu_flags(run)]
     _compile(source, [run.compiler, *flags, *_list_headers(), source.main.name, *run.flags])
 
 
-def build_cuda(source: Source, run: BuildRun) -> None:
-    number = source.plan.arch.removeprefix("sm_")
-    if number.isdigit() and int(number) >= _FIRST_WITH_OWN_FEATURES:
-        number += "a"
+def _build_cpp_for_a_gpu(source: Source, run: BuildRun) -> None:
+    """As CUDA. Host code that only calls CUDA's libraries may use what CUDA forbids, and so gets a second try."""
+    as_cuda = Path(tempfile.gettempdir(), "as_cuda.cu")
+    as_cuda.write_text(f'#include "{source.main}"\n', encoding="utf-8")
+    try:
+        build_cuda(source, run, str(as_cuda))
+    except CompileError:
+        with contextlib.suppress(CompileError):
+            return build_cuda(source, run)
+        raise
+
+
+def build_cuda(source: Source, run: BuildRun, file: str | None = None) -> None:
+    number = with_own_features(source.plan.arch).removeprefix("sm_")
     last_error = Path(tempfile.gettempdir(), "last_error.cpp")
     last_error.write_text(_LAST_ERROR_SOURCE, encoding="utf-8")
     flags = ["-std=c++20", "-O3", "-lineinfo", "--expt-relaxed-constexpr", "--extended-lambda", "-shared"]
     flags += ["-Xcompiler", "-fPIC", f"-gencode=arch=compute_{number},code=sm_{number}"]
+    flags += [f"-gencode=arch=compute_{number},code=compute_{number}"] * run.listings + _tuning_flags(source)
     for variable, folders in _HEADER_LIBRARIES.items():
         flags += [f"-I{os.environ[variable]}/{folder}" for folder in folders if variable in os.environ]
-    files = [*_list_headers(), str(last_error), source.main.name]  # nvcc lists those of its last file
+    files = [*_list_headers(), str(last_error), file or source.main.name]  # nvcc lists those of its last file
     _compile(source, [run.compiler, *flags, *files, *_toolkit_libraries(run.compiler), *run.flags])
+
+
+def _tuning_flags(source: Source) -> list[str]:
+    lines = " ".join(_FLAG_LINE.findall(without_bom(source.main.read_bytes()).decode(errors="replace")))
+    flags = re.sub(r"(-Xptxas|-ptxas-options|-maxrregcount|-ftz|-prec-div|-prec-sqrt|-fmad)\s+", r"\1=", lines).split()
+    if refused := [flag for flag in flags if not _TUNING_FLAG.fullmatch(flag)]:
+        raise CompileError(f"A //!nvcc line cannot ask for {refused[0]:.100}. It takes {_TUNING_FLAGS}.")
+    return flags
 
 
 def build_mojo(source: Source, run: BuildRun) -> None:
@@ -126,6 +155,7 @@ def _compile(source: Source, command: Sequence[str]) -> Path:
         ending = f"was ended by signal {-done.returncode}" if done.returncode < 0 else f"exited with {done.returncode}"
         raise CompileError(first_errors(done.stdout, source.main.parent, source) or f"The compiler {ending}.")
     _require_entry(source, library)
+    note_findings(done.stdout, source.main.parent, source)
     return library
 
 

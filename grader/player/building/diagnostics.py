@@ -1,8 +1,9 @@
-"""Cuts a compiler's output down to its first errors, each at the author's own file and line."""
+"""Cuts a compiler's output down to its first errors or warnings, each at the author's own file and line."""
 
 import re
 from pathlib import Path
 
+from grader.player.building.resources import kernels_in
 from grader.player.source import Complaint, Source
 
 MOST_ERRORS, MOST_LINES_EACH, MOST_COLUMNS = 8, 6, 300
@@ -11,11 +12,13 @@ _ERROR = re.compile(r"\b(error|fatal)( #[\w-]+)? *:|undefined reference to|multi
 _OTHER_SUBJECT = re.compile(
     r"\bwarning( #[\w-]+)? *:|^Remark:|^In file included|^ +from .*[,:]$|: In [a-z]|: At global scope|required from"
 )
+_PTXAS_REPORT = re.compile(r"ptxas info|\s+\d+ bytes stack frame")
 _NINJA = re.compile(r"\[\d+/\d+\] |FAILED: |ninja: build stopped")
 _SUMMARY = re.compile(
     r"\d+ (catastrophic )?errors? detected|[Cc]ompilation terminated|collect2:|\S*mojo: error: failed to"
 )
 _NEIGHBOURS = 8
+_WARNING = re.compile(r"\bwarning( #[\w-]+)? *:|^ptxas info *: .*Performance Loss")
 
 
 class CompileError(Complaint):
@@ -25,7 +28,7 @@ class CompileError(Complaint):
 def first_errors(output: str, folder: Path, source: Source) -> str:
     """`folder` is where the compiler ran. Output in which no error can be recognised is given by its end."""
     places = _Places(folder, source)
-    lines = _without_ninja(output.splitlines())
+    lines = [line for line in _without_ninja(output.splitlines()) if not _PTXAS_REPORT.match(line)]
     errors: list[list[str]] = []
     current: list[str] = []
     last_own_place = None
@@ -46,6 +49,16 @@ def first_errors(output: str, folder: Path, source: Source) -> str:
     if len(errors) > MOST_ERRORS:
         shown.append("[and more errors]")
     return "\n".join(line if len(line) <= MOST_COLUMNS else f"{line[:MOST_COLUMNS]} [...]" for line in shown).strip()
+
+
+def note_findings(output: str, folder: Path, source: Source) -> None:
+    """From a build that worked. Warnings about a library's headers are left out."""
+    places, findings = _Places(folder, source), source.findings
+    warnings = (line for line in _without_ninja(output.splitlines()) if _WARNING.search(line) and line[0] != " ")
+    own = dict.fromkeys(line for line in warnings if places.find(line) or not _PLACE.match(line))
+    shown = [places.renamed(line)[:MOST_COLUMNS] for line in list(own)[:MOST_ERRORS]]
+    findings.warnings += "".join(f"{line}\n" for line in shown + ["[and more warnings]"] * (len(own) > MOST_ERRORS))
+    findings.kernels += kernels_in(output)
 
 
 def _without_ninja(lines: list[str]) -> list[str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from grader.core.building import CPU
 from grader.player.building.dependencies import prerequisites
-from grader.player.building.diagnostics import MOST_ERRORS, first_errors
+from grader.player.building.diagnostics import MOST_ERRORS, first_errors, note_findings
 from grader.player.building.light_headers import lacks_definitions, light_flags
 from grader.player.building.scratch import STAND_INS
 from grader.player.source import Source
@@ -87,6 +87,7 @@ def _light_or_as_written(folder: Path, source: Source, script: str, light: dict[
         else:
             doubtful = _failed_rules(output) & set(light)
         if not doubtful:
+            note_findings(output if built else "", folder, source)
             return None if built else first_errors(output, folder, source) or "The compiler failed."
         light = {rule: flags for rule, flags in light.items() if rule not in doubtful}
 

@@ -20,6 +20,7 @@ import msgspec
 import torch
 from torch.utils.dlpack import from_dlpack
 
+from grader.core.building import with_own_features
 from grader.player.building.compilers import toolkit_folders
 from grader.player.single_import import SingleImport
 from grader.player.source import Complaint
@@ -146,6 +147,9 @@ def _build(spec: Spec, folder: Path, files: list[Path]) -> Any:
 
     options = spec.compile_options or CompileOptions(cuda_cflags=[])
     cutlass = Path(os.environ.get("CUTLASS_DIR") or os.environ.get("CUTLASS_PATH") or "/usr/local/cutlass")
+    if has_cuda and not any("arch" in flag or "gencode" in flag for flag in options.cuda_cflags):
+        number = with_own_features(os.environ["GRADER_ARCH"]).removeprefix("sm_")
+        options.cuda_cflags.append(f"-gencode=arch=compute_{number},code=sm_{number}")
     return cpp_extension.load(
         name="benchmark_kernel",
         sources=sources,
@@ -168,7 +172,7 @@ def _build_tvm_ffi(folder: Path, sources: list[str], libraries: list[str]) -> An
         import tvm_ffi.cpp
     except ImportError:
         raise Complaint("This solution uses the tvm-ffi binding. Install apache-tvm-ffi on the grading host.") from None
-    if arch := re.fullmatch(r"sm_([0-9]+)([0-9][a-z]?)", os.environ["GRADER_ARCH"]):
+    if arch := re.fullmatch(r"sm_([0-9]+)([0-9][a-z]?)", with_own_features(os.environ["GRADER_ARCH"])):
         os.environ["TVM_FFI_CUDA_ARCH_LIST"] = ".".join(arch.groups())
     library = tvm_ffi.cpp.build(
         name="tvm_ffi_kernel",

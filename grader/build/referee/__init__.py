@@ -1,0 +1,1 @@
+"""The part of a build that runs the problem's code."""
