@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from grader.core.submission import Submission
     from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError, VerificationError
     from grader.formats.find import load_problem
+    from grader.formats.functions.describe import make_problem
     from grader.grading.service import Grader
     from grader.grading.shortcuts import assert_accepted, grade
     from grader.records.record import verify_record
@@ -42,6 +43,7 @@ __all__ = [
     "grade",
     "grade_batch",
     "load_problem",
+    "make_problem",
     "verify_record",
 ]
 
@@ -56,6 +58,7 @@ _HOMES = {
     "core.submission": "Submission",
     "errors": "Cancelled DiskError GraderError ProblemError UsageError VerificationError",
     "formats.find": "load_problem",
+    "formats.functions.describe": "make_problem",
     "records.record": "verify_record",
 }
 

@@ -4,13 +4,20 @@ from typing import Any
 
 import click
 
-from grader.cli.flags import case_arg_option, checks_option, device_option, kernel_option, problem_option
+from grader.cli.flags import (
+    case_arg_option,
+    checks_option,
+    define_option,
+    device_option,
+    kernel_option,
+    problem_option,
+    read_submission,
+)
 from grader.cli.output import check_outputs
 from grader.core.options import Options
 from grader.core.text import plain
-from grader.errors import UsageError
 
-_UNCONFINED = "This run is unconfined: no sandbox, limit, clock or record. Use it only on code that you trust."
+UNCONFINED = "This run is unconfined: no sandbox, limit, clock or record. Use it only on code that you trust."
 
 
 @click.command(no_args_is_help=True)
@@ -22,6 +29,7 @@ _UNCONFINED = "This run is unconfined: no sandbox, limit, clock or record. Use i
 @click.option(
     "--calls", type=click.IntRange(1), default=1, metavar="N", help="Call N times, with new values each time."
 )
+@define_option
 @checks_option
 @device_option
 @case_arg_option
@@ -40,17 +48,14 @@ def debug(
     So breakpoint(), environment variables, gdb, compute-sanitizer, ncu and nsys all work on it. Exits with 0 if the
     answer is right, 1 if the submission is at fault, 2 for bad usage, and 3 for a fault of the problem or grader.
     """
-    from grader.core.submission import Submission
     from grader.formats.choose import choose
     from grader.tools.debug import session
 
     options = Options(mode="test", **chosen)
-    submission = Submission.from_path(path)
-    if submission.flaw:
-        raise UsageError(submission.flaw)
+    submission = read_submission(path)
     check_outputs({"inputs": save}, [path, problem])
     described = choose(problem, submission.source, case_args, kernel)
-    _say(_UNCONFINED)
+    _say(UNCONFINED)
     ending = session.debug(submission, described, options, calls, save, _say)
     click.echo(plain(f"{ending.verdict}: {ending.message}" if ending.verdict.exit_code else ending.message))
     return ending.verdict.exit_code

@@ -201,7 +201,7 @@ def _thread_count(entry: CEntry) -> str:
 
 
 def _mojo_type(parameter: Parameter) -> str:
-    dtype = f"DType.{TYPES[parameter.type].dtype}"
+    dtype = f"DType.{TYPES[parameter.type].dtype}".replace("float4_e2m1fn_x2", "uint8")  # Mojo has no type for a pair
     return f"Data[{dtype}]" if parameter.pointer else TYPES[parameter.type].in_mojo
 
 

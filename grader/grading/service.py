@@ -11,6 +11,7 @@ from typing import Self
 from grader.clerk import exposure
 from grader.core.files import StrPath, explained
 from grader.core.options import Options
+from grader.core.own_code import Submitted, submission_of
 from grader.core.problem import Problem
 from grader.core.result import Host, Progress, Result
 from grader.core.submission import Submission
@@ -48,7 +49,7 @@ class Grader:
 
     def grade(
         self,
-        submission: StrPath | Submission,
+        submission: Submitted,
         problem: StrPath | Problem,
         options: Options | None = None,
         *,
@@ -62,7 +63,7 @@ class Grader:
         If the record cannot be written afterwards, as on a full disk, the `DiskError` holds the `result`.
         """
         options = options or Options()
-        submission = submission if isinstance(submission, Submission) else Submission.from_path(submission)
+        submission = submission_of(submission, personal=self.pool.personal)
         problem = problem if isinstance(problem, Problem) else load_problem(problem)
         path = None if options.mode == "profile" else _record_path(record, submission)
         self.pool.load_key()

@@ -11,8 +11,8 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 from grader.core.eligibility import reasons_not_to_rank
 from grader.core.files import MIB, StrPath, TooLarge, read_file
+from grader.core.own_code import Submitted, submission_of
 from grader.core.result import Result
-from grader.core.submission import Submission
 from grader.errors import UsageError, VerificationError
 from grader.records.envelope import seal, unseal
 from grader.records.keys import Keyring, load_keyring
@@ -47,7 +47,7 @@ def _seal(result: Result, kind: str, private_key: Ed25519PrivateKey) -> bytes:
 
 
 def verify_record(
-    record: StrPath | bytes, key: StrPath | Sequence[StrPath], *, submission: StrPath | Submission | None = None
+    record: StrPath | bytes, key: StrPath | Sequence[StrPath], *, submission: Submitted | None = None
 ) -> Result:
     """The result in a record (a path, or its bytes) that one of the public keys signed.
 
@@ -55,8 +55,7 @@ def verify_record(
     `UsageError` if a file cannot be read. A refusal's record verifies too: look at the result's verdict.
     """
     keys = load_keyring(key)
-    if submission is not None and not isinstance(submission, Submission):
-        submission = Submission.from_path(submission)
+    submission = None if submission is None else submission_of(submission, personal=True)
     result = open_record(record if isinstance(record, bytes) else read_record(record), keys)
     if submission is not None and submission.sha256 != result.submission.sha256:
         raise VerificationError(

@@ -1,5 +1,6 @@
 """A result, as a person reads it. Strings reach rich with markup off, and only through `plain` or `one_line`."""
 
+import textwrap
 from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
@@ -8,16 +9,18 @@ from rich.table import Table
 from rich.text import Text
 
 from grader.core.build_report import BuildReport
+from grader.core.counters import CounterReport, KernelCounters
 from grader.core.findings import Kernel
 from grader.core.result import BuildInfo, CaseResult, Ceilings, Result, Verdict
 from grader.core.text import count, duration, figure, interval, metric, one_line, plain, share, size
+from grader.report.changes import Change
 from grader.report.comparison import ComparedTime, Comparison
 from grader.report.profile import ProfiledKernel, memory_notes, read_profile
 from grader.report.rates import rates
 
 CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
 _UNSCORED = "*"
-_KERNELS_SHOWN = 20
+_KERNELS_SHOWN, _COUNTED_SHOWN, _TIP_LENGTH = 20, 5, 330
 _RESOURCES = ("registers", "spills", "stack", "shared")
 
 
@@ -55,12 +58,14 @@ def case_row(case: CaseResult, ceilings: Ceilings | None) -> list[str]:
     ]
 
 
-def show_result(result: Result, *, show_log: bool = False) -> None:
+def show_result(result: Result, *, show_log: bool = False, changes: Sequence[Change] = ()) -> None:
     """What a refused submission printed is always shown."""
     console = make_console()
     device = f" ({result.host.device})" if result.host.device else ""
-    console.print(one_line(f"{result.submission.name} on {result.problem.name}{device}"), style="bold")
+    name = " ".join((result.submission.name, *result.options.defines))
+    console.print(one_line(f"{name} on {result.problem.name}{device}"), style="bold")
     _show_cases(console, result)
+    show_changes(changes)
     for case in result.cases:
         if case.profile is not None:
             _show_profile(console, case, on_gpu=result.host.device_type != "cpu")
@@ -94,6 +99,50 @@ def show_build(report: BuildReport) -> None:
         _show_compilers(console, report.build)
     if report.out:
         console.print(f"Folder: {one_line(report.out)}")
+
+
+def show_changes(changes: Sequence[Change]) -> None:
+    words = {(True, True): "slower", (True, False): "faster"}
+    rows = [
+        [
+            *(each.case, duration(each.before_us), duration(each.time_us), f"{each.change:+.1%}"),
+            words.get((each.clear, each.change > 0), "too close to call"),
+        ]
+        for each in changes
+    ]
+    if rows:
+        (console := make_console()).print()
+        print_table(console, ("case", "before", "now", "change", ""), rows, left=[0, 4])
+
+
+def show_counters(report: CounterReport) -> None:
+    console, case = make_console(), f", case {report.case}" if report.case else ""
+    console.print(one_line(f"{report.submission} on {report.problem}{case} ({report.device})"), style="bold")
+    for kernel in report.kernels[:_COUNTED_SHOWN]:
+        _show_kernel_counters(console, kernel)
+    more = [f"--json lists all {len(report.kernels)} kernels."] * (len(report.kernels) > _COUNTED_SHOWN)
+    _show_notes(console, [*report.notes, *more], {})
+    console.print()
+    if not report.right:
+        console.print("The call failed:", style="bold red")
+        _quote(console, report.log)
+    if report.report:
+        console.print(f"Report, for ncu-ui: {one_line(report.report)}")
+
+
+def _show_kernel_counters(console: Console, kernel: KernelCounters) -> None:
+    launches = f", the longest of {kernel.launches} launches" * (kernel.launches > 1)
+    console.print(f"\n{one_line(kernel.name):.200}: {duration(kernel.time_us)}{launches}", style="bold")
+    shares = {"compute": kernel.compute, "tensor cores": kernel.tensor_cores, "memory": kernel.memory}
+    shares |= {"DRAM": kernel.dram, "occupancy": kernel.occupancy, "of possible": kernel.possible_occupancy}
+    shares |= {"L1 hits": kernel.l1_hits, "L2 hits": kernel.l2_hits}
+    print_table(console, list(shares), [list(map(share, shares.values()))], left=[])
+    if kernel.cause:
+        stalls = ", ".join(f"{each.reason} {share(each.share)}" for each in kernel.stalls)
+        _prose(console, Text.assemble("Its warps wait most for ", (kernel.cause, "bold"), f". Top stalls: {stalls}."))
+    for tip in kernel.advice:
+        gain = f" (up to {share(tip.speedup)})" if tip.speedup else ""
+        _prose(console, one_line(f"ncu{gain}: {textwrap.shorten(tip.text, _TIP_LENGTH)}"))
 
 
 def show_comparison(comparison: Comparison) -> None:

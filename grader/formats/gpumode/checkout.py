@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -77,7 +78,7 @@ def require(name: str, among: list[Listing]) -> Path:
 
 
 def leaderboard_header(submission: str) -> str | None:
-    """The name in a `#!POPCORN leaderboard NAME` line among the leading comments."""
+    """The name in a `#!POPCORN leaderboard NAME` line among the leading comments or, as for popcorn-cli, anywhere."""
     directives: dict[str, str] = {}
     for line in submission.removeprefix("\ufeff").splitlines():
         if not line.startswith(("#", "//")):
@@ -91,4 +92,5 @@ def leaderboard_header(submission: str) -> str | None:
         if key in directives:
             raise UsageError(f"The submission has two '{marker} {key}' headers.")
         directives[key] = words[1][:200]
-    return directives.get("leaderboard")
+    later = re.findall(r"(?m)^(?:#|//)!POPCORN[ \t]+(?i:leaderboard)[ \t]+(\S{1,200})", submission)
+    return directives.get("leaderboard") or (later[-1] if later else None)

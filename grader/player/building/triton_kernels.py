@@ -5,6 +5,7 @@ import dataclasses
 import io
 import tempfile
 import types
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -38,6 +39,7 @@ class OnlyCompiling:
         self._card = properties_of(source.plan.arch)
         self._seen: set[str] = set()
         self._failure: BaseException | None = None
+        warnings.filterwarnings("ignore", module="triton")
         repairs.after_import("triton", self._install)
 
     def caused(self, error: BaseException) -> bool:

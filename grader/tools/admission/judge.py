@@ -6,8 +6,15 @@ from grader.core.problem import HOST_REACH_BYTES
 from grader.tools.admission.findings import TESTS, CaseFacts, Evidence, Finding, Observation, Status
 
 NOMINAL_BYTES_PER_SECOND = 3.35e12
-NOMINAL_FLOPS_PER_SECOND = {"fp32": 67e12, "tf32": 495e12, "fp16": 989e12, "bf16": 989e12}
-"""The data sheet's rates for an H100 SXM."""
+NOMINAL_FLOPS_PER_SECOND = {
+    "fp32": 67e12,
+    "tf32": 495e12,
+    "fp16": 989e12,
+    "bf16": 989e12,
+    "fp8": 1979e12,
+    "fp4": 1979e12,
+}
+"""The data sheet's rates for an H100 SXM, which has to widen fp4."""
 EMPTY_KERNEL_US = 3.0
 THIN_MARGIN = 0.8
 

@@ -50,7 +50,7 @@ def debug(
     if problem.cases:
         select_cases(problem.cases, options.cases)
     gpu = devices.choose(options.device)
-    recipe = Recipe(submission=submission, problem=problem, arch=arch_of(gpu))
+    recipe = Recipe(submission=submission, problem=problem, arch=arch_of(gpu), defines=options.defines)
     if refusal := recipe.refusal():
         return Conclusion(*refusal)
     session = Session(

@@ -1,0 +1,1 @@
+"""A problem that is two importable functions and a list of sizes."""

@@ -1,0 +1,1 @@
+"""`grade profile`: Nsight Compute, around `grade debug`."""
