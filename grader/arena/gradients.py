@@ -21,7 +21,8 @@ def with_gradients(
     leaves = [each for each in tensors(arguments) if each.requires_grad]
     with torch.enable_grad():
         returned = function(*arguments)
-    outputs, found = differentiable(returned), (None,) * len(leaves)
+    outputs = differentiable(returned)
+    found: tuple[torch.Tensor | None, ...] = (None,) * len(leaves)
     if [each.shape for each in outputs] == [each.shape for each in upstream]:
         tracked = [pair for pair in zip(outputs, upstream, strict=True) if pair[0].requires_grad]
         if tracked:

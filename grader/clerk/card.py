@@ -71,6 +71,9 @@ class Card:
     def close(self) -> None:
         self._lanes.sweep()
 
+    def linger(self) -> None:
+        self._lanes.lingers = True
+
     def inspect(self, assignment: Inspecting, tick: Tick) -> Ending:
         with self._alone(tick), contextlib.closing(RefereeProcess(self.launcher, assignment)) as referee:
             return referee.follow(tick)

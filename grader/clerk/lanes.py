@@ -49,6 +49,8 @@ class Lanes:
 
     def __init__(self, count: int, turn: Turn) -> None:
         self.count, self._take_turn = count, turn
+        self.lingers = False
+        """An idle tenant stays until another process waits for the device."""
         self._changed = threading.Condition()
         self._tenants: list[Tenant] = []
         self._wishes: list[Wish] = []
@@ -90,11 +92,22 @@ class Lanes:
             is_crowded = sum(each.idle_since is not None for each in self._tenants) > _MOST_IDLE
             surplus = self._claim_idle(0) if is_crowded else None
             self._changed.notify_all()
-        timer = threading.Timer(IDLE_SECONDS, self.sweep, [IDLE_SECONDS])
-        timer.daemon = True
-        timer.start()
+        self._sweep_later(tenant, tenant.idle_since)
         if surplus:
             self.evict(surplus)
+
+    def _sweep_later(self, tenant: Tenant, idle_since: float | None) -> None:
+        def due() -> None:
+            with self._changed:
+                stays = self.lingers and not (self._turn and self._others_wait())
+            if not stays:
+                self.sweep(IDLE_SECONDS)
+            elif idle_since and tenant.idle_since == idle_since:
+                self._sweep_later(tenant, idle_since)
+
+        timer = threading.Timer(IDLE_SECONDS, due)
+        timer.daemon = True
+        timer.start()
 
     def evict(self, tenant: Tenant) -> None:
         try:

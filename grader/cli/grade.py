@@ -115,6 +115,7 @@ def grade(
         from grader.cli.watch import for_watching, watch
 
         options = for_watching(options, path, [record, trace, trace_lines])
+        grader.pool.engine.linger(options.device)
         return watch(path, lambda saved: grade_once(read_submission(path, key), saved))
 
 

@@ -1,5 +1,6 @@
 """`grade profile`: why your own submission is slow, by the GPU's counters."""
 
+import functools
 from pathlib import Path
 
 import click
@@ -69,7 +70,7 @@ def profile(
     arguments = [f"--{flag}={each}" for flag, values in flags.items() for each in values if each is not None]
     click.echo(UNCONFINED, err=True)
     with scratch_folder() as folder:
-        with devices.turn_on(gpu.node, lambda: None):
+        with devices.turn_on(gpu.node, functools.cache(lambda: click.echo("Waiting for the GPU.", err=True))):
             run = ncu.collect(tool, [*arguments, "--", path], draft := Path(folder, "call.ncu-rep"))
         if run.exit_code == 2 and not draft.exists():
             raise UsageError(run.output.rpartition("grade: ")[2].strip())

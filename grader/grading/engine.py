@@ -59,6 +59,10 @@ class Engine:
     def warm_up(self, device: str = "auto") -> None:
         self._card(Options(device=device).device).launcher.start()
 
+    def linger(self, device: str) -> None:
+        """Keep a referee for a person's next edit, however long that takes, unless another process wants the device."""
+        self._card(device).linger()
+
     def build(
         self,
         submission: Submission,

@@ -90,7 +90,7 @@ def _import(order: orders.Build, source: Source, hand_in: Callable[..., None]) -
             return {"ending": "triton_error", "error": failure.without_triton(error, source)}
         if failure.compiler_errors(error) and not gpu.was_needed:
             return {"ending": "compile_error", "error": text}
-        if calling or gpu.explains(error) or (run.call and "meta" in str(error).lower()):
+        if calling or gpu.explains(error):
             source.findings.stopped = valid(str(error).strip().partition("\n")[0]) or type(error).__name__
             return {"ending": "needs_gpu"}
         return {"ending": "raised", "error": text}

@@ -42,16 +42,16 @@ def properties_of(arch: str) -> types.SimpleNamespace:
     )
 
 
-def _answer(**answers: Any) -> None:
+def _answer(asked: Callable[[], object] = lambda: None, **answers: Any) -> None:
     for name, answer in answers.items():
-        setattr(torch.cuda, name, lambda *_, answer=answer, **__: answer)
+        setattr(torch.cuda, name, lambda *_, answer=answer, **__: asked() or answer)
 
 
 class NoGpu:
     """Makes torch answer the questions that guard a build, and that choose its flags, as it would with the GPU."""
 
     def __init__(self, arch: str) -> None:
-        self.was_needed, self._arch = False, arch
+        self.was_needed, self._was_pretended, self._arch = False, False, arch
         if arch == CPU:
             return
         _answer(is_available=True, device_count=1, current_device=0, get_device_capability=capability_of(arch))
@@ -60,14 +60,18 @@ class NoGpu:
     def explains(self, error: BaseException) -> bool:
         """The submission may have caught our refusal and failed later. Triton and others go to the driver alone."""
         from_a_library = self._arch != CPU and not isinstance(error, SyntaxError | NameError | ModuleNotFoundError)
-        return self.was_needed or (from_a_library and bool(_NO_DRIVER.search(str(error)[:300].partition("\n")[0])))
+        names_the_driver = bool(_NO_DRIVER.search(str(error)[:300].partition("\n")[0]))
+        return self.was_needed or (from_a_library and (names_the_driver or self._was_pretended))
 
     def pretending(self) -> TorchFunctionMode:
         """Goes further: within this, a tensor on the GPU has a shape and a dtype, and no values."""
-        _answer(get_device_properties=properties_of(self._arch), get_device_name=self._arch, is_bf16_supported=True)
-        _answer(synchronize=None, set_device=None, _exchange_device=0, _maybe_exchange_device=0)
+        _answer(self.note_pretence, get_device_properties=properties_of(self._arch), get_device_name=self._arch)
+        _answer(is_bf16_supported=True, synchronize=None, set_device=None, _exchange_device=0, _maybe_exchange_device=0)
         os.environ["TORCHDYNAMO_DISABLE"] = "1"
-        return _MetaForCuda()
+        return _MetaForCuda(self.note_pretence)
+
+    def note_pretence(self) -> None:
+        self._was_pretended = True
 
     def _refuse(self, *_: Any) -> NoReturn:
         self.was_needed = True
@@ -75,17 +79,23 @@ class NoGpu:
 
 
 class _MetaForCuda(TorchFunctionMode):
+    def __init__(self, used: Callable[[], None]) -> None:
+        super().__init__()
+        self._used = used
+
     def __torch_function__(self, func: Callable[..., Any], _types: Any, args: Any = (), kwargs: Any = None) -> Any:
         if func is _TENSOR.cuda:
-            return args[0].to("meta")
+            return args[0].to(self._meta_for_cuda("cuda"))
         for attribute, answer in ((_TENSOR.is_cuda, True), (_TENSOR.device, torch.device("cuda", 0))):
             if func == attribute.__get__ and args[0].is_meta:
                 return answer
         if func is torch.device:
             return func(*args, **kwargs or {})
-        return func(*map(_meta_for_cuda, args), **{key: _meta_for_cuda(each) for key, each in (kwargs or {}).items()})
+        moved = self._meta_for_cuda
+        return func(*map(moved, args), **{key: moved(each) for key, each in (kwargs or {}).items()})
 
-
-def _meta_for_cuda(value: Any) -> Any:
-    names_cuda = isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"
-    return torch.device("meta") if names_cuda else value
+    def _meta_for_cuda(self, value: Any) -> Any:
+        if not (isinstance(value, str | torch.device) and str(value).partition(":")[0] == "cuda"):
+            return value
+        self._used()
+        return torch.device("meta")

@@ -31,6 +31,10 @@ def resources_of(kernel: Any) -> list[Kernel]:
     return [dataclasses.replace(each, shared_bytes=facts.shared) for each in kernels_in(report.getvalue())]
 
 
+class Driver(types.SimpleNamespace):
+    """Stands in for Triton's. An error about something that it lacks names it, which `NoGpu` excuses."""
+
+
 class OnlyCompiling:
     """Each launch compiles its kernel and runs nothing. Without `thorough`, an autotuner stops at one that fits."""
 
@@ -73,12 +77,12 @@ class OnlyCompiling:
         facts = {"max_shared_mem": card.shared_memory_per_block_optin, "max_num_regs": card.regs_per_multiprocessor}
         facts |= {"multiprocessor_count": card.multi_processor_count, "warpSize": card.warp_size}
         triton.runtime.driver.set_active(
-            types.SimpleNamespace(
+            Driver(
                 get_current_target=lambda: target,
                 get_current_device=lambda: 0,
                 get_current_stream=lambda _=0: 0,
                 get_active_torch_device=lambda: torch.device("cuda", 0),
-                utils=types.SimpleNamespace(get_device_properties=lambda _: facts),
+                utils=Driver(get_device_properties=lambda _: facts),
             )
         )
 

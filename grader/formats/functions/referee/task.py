@@ -43,9 +43,9 @@ class FunctionsTask(Task):
         wanted = [each.requires_grad for each in tree.tensors(given)]
         args = tree.map_tensors(given, lambda each: each.detach().to(self.device))
         narrow = any(each.is_floating_point() and each.itemsize < 4 for each in tree.tensors(args))
-        bounds = {key: self.problem.settings[key] for key in ("atol", "rtol")}
         usual = _NARROW_TOLERANCE if narrow else _TOLERANCE
-        rule = Rule(match="tolerance", **{key: usual if each is None else each for key, each in bounds.items()})
+        atol, rtol = (usual if (each := self.problem.settings[key]) is None else each for key in ("atol", "rtol"))
+        rule = Rule(match="tolerance", atol=atol, rtol=rtol)
         if not any(wanted):
             return Call(args=args, returns=True, private=rule)
         with self._modules.running(), torch.no_grad():
