@@ -27,5 +27,6 @@ def with_gradients(
         tracked = [pair for pair in zip(outputs, upstream, strict=True) if pair[0].requires_grad]
         if tracked:
             outputs, upstream = map(list, zip(*tracked, strict=True))
-            found = torch.autograd.grad(outputs, leaves, upstream, materialize_grads=True)
+            with torch.autograd.set_multithreading_enabled(False):  # only this thread allocates in the arena
+                found = torch.autograd.grad(outputs, leaves, upstream, materialize_grads=True)
     return {"output": map_tensors(returned, torch.Tensor.detach), "gradients": found}

@@ -1,6 +1,6 @@
 """A result, as a person reads it. Strings reach rich with markup off, and only through `plain` or `one_line`."""
 
-import textwrap
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
@@ -20,7 +20,7 @@ from grader.report.rates import rates
 
 CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
 _UNSCORED = "*"
-_KERNELS_SHOWN, _COUNTED_SHOWN, _TIP_LENGTH = 20, 5, 330
+_KERNELS_SHOWN, _COUNTED_SHOWN = 20, 5
 _RESOURCES = ("registers", "spills", "stack", "shared")
 
 
@@ -142,7 +142,9 @@ def _show_kernel_counters(console: Console, kernel: KernelCounters) -> None:
         _prose(console, Text.assemble("Its warps wait most for ", (kernel.cause, "bold"), f". Top stalls: {stalls}."))
     for tip in kernel.advice:
         gain = f" (up to {share(tip.speedup)})" if tip.speedup else ""
-        _prose(console, one_line(f"ncu{gain}: {textwrap.shorten(tip.text, _TIP_LENGTH)}"))
+        first, *rest = re.split(r"(?<=\.) (?=[A-Z])", tip.text)
+        more = [each for each in rest if not re.search("http|^Check|^See", each)]  # those refer to ncu's own pages
+        _prose(console, one_line(f"ncu{gain}: {' '.join([first, *more[:1]])}"))
 
 
 def show_comparison(comparison: Comparison) -> None:

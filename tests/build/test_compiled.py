@@ -1,7 +1,6 @@
 """C++, Mojo and CUDA files, from source to verdict."""
 
 import codecs
-import contextlib
 import dataclasses
 import json
 import threading
@@ -13,7 +12,6 @@ from grader import Options, Submission, UsageError, verify_record
 from grader.build.recipe import Recipe
 from grader.build.toolchain import TOOLS
 from grader.clerk.lanes import Lanes
-from grader.cli.main import run
 from grader.core.problem import digest_files
 from grader.grading.phases import Observer
 from grader.host import paths
@@ -33,19 +31,6 @@ extern "C" void relu(const float* x, float* out, long n, cudaStream_t stream) {
 }
 """
 ON_CPU = Options(device="cpu", mode="test", cases=("length333",))
-
-
-@pytest.fixture
-def grade_build(tmp_path, capsys, monkeypatch, engine):
-    """`grade build --json` in this process, on the warm engine."""
-    monkeypatch.setattr("grader.grading.engine.Engine", lambda: contextlib.nullcontext(engine))
-
-    def build(source, name, *args):
-        (tmp_path / name).write_text(source)
-        code = run(["build", str(tmp_path / name), "--problem", "relu", "--json", *map(str, args)])
-        return code, json.loads(capsys.readouterr().out)
-
-    return build
 
 
 def test_the_record_binds_the_product_and_names_the_compiler(warm, engine, relu):

@@ -57,6 +57,14 @@ def outcome(result):
     return result.verdict, result.build and result.build.restarts, result.log.count("compiled here")
 
 
+def test_a_precompiled_header_and_an_old_standard_still_build_and_warnings_are_kept(grade_build):
+    source = 'SOURCE + "static_assert(__cplusplus >= 201703L); static int idle;"'
+    flags = f"source={source}, use_pch=True, extra_cflags=['-std=c++14', '-Wall']"
+    code, report = grade_build(ON_IMPORT.replace("= build()", f"= build({flags})"), "mine.py", "--arch", "cpu")
+    assert code == 0, report["message"]
+    assert "idle" in report["warnings"]
+
+
 def test_what_is_built_on_import_is_built_ahead_and_kept(check):
     first, again = check(ON_IMPORT), check(ON_IMPORT)
     assert outcome(first) == outcome(again) == ("accepted", 0, 0)

@@ -4,6 +4,7 @@ import contextlib
 import csv
 import json
 from base64 import b64decode
+from dataclasses import replace
 from pathlib import Path
 
 import jsonschema
@@ -12,8 +13,10 @@ import pytest
 import grader
 from grader.cli.main import run
 from grader.cli.output import check_outputs
+from grader.core.result import Clock, Host, Verdict
 from grader.host.paths import personal_key
 from grader.records.record import verify_record
+from tests.records.results import make_result
 
 RIGHT = "import torch\ndef relu(x, out):\n    torch.where(x > 0, x, x.new_zeros(()), out=out)\n"
 WRONG = "def relu(x, out):\n    print('[red]hello\\x1b[2J')\n    out.copy_(x)\n"
@@ -70,6 +73,61 @@ def test_profile_mode_lists_the_work_writes_a_trace_and_signs_nothing(grade):
         event["name"] for event in json.loads(Path(result["trace"]).read_text())["traceEvents"]
     }
     check_outputs({"trace": result["trace"]}, [])  # a later trace may replace it
+
+
+TUNED = "import time, torch\nPAUSE = 0\ndef relu(x, out):\n    time.sleep(PAUSE)\n" + RIGHT.splitlines()[-1]
+QUICK = [*ON_CPU, "--sweep", "shape=[64]", "--precision", "0.5"]
+
+
+def test_compare_sweeps_defines_and_holds_a_kernel_to_a_record(grade):
+    Path("tuned.py").write_text(TUNED)
+    code, out = grade("compare", "tuned.py", *QUICK, "--define", "PAUSE=0,0.05", "--json")
+    records = {each["name"]: each["record"] for each in json.loads(out)["submissions"]}
+    assert (code, list(records)) == (0, ["tuned.py PAUSE=0", "tuned.py PAUSE=0.05", "reference"])
+    quick, slow, reference = (verify_record(each, f"{personal_key()}.pub") for each in records.values())
+    assert [each.options.defines for each in (quick, slow, reference)] == [("PAUSE=0",), ("PAUSE=0.05",), ()]
+    assert "PAUSE=0.05" in grade("verify", records["tuned.py PAUSE=0.05"], "--key", f"{personal_key()}.pub")[1]
+
+    against = ["compare", "tuned.py", *QUICK, "--against"]
+    code, out = grade(*against, records["tuned.py PAUSE=0"], "--define", "PAUSE=0.05", "--json")
+    assert (code, json.loads(out)["slower"]) == (1, ["shape=[64]"])
+    code, out = grade(*against, records["tuned.py PAUSE=0.05"])
+    assert code == 0 and "No case is slower" in out
+
+
+@pytest.mark.parametrize(
+    ("changed", "why"),
+    [
+        ({"host": Host(device="NVIDIA H100")}, "another card"),
+        ({"host": Host(device="cpu", card="GPU-1")}, "another card"),
+        ({"problem": make_result().problem}, "another problem"),
+        ({"verdict": Verdict.WRONG_ANSWER}, "has no time"),
+        ({"clock": Clock(name="cpu", cache="untouched", version=1)}, "another clock"),
+    ],
+)
+def test_a_record_that_does_not_compare_is_refused(grade, warm, changed, why):
+    problem = replace(make_result().problem, sha256=grader.load_problem("relu").sha256)
+    fitting = make_result(problem=problem, host=Host(device="cpu"))
+    Path("old.json").write_bytes(warm.pool.sign(replace(fitting, **changed)).record)
+    code, out = grade("compare", "right.py", *QUICK, "--against", "old.json", "--json")
+    assert code == 2 and why in json.loads(out)["message"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "why"),
+    [
+        (["--against", "right.py"], "Cannot compare against"),
+        (["wrong.py", "--against", "x"], "one submission"),
+        (["--slower-by", "0.1"], "needs --against"),
+        (["--against", "x", "--slower-by", "nan"], "a share"),
+        (["--define", "BLOCK=1,2"], "no line `BLOCK = ...`"),
+        (["--define", "BLOCK"], "NAME=VALUE"),
+    ],
+)
+def test_compare_names_a_slip_before_it_grades(grade, warm, flags, why):
+    warm.pool.load_key()
+    code, out = grade("compare", "right.py", *flags, *ON_CPU, "--json")
+    assert code == 2 and why in json.loads(out)["message"]
 
 
 def test_compare_sweeps_sizes_and_leaves_a_wrong_submission_unranked(grade):

@@ -1,7 +1,7 @@
 import pytest
 
 from grader.cli.compare import labels
-from grader.cli.sweep import parse_sweep, swept_problem
+from grader.cli.sweep import parse_sweep, swept_problem, variants
 from grader.errors import UsageError
 from grader.formats.find import load_problem
 
@@ -56,3 +56,10 @@ def test_a_sweep_that_does_not_fit_the_problem_says_why(text, patterns, message)
 def test_every_submission_gets_a_label_of_its_own():
     paths = ["/a/k.py", "/b/k.py", "/x.py", "/x.py", "/reference"]
     assert labels(paths) == ["a/k.py", "b/k.py", "x.py", "x.py #2", "reference #2"]
+
+
+def test_defines_combine_and_a_comma_inside_a_value_stays():
+    assert variants(()) == [()]
+    assert variants(("A=1, 2,1", "B=(1,2),'x,y'")) == [(f"A={a}", f"B={b}") for a in "12" for b in ("(1,2)", "'x,y'")]
+    with pytest.raises(UsageError, match="81 combinations"):
+        variants(tuple(f"{name}=1,2,3" for name in "ABCD"))

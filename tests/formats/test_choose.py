@@ -23,7 +23,9 @@ def chosen(problem, source=""):
     [
         (HEADER, "scale_v2"),
         ("\ufeff# a note\r\n//!POPCORN Leaderboard sort\r\n", "sort"),
-        ("# a note\n\n#!POPCORN leaderboard late\n", None),
+        ("# a note\n\n#!POPCORN leaderboard late\n", "late"),
+        ('"""Mine."""\r\nimport torch\r\n#!POPCORN nonsense\r\n#!POPCORN leaderboard late\r\n', "late"),
+        (f"{HEADER}import torch\n#!POPCORN leaderboard late\n", "scale_v2"),
         ("#!POPCORN gpu H100\n", None),
         ("", None),
     ],

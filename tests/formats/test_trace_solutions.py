@@ -232,3 +232,15 @@ def test_problem_check_objects_only_to_the_share_of_elements_that_may_be_wrong(e
 
     assert ["allowance of wrong elements" in message for message in failures()] == [True]
     assert failures("required_matched_ratio=1") == []
+
+
+@pytest.mark.parametrize(("flags", "wanted"), [([], "sm_100a"), (["-arch=sm_90"], "sm_90")])
+def test_cuda_gets_the_cards_own_instructions_unless_it_names_an_architecture(monkeypatch, tmp_path, flags, wanted):
+    from grader.player.drivers import trace
+
+    monkeypatch.setenv("GRADER_ARCH", "sm_100")
+    monkeypatch.setattr(trace, "_nvcc", str)
+    monkeypatch.setattr(trace, "toolkit_folders", lambda _: [])
+    monkeypatch.setattr("torch.utils.cpp_extension.load", lambda **given: given["extra_cuda_cflags"])
+    spec = trace.Spec("k.cu::run", languages=["cuda_cpp"], compile_options=trace.CompileOptions(cuda_cflags=flags))
+    assert [flag.rpartition("=")[2] for flag in trace._build(spec, tmp_path, [tmp_path / "k.cu"])] == [wanted]

@@ -66,6 +66,16 @@ def test_a_grading_alone_waits_for_the_busy_and_evicts_the_idle(lanes, turn):
     assert not turn.held
 
 
+def test_a_lingering_referee_stays_until_another_process_waits(lanes, turn, monkeypatch):
+    monkeypatch.setattr(module, "IDLE_SECONDS", 0.01)
+    lanes.lingers, left = True, threading.Event()
+    (tenant := lanes.take(Wish(("a",), 1), give_up)).held.callback(left.set)
+    lanes.keep(tenant, 1)
+    assert not left.wait(0.1)
+    turn.wanted = True
+    assert left.wait(60)
+
+
 def test_one_with_no_company_spreads_over_the_device_and_is_kept_narrow(lanes):
     first = lanes.take(Wish(("a",), 1, spreads=True), give_up)
     assert first.width == 4

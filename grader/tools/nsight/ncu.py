@@ -2,6 +2,7 @@
 
 import glob
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -68,11 +69,11 @@ def collect(ncu: str, debug_arguments: Sequence[str], report: Path) -> Run:
         errors="replace",
         check=False,
     )
-    said = log.read_text(errors="replace") if log.exists() else done.stdout
-    errors = [line.removeprefix("==ERROR== ") for line in said.splitlines() if line.startswith("==ERROR==")]
+    said = done.stdout + (log.read_text(errors="replace") if log.exists() else "")
+    errors = re.findall(r"(?m)^==ERROR== (?!The application returned)(.*)", said)
     remedy = next((remedy for words, remedy in _REMEDIES.items() if words in "".join(errors)), None)
-    blames_the_call = done.returncode in (1, 2, 3) and any("returned an error code" in each for each in errors)
-    if errors and not report.exists() and (remedy or not blames_the_call):
+    call_failed = re.search(r"(?m)^(runtime_error|build_error|wrong_answer): ", done.stdout)  # ncu then fails too
+    if errors and not report.exists() and (remedy or not call_failed):
         raise GraderError("\n".join(filter(None, [f"Nsight Compute failed: {errors[0]}", remedy, _WITHOUT])))
     return Run(done.returncode, done.stdout)
 

@@ -1,4 +1,5 @@
 import ctypes
+import dataclasses
 import random
 
 import pytest
@@ -7,6 +8,7 @@ import torch
 from grader.errors import ProblemError
 from grader.formats.find import load_problem
 from grader.formats.native.spec import parse_spec
+from grader.formats.templates import template
 
 SPEC = """version = 1
 name = "scale"
@@ -42,6 +44,16 @@ def test_a_call_becomes_addresses_and_numbers_in_the_listed_order():
     assert entry.values((0.5, x), {"out": out}, 7) == [out.data_ptr(), 5, x.data_ptr(), 0.5, 15, 7]
     pointer = ctypes.c_void_p
     assert entry.argtypes == [pointer, ctypes.c_int32, pointer, ctypes.c_double, ctypes.c_size_t, pointer]
+
+
+def test_fp4_is_a_pointer_to_pairs_and_a_type_of_arithmetic():
+    read = parse_spec(SPEC % 'flops_type = "fp4"\nc_entry = ["const __nv_fp4x2_e2m1* x", "float* out"]', "problem.toml")
+    pairs, out = torch.zeros(4, dtype=torch.uint8).view(torch.float4_e2m1fn_x2), {"out": torch.zeros(8)}
+    assert read.flops_type == "fp4" and read.c_entry.misfit((1, pairs), out) is None
+    assert "holds float32" in read.c_entry.misfit((1, torch.zeros(4)), out)
+    assert "(const uint8_t* x," in read.c_entry.declaration("cpp")
+    problem = dataclasses.replace(load_problem("relu"), c_entry=read.c_entry)
+    assert "#include <cuda_fp4.h>" in template(problem, "cuda") and "Data[DType.uint8]" in template(problem, "mojo")
 
 
 def test_it_changes_its_own_digest_and_not_the_problems():
