@@ -55,8 +55,11 @@ def note_findings(output: str, folder: Path, source: Source) -> None:
     """From a build that worked. Warnings about a library's headers are left out."""
     places, findings = _Places(folder, source), source.findings
     warnings = (line for line in _without_ninja(output.splitlines()) if _WARNING.search(line) and line[0] != " ")
-    own = dict.fromkeys(line for line in warnings if places.find(line) or not _PLACE.match(line))
-    shown = [places.renamed(line)[:MOST_COLUMNS] for line in list(own)[:MOST_ERRORS]]
+    inside = f"{source.root}/"  # where a solution's sources are unpacked
+    own = dict.fromkeys(
+        line for line in warnings if places.find(line) or line.startswith(inside) or not _PLACE.match(line)
+    )
+    shown = [places.renamed(line).removeprefix(inside)[:MOST_COLUMNS] for line in list(own)[:MOST_ERRORS]]
     findings.warnings += "".join(f"{line}\n" for line in shown + ["[and more warnings]"] * (len(own) > MOST_ERRORS))
     findings.kernels += kernels_in(output)
 
