@@ -6,8 +6,9 @@ import os
 COMMANDS_BY_JOB = {
     "Work on a kernel": {
         "problem": ("grader.cli.problem:problem", "List, show, start or check problems."),
-        "build": ("grader.cli.build:build", "Check that a submission compiles, with no GPU."),
+        "build": ("grader.cli.build:build", "Compile a submission with no GPU, and show its kernels' registers."),
         "debug": ("grader.cli.debug:debug", "Run your own submission on one case, with no sandbox."),
+        "profile": ("grader.cli.profile:profile", "Say why your own kernels are slow, by Nsight Compute."),
         "compare": ("grader.cli.compare:compare", "Time several submissions beside the problem's reference."),
     },
     "Grade many submissions": {

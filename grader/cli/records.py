@@ -60,6 +60,7 @@ def _facts(result: Result) -> dict[str, str | None]:
         "verdict": result.verdict,
         "score": None if result.score_us is None else duration(result.score_us),
         "submission": f"{result.submission.name} (sha256 {result.submission.sha256[:16]})",
+        "defines": " ".join(result.options.defines),
         "problem": f"{result.problem.name} (sha256 {result.problem.sha256[:16]})",
         "user": result.options.user,
         "job": result.options.job,

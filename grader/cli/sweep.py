@@ -1,6 +1,9 @@
-"""`--sweep`: the same problem at sizes of the user's choice."""
+"""`--sweep`, the same problem at sizes of the user's choice, and the lists that `--define` takes in `compare`."""
 
 import fnmatch
+import itertools
+import math
+import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -73,6 +76,21 @@ def swept_problem(problem: Problem, sweep: Sweep, patterns: tuple[str, ...]) -> 
         cases=(*(case for case in problem.cases if not case.timed), *cases),
         unrankable=(*problem.unrankable, "a sweep replaced the problem's cases"),
     )
+
+
+def variants(defines: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Each combination of the listed values. A comma within brackets or quotes is part of a value."""
+    lists = []
+    for text in defines:
+        name, equals, listed = text.partition("=")
+        values, depth = [""], 0
+        for piece in re.findall(r""""[^"]*"|'[^']*'|.""", listed, re.DOTALL):
+            depth += (piece in "([{") - (piece in ")]}")
+            values[-1:] = [values[-1], ""] if piece == "," and not depth else [values[-1] + piece]
+        lists.append([f"{name}{equals}{value}" for value in dict.fromkeys(map(str.strip, values))])
+    if (total := math.prod(map(len, lists))) > MAX_VALUES:
+        raise UsageError(f"The values of --define make {total:,} combinations, and the limit is {MAX_VALUES}.")
+    return list(itertools.product(*lists))
 
 
 def _is_size(value: Any) -> bool:

@@ -5,7 +5,8 @@ import os
 import socket
 import sys
 
-import grader.arena.models  # noqa: F401  (a driver imports it, and the sandbox may not see the grader's files)
+import grader.arena.gradients
+import grader.arena.models  # noqa: F401  (drivers import these, and the sandbox may not see the grader's files)
 from grader.arena import cuda
 from grader.player import failure, workspace
 from grader.player.builder import build

@@ -1,0 +1,1 @@
+"""Runs the two functions, in the referee."""
