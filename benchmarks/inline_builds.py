@@ -3,7 +3,8 @@
     python benchmarks/inline_builds.py KernelBench runs --out builds --count 100
 
 It needs a CUDA build of torch and the CUDA Toolkit, but no GPU. Torch alone imports a sample as KernelBench's evaluator
-does, unconfined: use a machine that holds nothing of value. The same command resumes.
+does, unconfined: use a machine that holds nothing of value. The same command resumes. With `--only-here`, it only
+times the builds here, `--jobs` at a time.
 """
 
 import hashlib
@@ -63,6 +64,14 @@ def build_with_torch_alone(sample, arch):
     return {"ending": ending, "why": why, "seconds": seconds, "kernels": kernels}
 
 
+def print_medians(samples, here, jobs):
+    outcomes = list(filter(None, map(here.of, samples)))
+    print(f"| Here, {jobs} at a time | Samples | Median, s | Longest, s |")
+    for ending in (*sorted({each["ending"] for each in outcomes}), "all"):
+        if seconds := [each["seconds"] for each in outcomes if ending in (each["ending"], "all")]:
+            print(f"| {ending} | {len(seconds)} | {statistics.median(seconds):.1f} | {max(seconds):.1f} |", flush=True)
+
+
 def compare(samples, here, there):
     both = []
     for sample, ours, theirs in pairs_of(samples, here, there):
@@ -83,10 +92,15 @@ def compare(samples, here, there):
 @click.command(help=__doc__)
 @with_a_draw
 @click.option("--arch", default="sm_90")
-def main(checkout, samples, out, jobs, deadline, arch):
+@click.option("--only-here", is_flag=True, help="Do not build with torch alone.")
+def main(checkout, samples, out, jobs, deadline, arch, only_here):
     here, there = Outcomes(out / "here"), Outcomes(out / "torch")
     with Engine() as engine:
+        engine.warm_up("cpu")
         here.complete(samples, lambda sample: build_here(engine, checkout, sample, arch), jobs, deadline)
+    print_medians(samples, here, jobs)
+    if only_here:
+        return
     refused_first = sorted(samples, key=lambda sample: here.ending(sample) == "built")
     there.complete(refused_first, lambda sample: build_with_torch_alone(sample, arch), jobs, deadline)
     compare(samples, here, there)

@@ -13,7 +13,9 @@ from hypothesis import strategies as st
 from grader.core.building import Plan
 from grader.player.building import diagnostics, ninja
 from grader.player.building.dependencies import prerequisites
+from grader.player.building.light_headers import Shortcut
 from grader.player.building.ninja import run_ninja
+from grader.player.building.unknown_names import unknown_names
 from grader.player.source import Source
 
 SCRIPT = """cflags = -isystem include -fPIC
@@ -27,8 +29,9 @@ default mine.so
 """
 HEADERS = {
     "Python.h": "",
-    **{f"torch/{name}.h": "" for name in ("cuda", "utils", "version", "python")},
+    **{f"torch/{name}.h": "" for name in ("cuda", "version", "python")},
     "torch/types.h": "#pragma once\nnamespace at { inline int late(); }",
+    "torch/utils.h": "#pragma once\nconst int less_rare = 6;",
     "torch/extension.h": "#include <torch/types.h>\n#define WHOLE 1\nconst int rare = 7;\nint at::late() { return 8; }",
 }
 WHICH = "\n#ifndef WHOLE\n#define WHOLE 0\n#endif\n"
@@ -55,7 +58,9 @@ def build(tmp_path, monkeypatch):
     ("expression", "before", "value"),
     [
         ("WHOLE", "", 0),
+        ("less_rare + WHOLE", "", 6),
         ("rare", "", 7),
+        ("\n#if WHOLE\n5\n#else\nabsent\n#endif\n", "", 5),
         ("at::late()", "", 8),
         ("WHOLE /* torch::nn */", "", 1),
         ("WHOLE", "#define N 4\n", 1),
@@ -68,6 +73,25 @@ def test_the_whole_header_is_used_only_where_it_may_matter(build, expression, be
 def test_errors_are_those_of_the_build_as_written(build):
     errors = build("rare + absent")
     assert errors.count("error:") == 1 and "absent" in errors.splitlines()[0]
+
+
+@pytest.mark.parametrize(("expression", "compilations"), [("absent", 1), ("at::absent()", 1), ("absent + *1", 3)])
+def test_only_a_name_that_no_header_has_needs_no_second_compilation(build, monkeypatch, expression, compilations):
+    scripts, run = [], ninja._run
+    monkeypatch.setattr(
+        ninja, "_run", lambda folder, script, *only: scripts.append(script) or run(folder, script, *only)
+    )
+    errors = build(expression)
+    assert sum(" -c " in script for script in scripts) == compilations
+    monkeypatch.setattr(ninja, "shortcuts", lambda *_: [])
+    assert "absent" in errors and errors == build(expression)
+
+
+def test_a_shortcut_that_changed_the_gpus_code_gives_way_to_the_next(build, monkeypatch, tmp_path):
+    (tmp_path / "k.cubin").write_bytes(b".nv.constant4")
+    offered = [Shortcut("-DWHICH=1", tmp_path), Shortcut("-DWHICH=2"), Shortcut("-DWHICH=3")]
+    monkeypatch.setattr(ninja, "shortcuts", lambda sources, *_: offered if sources else [])
+    assert build("WHICH") == 2
 
 
 def test_the_compiler_stops_once_it_has_more_errors_than_are_shown(build, monkeypatch):
@@ -128,3 +152,16 @@ def test_any_output_is_cut_to_a_bounded_message(output):
     lines = diagnostics.first_errors(output, folder, Source("k.py", Plan(), folder)).splitlines()
     assert len(lines) <= diagnostics.MOST_ERRORS * diagnostics.MOST_LINES_EACH + 1
     assert all(len(line) <= diagnostics.MOST_COLUMNS + len(" [...]") for line in lines)
+
+
+@pytest.mark.parametrize(
+    ("errors", "names"),
+    [
+        (['identifier "a" is undefined', 'namespace "at::cuda" has no member "b"'], {"a", "b"}),
+        (['identifier "a" is undefined', "expected an expression"], set()),
+        (['identifier "a" is undefined in device code'], set()),
+    ],
+)
+def test_nvccs_unknown_names(errors, names):
+    output = "".join(f"k.cu(1): error: {error}\n  a;\n" for error in errors) + "2 errors detected in the compilation"
+    assert unknown_names(output) == names

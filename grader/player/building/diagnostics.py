@@ -32,7 +32,7 @@ def first_errors(output: str, folder: Path, source: Source) -> str:
     for line in lines:
         if _SUMMARY.match(line):
             current = []
-        elif _ERROR.search(line) and not line.startswith(" "):
+        elif _starts_an_error(line):
             current = [line]
             if last_own_place and not places.find(line):  # the error is in a library's header, and this led there
                 current.append(last_own_place)
@@ -46,6 +46,15 @@ def first_errors(output: str, folder: Path, source: Source) -> str:
     if len(errors) > MOST_ERRORS:
         shown.append("[and more errors]")
     return "\n".join(line if len(line) <= MOST_COLUMNS else f"{line[:MOST_COLUMNS]} [...]" for line in shown).strip()
+
+
+def error_lines(output: str) -> list[str]:
+    """The first line of each error."""
+    return list(filter(_starts_an_error, _without_ninja(output.splitlines())))
+
+
+def _starts_an_error(line: str) -> bool:
+    return bool(_ERROR.search(line)) and not line.startswith(" ") and not _SUMMARY.match(line)
 
 
 def _without_ninja(lines: list[str]) -> list[str]:

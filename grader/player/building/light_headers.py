@@ -1,30 +1,23 @@
-"""Lighter stand-ins for torch's headers, which are most of the time that an extension takes to compile.
+"""Chooses stand-ins for torch's headers, which are most of the time that an extension takes to compile.
 
 `torch/extension.h` brings in torch's whole C++ front end, pybind11 and a header for each of some 1,300 operators. A
-kernel's file needs tensors, and the few operators that it names. A stand-in includes a part of the same headers, so
-what compiles with it means the same. Whatever fails is built again as written.
+kernel's file needs tensors, and the few operators that it names. The source's text only says which stand-ins are worth
+a try. Whatever fails with them is built again with more, and at last as written.
 """
 
+import contextlib
 import ctypes
-import itertools
 import re
 import shutil
 import subprocess
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-_INCLUDE = Path(torch.__file__).parent / "include"
-_TENSORS = """#pragma once
-#include <torch/types.h>
-#include <torch/cuda.h>
-#include <torch/utils.h>
-#include <torch/version.h>
-"""
-_NO_BINDINGS = "#include <Python.h>\nnamespace pybind11 {}\nnamespace py = pybind11;\n"
-"""Python's own names stay taken, so that code which clashes with them fails here as it would anywhere else."""
-_ALWAYS = "equal std_mean var_mean from_blob"
-"""Torch's headers call the first three without including them. The last one's header has functions of other names."""
+from grader.player.building import torch_headers
+
 _HEAVY_INCLUDE = r"\#\s*include\s*<(?:torch/extension|torch/types|ATen/ATen)\.h>"
 _NEEDS_ALL = re.compile(
     rf"""
@@ -36,55 +29,68 @@ _NEEDS_ALL = re.compile(
     """,
     re.VERBOSE,
 )
-_NEEDS_BINDINGS = re.compile(r"(?i)pybind|\bpy\s*::|\bTHP")
-_OPERATOR_INCLUDE = re.compile(r"(?m)^#include <ATen/ops/(\w+)\.h>\n")
+_NEEDS_MORE_THAN_TENSORS = re.compile(
+    r"""
+    \bnamespace\s+(at|c10|std)\b | \b(D?CHECK|[DV]?LOG)\s*\(   # its own names could clash with those that are left out
+    | ::\s*(tensor|cat|indexing|native)\b | GradGuard | TORCH_LIBRARY | \#\s*include\s*<torch/(?!extension|types)
+    """,
+    re.VERBOSE,
+)
+_NEEDS_THRUST = re.compile(
+    r"""
+    [cC]omplex(?!ity) | COMPLEX | (?i:thrust|cccl|\bcub[/:_]) | <cuda/ | __nv_fp[468] | cooperative_groups
+    | \b(printf|assert|(sin|cos|tan|sincos)f?)\s*\( | curand   # these have variables in the GPU's memory
+    """,
+    re.VERBOSE,
+)
 _TORCH_SYMBOL = re.compile(r"(?m)^ +U (_Z(?:T[VIS])?NK?(?:2at|3c10|5torch)\w+)")
 
 
-def light_flags(sources: list[Path], folder: Path, place: Path) -> str | None:
+@dataclass(frozen=True)
+class Shortcut:
+    flags: str
+    cubins: Path | None = None
+    """Where nvcc leaves them, if Thrust is left out."""
+
+    @property
+    def changed_gpu_code(self) -> bool:
+        """Thrust's variables take places in a table of addresses, so a kernel that reads it would differ."""
+        if not self.cubins:
+            return False
+        cubins = [path.read_bytes() for path in self.cubins.glob("*.cubin")]
+        return not cubins or any(b".nv.constant4" in cubin for cubin in cubins)
+
+
+def shortcuts(sources: list[Path], folder: Path, place: Path) -> list[Shortcut]:
     """Writes stand-ins for these sources at `place`, which is relative to the `folder` that the compiler runs in.
 
-    Gives the flags that use them, or None if the sources need the whole headers.
+    The lightest comes first. There are none if the sources need the whole headers.
     """
     texts = [path.read_text(encoding="utf-8", errors="replace") for path in sources]
     text = "\n".join(texts)
     if not shutil.which("nm") or not re.search(_HEAVY_INCLUDE, text) or any(map(_NEEDS_ALL.search, texts)):
-        return None
-    try:
-        stand_ins = _stand_ins(text)
-    except FileNotFoundError:  # a release of torch that keeps its headers elsewhere
-        return None
-    for name, header in stand_ins.items():
-        (folder / place / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / place / name).write_text(header, encoding="utf-8")
-    return f"-I{place} -DAT_PER_OPERATOR_HEADERS"  # with this, torch's other headers include what they call
+        return []
+    found: list[Shortcut] = []
+    flags = "-DAT_PER_OPERATOR_HEADERS"  # with this, torch's other headers include what they call
+    with contextlib.suppress(FileNotFoundError):  # a release of torch that keeps its headers elsewhere
+        for name, layer in _layers(text, for_nvcc=sources[0].suffix == ".cu"):
+            for header, content in layer.items():
+                (folder / place / name / header).parent.mkdir(parents=True, exist_ok=True)
+                (folder / place / name / header).write_text(content, encoding="utf-8")
+            flags = f"-I{place / name} {flags}"
+            if name == "no_thrust":
+                found.insert(0, Shortcut(f"{flags} --keep --keep-dir {place}", folder / place))
+            else:
+                found.insert(0, Shortcut(flags))
+    return found
 
 
-def _stand_ins(text: str) -> dict[str, str]:
-    stand_ins = {
-        "torch/extension.h": _TENSORS + (_bindings() if _NEEDS_BINDINGS.search(text) else _NO_BINDINGS),
-        "ATen/Functions.h": _with_only(_operators_in(f"{text} {_ALWAYS}"), "ATen/Functions.h"),
-    }
-    if not re.search(r"\bnative\b", text):  # a function of `at::native` need not be named after its operator
-        stand_ins["ATen/NativeFunctions.h"] = _with_only(set(), "ATen/NativeFunctions.h")
-    return stand_ins
-
-
-def _operators_in(text: str) -> set[str]:
-    """More than are called. One header has all overloads of `add`, `add_` and `add_out`, so none can go missing."""
-    names = (name.split("_")[:16] for name in set(re.findall(r"\w+", text)))  # no operator has as many parts
-    return {start for parts in names for start in itertools.accumulate(parts, "{}_{}".format)}
-
-
-def _with_only(operators: set[str], header: str) -> str:
-    whole = (_INCLUDE / header).read_text(encoding="utf-8")
-    return _OPERATOR_INCLUDE.sub(lambda line: line[0] if line[1] in operators else "", whole)
-
-
-def _bindings() -> str:
-    """All that converts arguments and errors for Python, without the part that binds a `torch::nn` module."""
-    whole = (_INCLUDE / "torch/csrc/api/include/torch/python.h").read_text(encoding="utf-8")
-    return "".join(re.findall(r"(?m)^#include <(?!torch/nn/).*\n", whole))
+def _layers(text: str, *, for_nvcc: bool) -> Iterator[tuple[str, torch_headers.Layer]]:
+    yield "named_operators", torch_headers.named_operators(text)
+    if not _NEEDS_MORE_THAN_TENSORS.search(text):
+        yield "only_tensors", torch_headers.only_tensors(text)
+        if for_nvcc and not _NEEDS_THRUST.search(text):
+            yield "no_thrust", torch_headers.no_thrust()
 
 
 def lacks_definitions(library: Path) -> bool:

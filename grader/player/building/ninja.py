@@ -9,14 +9,16 @@ from pathlib import Path
 from grader.core.building import CPU
 from grader.player.building.dependencies import prerequisites
 from grader.player.building.diagnostics import MOST_ERRORS, first_errors
-from grader.player.building.light_headers import lacks_definitions, light_flags
+from grader.player.building.light_headers import Shortcut, lacks_definitions, shortcuts
 from grader.player.building.scratch import STAND_INS
+from grader.player.building.unknown_names import Preprocessed, unknown_names
 from grader.player.source import Source
 
 _FLAGS_OF_RULE = {"compile": "cflags", "cuda_compile": "cuda_cflags"}
 _STEP = r"(?m)^build (?:\$ |\S)+: "
 _SETTING = re.compile(r"(?m)^(?:cxx|cc|nvcc|\w*flags|  cubin) = .*$")
 _LINKED = "grader.linked"
+_LIST_READS = " -MD -MF $out.d "
 
 
 class NoTarget(Exception):
@@ -68,27 +70,48 @@ def run_ninja(folder: Path, source: Source) -> str | None:
         script = _with_flags(script, {"compile": f"-fmax-errors={MOST_ERRORS + 1}"})
     with tempfile.TemporaryDirectory(prefix=STAND_INS, dir=folder) as stand_ins:
         place = Path(Path(stand_ins).name)
-        offered = {rule: light_flags(sources_of(script, rule), folder, place / rule) for rule in _FLAGS_OF_RULE}
-        return _light_or_as_written(folder, source, script, {rule: flags for rule, flags in offered.items() if flags})
+        offered = {rule: shortcuts(sources_of(script, rule), folder, place / rule) for rule in _FLAGS_OF_RULE}
+        return _lightest_that_holds(folder, source, script, offered)
 
 
 def _reporting_reads(script: str) -> str:
     """Has each compiler list all its headers, and the linker its files. With `deps`, ninja would delete the lists."""
-    script = re.sub(r"(?m)^  deps = gcc\n", "", script).replace(" -MMD -MF $out.d ", " -MD -MF $out.d ")
+    script = re.sub(r"(?m)^  deps = gcc\n", "", script).replace(" -MMD -MF $out.d ", _LIST_READS)
     script = re.sub(r"(?m)^(  command = \$nvcc )(?!.*\$out\.d)(?=.* -c )", r"\1-MD -MF $out.d ", script)
     return script.replace("$in $ldflags -o $out\n", f"$in $ldflags -o $out -Wl,--trace > {_LINKED}\n")
 
 
-def _light_or_as_written(folder: Path, source: Source, script: str, light: dict[str, str]) -> str | None:
+def _lightest_that_holds(folder: Path, source: Source, script: str, offered: dict[str, list[Shortcut]]) -> str | None:
+    """After a failure only a rule's last shortcut is still tried, since those between would mostly fail alike."""
     while True:
-        built, output = _run(folder, _with_flags(script, light))
-        if built:
-            doubtful = set(light) if light and lacks_definitions(folder / target_of(script)) else set()
-        else:
-            doubtful = _failed_rules(output) & set(light)
-        if not doubtful:
-            return None if built else first_errors(output, folder, source) or "The compiler failed."
-        light = {rule: flags for rule, flags in light.items() if rule not in doubtful}
+        taken = {rule: each[0] for rule, each in offered.items() if each}
+        light = _with_flags(script, {rule: shortcut.flags for rule, shortcut in taken.items()})
+        built, output = _run(folder, light)
+        if built and not (taken and lacks_definitions(folder / target_of(script))):
+            if not (changed := [rule for rule, shortcut in taken.items() if shortcut.changed_gpu_code]):
+                return None
+            offered |= {rule: offered[rule][1:] for rule in changed}
+            continue
+        doubtful = set(taken) if built else _failed_rules(output) & set(taken)
+        if not built and (not doubtful or _fails_as_written_too(folder, light, script, output)):
+            return first_errors(output, folder, source) or "The compiler failed."
+        offered |= {rule: offered[rule][1:][-1:] for rule in doubtful}
+
+
+def _fails_as_written_too(folder: Path, light: str, script: str, output: str) -> bool:
+    """False if that cannot be seen without compiling. nvcc shows only the GPU's view, so the host's must be alike."""
+    names, objects = unknown_names(output), _failed_targets(output)
+    if not names or any(b"__CUDA_ARCH__" in path.read_bytes() for path in sources_of(script)):
+        return False
+    ours, whole = (_preprocessed(folder, each, objects) for each in (light, script))
+    return bool(ours and whole) and all(each.also_lacks(names, other) for each, other in zip(whole, ours, strict=True))
+
+
+def _preprocessed(folder: Path, script: str, objects: list[str]) -> list[Preprocessed]:
+    """They take the objects' places, which ninja makes anew when the command is another."""
+    script, count = re.subn(r"(?m)^(  command = .*) -c \$in ", r"\1 -E $in ", script.replace(_LIST_READS, " "))
+    done = count and objects and _run(folder, script, *objects)[0]
+    return [Preprocessed.read(folder / name) for name in objects] if done else []
 
 
 def _with_flags(script: str, flags_of_rules: dict[str, str]) -> str:
@@ -97,16 +120,21 @@ def _with_flags(script: str, flags_of_rules: dict[str, str]) -> str:
     return script
 
 
+def _failed_targets(output: str) -> list[str]:
+    return re.findall(r"(?m)^FAILED: (?:\[code=\d+\] )?(.*?) *$", output)
+
+
 def _failed_rules(output: str) -> set[str]:
     """If linking failed, either could be the cause."""
-    targets = re.findall(r"(?m)^FAILED: .*?(\.cuda\.o|\.o)? *$", output)
-    rules = {".cuda.o": {"cuda_compile"}, ".o": {"compile"}, "": set(_FLAGS_OF_RULE)}
-    return set().union(*(rules[suffix] for suffix in targets or [""]))
+    targets = _failed_targets(output)
+    if not targets or not all(target.endswith(".o") for target in targets):
+        return set(_FLAGS_OF_RULE)
+    return {"cuda_compile" if target.endswith(".cuda.o") else "compile" for target in targets}
 
 
-def _run(folder: Path, script: str) -> tuple[bool, str]:
+def _run(folder: Path, script: str, *targets: str) -> tuple[bool, str]:
     (folder / "grader.ninja").write_text(script, encoding="utf-8")
     jobs = ["-j", os.environ["MAX_JOBS"]] if os.environ.get("MAX_JOBS", "").isdigit() else []
-    command = ["ninja", "-f", "grader.ninja", *jobs]
+    command = ["ninja", "-f", "grader.ninja", *jobs, *targets]
     done = subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, check=False)
     return done.returncode == 0, done.stdout.decode(errors="replace")
