@@ -1,9 +1,7 @@
 """Many jobs through one pool: cores build the coming ones while each device grades one."""
 
 import concurrent.futures
-import contextlib
 import dataclasses
-import queue
 import threading
 import weakref
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -14,42 +12,15 @@ from grader.core.result import Result
 from grader.errors import UsageError
 from grader.grading import machine
 from grader.grading.job import Job, Signed
+from grader.grading.lineup import Lineup
 from grader.grading.phases import Observer
 from grader.grading.pool import Pool
 
 T = TypeVar("T")
 MAX_BUILDERS = 1024
+_AHEAD_FOR_A_LANE = 10
+"""So that each of a GPU's lanes finds a problem of its own, where a problem's samples come together."""
 _Future = concurrent.futures.Future[Signed]
-
-
-class Lineup:
-    """Which job goes next on which device. `slots` names a device once for each grading that it may have at a time."""
-
-    def __init__(self, slots: Iterable[str]) -> None:
-        self._free = list(slots)
-        self._waiting: list[tuple[Job, queue.SimpleQueue[str]]] = []
-        self._lock = threading.Lock()
-
-    @contextlib.contextmanager
-    def device_for(self, job: Job) -> Iterator[str]:
-        """Waits for the job's turn."""
-        given: queue.SimpleQueue[str] = queue.SimpleQueue()
-        with self._lock:
-            self._waiting.append((job, given))
-            self._hand_out()
-        device = given.get()
-        try:
-            yield device
-        finally:
-            with self._lock:
-                self._free.append(device)
-                self._hand_out()
-
-    def _hand_out(self) -> None:
-        """The job that has waited longest gets the device that has been free longest."""
-        while self._waiting and self._free:
-            _, given = self._waiting.pop(0)
-            given.put(self._free.pop(0))
 
 
 class Stream:
@@ -62,6 +33,8 @@ class Stream:
         slots = list(devices) * min(machine.gradings_at_once(name, mode, builders) for name in devices)
         self._pool, self._first_device, self._lineup = pool, devices[0], Lineup(slots)
         self._builders, self._ahead = threading.Semaphore(builders), 2 * builders + len(slots)
+        if "cpu" not in devices:
+            self._ahead = max(self._ahead, _AHEAD_FOR_A_LANE * len(slots))
         self._stop = threading.Event()
         pool.load_key()
         pool.engine.warm_up(devices[0])
@@ -100,7 +73,7 @@ class Stream:
         observer = Observer(cancel=self._stop)
         with self._builders:
             build = self._pool.build(_on(self._first_device, job), observer)
-        with self._lineup.device_for(job) as device:
+        with self._lineup.device_for(job.problem.sha256) as device:
             return self._pool.grade(_on(device, job), observer, build)
 
 
