@@ -39,7 +39,7 @@ _NEEDS_MORE_THAN_TENSORS = re.compile(
 _NEEDS_THRUST = re.compile(
     r"""
     [cC]omplex(?!ity) | COMPLEX | (?i:thrust|cccl|\bcub[/:_]) | <cuda/ | __nv_fp[468] | cooperative_groups
-    | \b(printf|assert|(sin|cos|tan|sincos)f?)\s*\( | curand | __device__[\w\s]+[;=\[]   # these have variables in the GPU's memory
+    | \b(printf|assert|(sin|cos|tan|sincos)f?)\s*\( | curand | __device__[\w\s]+[;=\[]   # GPU variables
     """,
     re.VERBOSE,
 )
