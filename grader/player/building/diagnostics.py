@@ -35,7 +35,7 @@ def first_errors(output: str, folder: Path, source: Source) -> str:
     for line in lines:
         if _SUMMARY.match(line):
             current = []
-        elif _ERROR.search(line) and not line.startswith(" "):
+        elif _starts_an_error(line):
             current = [line]
             if last_own_place and not places.find(line):  # the error is in a library's header, and this led there
                 current.append(last_own_place)
@@ -62,6 +62,15 @@ def note_findings(output: str, folder: Path, source: Source) -> None:
     shown = [places.renamed(line).removeprefix(inside)[:MOST_COLUMNS] for line in list(own)[:MOST_ERRORS]]
     findings.warnings += "".join(f"{line}\n" for line in shown + ["[and more warnings]"] * (len(own) > MOST_ERRORS))
     findings.kernels += kernels_in(output)
+
+
+def error_lines(output: str) -> list[str]:
+    """The first line of each error."""
+    return list(filter(_starts_an_error, _without_ninja(output.splitlines())))
+
+
+def _starts_an_error(line: str) -> bool:
+    return bool(_ERROR.search(line)) and not line.startswith(" ") and not _SUMMARY.match(line)
 
 
 def _without_ninja(lines: list[str]) -> list[str]:
