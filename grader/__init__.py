@@ -11,6 +11,7 @@ from grader.version import __version__
 if TYPE_CHECKING:
     from grader.batch.api import grade_batch
     from grader.batch.sample import Sample
+    from grader.client.api import AsyncClient, Client
     from grader.core.options import Options
     from grader.core.problem import Problem
     from grader.core.result import CaseResult, Progress, Result, Verdict
@@ -22,8 +23,10 @@ if TYPE_CHECKING:
     from grader.records.record import verify_record
 
 __all__ = [
+    "AsyncClient",
     "Cancelled",
     "CaseResult",
+    "Client",
     "DiskError",
     "Grader",
     "GraderError",
@@ -48,6 +51,7 @@ __all__ = [
 _HOMES = {
     "batch.api": "grade_batch",
     "batch.sample": "Sample",
+    "client.api": "AsyncClient Client",
     "grading.shortcuts": "assert_accepted grade",
     "grading.service": "Grader",
     "core.options": "Options",

@@ -19,6 +19,8 @@ def build(cls: Any, problem: ModuleType, setup: dict[str, Any]) -> Any:
             arguments = [place(each, device, dtype) for each in problem.get_init_inputs()]
         with seeded(setup["seed"]):
             model = cls(*arguments)
+        if setup["eval"] and isinstance(model, torch.nn.Module):
+            model.eval()
         held = [*model.parameters(), *model.buffers()] if isinstance(model, torch.nn.Module) else []
         if any(each.dtype not in ORDINARY_FLOATS for each in held if each.is_floating_point() or each.is_complex()):
             return model._apply(lambda each: place(each, device, dtype))  # `to` would cast those too

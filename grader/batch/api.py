@@ -14,7 +14,6 @@ from grader.clerk import exposure
 from grader.core.files import StrPath, explained
 from grader.core.options import Options
 from grader.core.result import Result
-from grader.grading.machine import name_devices
 from grader.grading.pool import Pool
 from grader.grading.service import Grader
 from grader.host import paths
@@ -41,8 +40,7 @@ def grade_batch(
     Raises `GraderError` if a device fails. Closing the generator stops the gradings that are running.
     """
     asked = [devices] if isinstance(devices, str) else devices or [(options or Options()).device]
-    names = name_devices(asked)
-    options = options or Options(precision=PRECISION, baseline="reference", audit=True, kernel_share=names != ["cpu"])
+    options = options or Options(precision=PRECISION, baseline="reference", audit=True, kernel_share=True)
     loader = Loader(problems, case_args)
     folder = Path(records or paths.records_folder() / f"batch-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}")
     exposure.require_hidden([("records folder", folder)], exposure.readable())

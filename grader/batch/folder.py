@@ -121,7 +121,7 @@ class Folder:
         """The record goes first, so that a line never lacks one."""
         result = store_record(self.root / RECORDS, loaded, signed, replace=True)
         run = {"run": loaded.scope} if loaded.scope else {}
-        line = orjson.dumps({"id": loaded.id, **run, **result.to_json()}, option=orjson.OPT_APPEND_NEWLINE)
+        line = orjson.dumps({"id": loaded.id, **run, **result.to_json(for_training=True)}) + b"\n"
         with explained("write to", self.root / RESULTS):
             offset = self.journal.seek(0, os.SEEK_END)
             self.journal.write(line)

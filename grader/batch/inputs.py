@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import functools
 import json
 import os
 import re
@@ -17,7 +18,8 @@ from grader.core.files import MIB, explained
 from grader.core.problem import Problem
 from grader.core.submission import MAIN
 from grader.core.text import valid
-from grader.errors import UsageError
+from grader.errors import ProblemError, UsageError
+from grader.formats import sources
 
 MAX_LINE_BYTES = 32 * MIB
 MAX_NAME = 200
@@ -129,11 +131,22 @@ def _parse(data: bytes) -> tuple[Sample, str, bool]:
     return Sample(line.id, problem, line.source or "", line.filename or MAIN), run, line.source is not msgspec.UNSET
 
 
+def _precision_of_run(folder: Path) -> str | None:
+    """KernelBench writes down what it asked the model for: fp16 for TileLang, say. fp32 goes without saying."""
+    if not (file := folder / "generation_config.yaml").is_file():
+        return None
+    try:  # Not as YAML, since pydra writes Python's own tags.
+        stated = re.search(r"(?m)^precision: *['\"]?(\w+)", sources.read_text(file))
+    except ProblemError as error:
+        raise UsageError(str(error)) from None
+    return stated[1] if stated and stated[1] != "fp32" else None
+
+
 class _Runs:
     """One run's folder, or a folder of them."""
 
     def __init__(self, folder: Path, loader: Loader) -> None:
-        self._folder, self._loader = folder, loader
+        self._folder, self._loader, self._precision = folder, loader, functools.cache(_precision_of_run)
 
     def entries(self) -> Iterator[ListedSample | BadEntry]:
         for address in self._python_files(self._folder, descend=not self._has_samples()):
@@ -155,7 +168,8 @@ class _Runs:
 
     def sample_at(self, address: str) -> Sample:
         level, problem, _ = self._read_name(address)
-        return Sample(address.removesuffix("_kernel.py"), self._problem_name(level, problem), self._folder / address)
+        path, name = self._folder / address, self._problem_name(level, problem)
+        return Sample(address.removesuffix("_kernel.py"), name, path, precision=self._precision(path.parent))
 
     def _read_name(self, address: str) -> tuple[str, int, int]:
         """The level, the problem and the sample. Where the file's name has no level, that of its folder may."""

@@ -61,7 +61,7 @@ class Remote:
                 dataclasses.replace(self._options, job=self._job_id(loaded)),
                 device_type=self._kind,
                 priority="low",  # a contestant who shares the queue should not wait for a whole run
-                case_args=self._request.case_args,
+                case_args=loaded.case_args,
                 kernel=self._request.kernel,
                 problem_sha256=loaded.problem.sha256,
             )

@@ -13,7 +13,8 @@ from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.core.submission import MAIN, Submission
 from grader.core.text import valid
 from grader.errors import ProblemError, UsageError
-from grader.formats.find import load_problem
+from grader.formats.completion import submission_in
+from grader.formats.find import case_arg_texts, load_problem
 from grader.formats.shelf import Shelf
 from grader.grading.job import Signed
 from grader.grading.scoring import NO_DIGEST, ungraded_result
@@ -31,9 +32,11 @@ class Sample:
     problem: str | Problem
     """A name among the batch's problems."""
     source: str | os.PathLike[str] | Submission
-    """A string is the code itself, never a path."""
+    """A string is the code itself, or a model's whole answer. It is never a path."""
     filename: str = MAIN
     """The name for code given as a string. Its suffix tells the language."""
+    precision: str | None = None
+    """That of its KernelBench run. The batch's own case argument `precision` or `backend` goes first."""
 
     def __post_init__(self) -> None:
         try:
@@ -51,6 +54,7 @@ class LoadedSample:
     described: SubmissionInfo
     refusal: tuple[Verdict, str] | None
     """Why there is nothing to grade. Set exactly when `problem` or `submission` is None."""
+    case_args: Sequence[str] = ()
     previous_date: str = ""
     """That of an earlier result which this grading replaces."""
     scope: str = ""
@@ -83,15 +87,15 @@ class Loader:
 
     def __init__(self, folder: StrPath | None, case_args: CaseArgs = (), kernel: str | None = None) -> None:
         self.shelf = Shelf([] if folder is None else [folder])
-        self._case_args, self._kernel = case_args, kernel
+        self._case_args, self._kernel = case_arg_texts(case_args), kernel
         self.problem = functools.lru_cache(_PROBLEMS_KEPT)(self._problem)
 
     def load(self, sample: Sample) -> LoadedSample:
         name = sample.problem.name if isinstance(sample.problem, Problem) else str(sample.problem)
-        found = sample.problem if isinstance(sample.problem, Problem) else self.problem(name)
+        found = sample.problem if isinstance(sample.problem, Problem) else self.problem(name, sample.precision)
         submission, refusal = None, None
         try:
-            submission = _submission(sample)
+            submission = _submission(sample, found)
             described = SubmissionInfo(name=submission.name, sha256=submission.sha256)
         except UsageError as error:
             refusal = Verdict.BUILD_ERROR, str(error)
@@ -103,21 +107,29 @@ class Loader:
             problem=found if isinstance(found, Problem) else None,
             submission=submission,
             described=described,
+            case_args=self._case_args_at(sample.precision),
             refusal=refusal if isinstance(found, Problem) else (Verdict.PROBLEM_ERROR, found),
         )
 
-    def _problem(self, name: str) -> Problem | str:
+    def _problem(self, name: str, precision: str | None = None) -> Problem | str:
         """The problem, or why there is none."""
         try:
-            return load_problem(self.shelf.locate(name), case_args=self._case_args, kernel=self._kernel)
+            return load_problem(self.shelf.locate(name), case_args=self._case_args_at(precision), kernel=self._kernel)
         except (UsageError, ProblemError) as error:
             return str(error)
 
+    def _case_args_at(self, precision: str | None) -> Sequence[str]:
+        if precision is None or any(each.startswith(("precision=", "backend=")) for each in self._case_args):
+            return self._case_args
+        return [*self._case_args, f"precision={precision}"]
 
-def _submission(sample: Sample) -> Submission:
+
+def _submission(sample: Sample, problem: Problem | str) -> Submission:
     if isinstance(sample.source, Submission):
         return sample.source
     if isinstance(sample.source, str):
+        if isinstance(problem, Problem):
+            return submission_in(sample.source, problem, sample.filename)
         return Submission.from_source(sample.source, sample.filename)
     if isinstance(sample.source, os.PathLike):
         return Submission.from_path(sample.source)

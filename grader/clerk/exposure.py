@@ -15,7 +15,7 @@ from grader.host import compilers, paths
 from grader.host.gpus import Gpu
 
 TOOLCHAIN_FOLDERS = (
-    *("CUDA_HOME", "CUDA_PATH", "CUTLASS_DIR", "CUTLASS_PATH", "MATHDX_HOME"),
+    *("CUDA_HOME", "CUDA_PATH", "CUTLASS_DIR", "CUTLASS_PATH", "MATHDX_HOME", "THUNDERKITTENS_ROOT"),
     *("TRITON_LIBCUDA_PATH", "TRITON_PTXAS_PATH"),
     *("LD_LIBRARY_PATH", "LIBRARY_PATH", "CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"),
 )
@@ -90,7 +90,7 @@ def policy(problem: Problem, memory_mib: int | None, gpu: Gpu | None) -> dict[st
         "readable": exposed,
         "hidden": problem_files(problem, exposed, _import_folders()),
         "devices": gpu.nodes if gpu else [],
-        "environment": _environment() | own,
+        "environment": _environment() | problem.environment | own,
         "memory_bytes": (memory_mib or limits.memory_mib) << 20,
         "processes": limits.processes,
         "scratch_bytes": limits.scratch_mib << 20,

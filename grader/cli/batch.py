@@ -51,8 +51,8 @@ from grader.errors import UsageError
 @click.option("--audit/--no-audit", default=True, help="With --checks home, flag the weak problems. Default: on.")
 @click.option(
     "--kernel-share/--no-kernel-share",
-    default=None,
-    help="Report the share of time in a sample's own kernels. Default: on, on a GPU.",
+    default=True,
+    help="On a GPU, report the share of time in a sample's own kernels. Default: on.",
 )
 @click.option("--plot", metavar="FILE", help="Draw fast_p as a .png, .svg or .pdf.")
 @key_option
@@ -77,8 +77,6 @@ def batch(source: str, out: str, key: str | None, plot: str | None, as_json: boo
     _check_combination(given, plot)
     given["devices"] = given["devices"] or ("auto",)
     given["device_type"] = given["device_type"] or device_type(name_devices(given["devices"])[0])
-    if given["kernel_share"] is None:
-        given["kernel_share"] = given["device_type"].lower() != "cpu"
     options = Options(**{name: given.pop(name) for name in list(given) if name in vars(Options())})
     request = BatchRequest(input=source, out=out, options=options, **given)
     kind = plot and plot_format(plot)

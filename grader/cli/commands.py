@@ -12,6 +12,7 @@ COMMANDS_BY_JOB = {
     },
     "Grade many submissions": {
         "batch": ("grader.cli.batch:batch", "Grade a whole run of samples, and report fast_p and pass@k."),
+        "api": ("grader.cli.api:api", "Serve gradings over HTTP, to a backend or a trainer."),
         "worker": ("grader.cli.queue:worker", "Grade the jobs on a queue."),
         "cancel": ("grader.cli.queue:cancel", "Withdraw a queued job."),
         "popcorn": ("grader.cli.popcorn:popcorn", "Stand in for a GPU MODE task's eval.py."),

@@ -1,8 +1,6 @@
 """`grade contest`: an organiser's commands. They work on the contest's folder, whether or not it is being served."""
 
-import os
 import shlex
-import sys
 import threading
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -13,7 +11,7 @@ from grader.cli.contest_folder import folder_argument, pass_contest, require_ext
 from grader.cli.contest_people import COMMANDS
 from grader.cli.flags import key_option
 from grader.cli.output import json_option, print_json
-from grader.cli.queue import ahead_option, optional_queue_option, work
+from grader.cli.queue import ahead_option, optional_queue_option, stop_option, work
 from grader.contest import rules, times
 from grader.core.options import Options
 from grader.core.text import count, one_line
@@ -165,14 +163,11 @@ def log(opened: "Contest", as_json: bool) -> None:
 @_device_option
 @key_option
 @ahead_option
-@click.option("--until-stdin-closes", is_flag=True, hidden=True)
+@stop_option
 def work_for(
-    folder: str, url: str | None, device: str | None, key: str | None, ahead: int | None, until_stdin_closes: bool
+    folder: str, url: str | None, device: str | None, key: str | None, ahead: int | None, stop: threading.Event
 ) -> NoReturn:
     """Be a worker for the contest. DIR needs only contest.toml, the problems and the keys."""
-    stop = threading.Event()
-    if until_stdin_closes:
-        threading.Thread(target=_stop_at_end_of_input, args=(stop,), daemon=True).start()
     require_extra()
     from grader.contest.store.config import own_queue
     from grader.contest.store.folder import ContestFolder
@@ -181,9 +176,3 @@ def work_for(
     opened.keep_copies(opened.config.problems)
     options = Options(device=opened.config.local_device(device))
     work(url or own_queue(opened.folder), key or str(opened.key), options, opened.problem_for, stop, ahead=ahead)
-
-
-def _stop_at_end_of_input(stop: threading.Event) -> None:
-    while os.read(sys.stdin.fileno(), 1024):
-        pass
-    stop.set()

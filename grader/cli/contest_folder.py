@@ -22,9 +22,9 @@ _NEEDS = "alembic dbos fastapi limits math_core mdit_py_plugins python_multipart
 folder_argument = click.argument("folder", metavar="DIR")
 
 
-def require_extra() -> None:
-    if not all(map(find_spec, _NEEDS.split())):
-        raise UsageError("A contest needs the grader's serve extra. In a clone of it, run: pip install '.[serve]'")
+def require_extra(needer: str = "A contest", *more: str) -> None:
+    if not all(map(find_spec, [*_NEEDS.split(), *more])):
+        raise UsageError(f"{needer} needs the grader's serve extra. In a clone of it, run: pip install '.[serve]'")
 
 
 def open_contest(folder: str) -> "Contest":

@@ -16,7 +16,8 @@ from grader.errors import UsageError
 @click.option("--name", help="With --join: your name on the board.")
 def login(url: str, token: str | None, code: str | None, name: str | None) -> None:
     """Check your token with the contest at URL, and keep it for `grade submit --server URL`."""
-    from grader.client.server import Server, server_address
+    from grader.client.server import Server
+    from grader.client.transport import server_address
 
     address = server_address(url)
     if (code is None) != (name is None):

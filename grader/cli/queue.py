@@ -45,8 +45,25 @@ _queue = functools.partial(
 _queue_option, optional_queue_option = _queue(required=True), _queue()
 _server_option = click.option("--server", metavar="URL", help="A contest that you have logged in to.")
 ahead_option = click.option(
-    "--ahead", type=click.IntRange(0, 64), metavar="N", help="Build N more jobs while one has the GPU. Default: 1."
+    "--ahead", type=click.IntRange(0, 64), metavar="N", help="Hold N more jobs, to keep a GPU busy. Default: 1."
 )
+
+
+def _stop_event(_context: click.Context, _flag: click.Parameter, at_end_of_input: bool) -> threading.Event:
+    stop = threading.Event()
+
+    def watch() -> None:
+        while os.read(0, 1024):
+            pass
+        stop.set()
+
+    if at_end_of_input:
+        threading.Thread(target=watch, daemon=True).start()
+    return stop
+
+
+stop_option = click.option("--until-stdin-closes", "stop", is_flag=True, hidden=True, callback=_stop_event)
+"""For a server's own worker, which then cannot outlive it."""
 
 
 @click.command()
@@ -221,16 +238,23 @@ def cancel(job: str, url: str) -> int:
 @ahead_option
 @click.option("--drain", is_flag=True, help="End once no job of this type is waiting or held by a dead worker.")
 @weak_isolation_option
+@stop_option
 def worker(
-    url: str, key: str | None, problems: Sequence[str], ahead: int | None, drain: bool, **chosen: Any
+    url: str,
+    key: str | None,
+    problems: Sequence[str],
+    ahead: int | None,
+    drain: bool,
+    stop: threading.Event,
+    **chosen: Any,
 ) -> NoReturn:
-    """Grade the queue's jobs of this device's type, one at a time.
+    """Grade the queue's jobs of this device's type.
 
     SIGTERM or Ctrl-C hands back the job in progress and exits with 0. A device that fails its check exits with 3.
     """
     from grader.queue.opening import from_shelf
 
-    work(url, key, Options(**chosen), from_shelf(problems), threading.Event(), ahead=ahead, drain=drain)
+    work(url, key, Options(**chosen), from_shelf(problems), stop, ahead=ahead, drain=drain)
 
 
 def work(

@@ -7,12 +7,10 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
-from urllib.parse import quote, urlsplit
-
-import orjson
+from urllib.parse import quote
 
 from grader.client.logins import read_logins
-from grader.client.transport import Away, send
+from grader.client.transport import Away, json_object, send, server_address
 from grader.core.submission import Submission
 from grader.core.text import one_line
 from grader.core.uploads import as_upload, over_limit
@@ -22,17 +20,6 @@ from grader.records.record import MAX_RECORD_BYTES
 OUTAGE_SECONDS = 120.0
 """How long `wait` lets the server be away."""
 _POLL_SECONDS = 0.5
-
-
-def server_address(text: str) -> str:
-    """Scheme, host and port alone, so that any of the site's addresses will do."""
-    try:
-        parts = urlsplit(text.strip())
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and parts.username is None:
-            return f"{parts.scheme}://{parts.netloc.lower()}"
-    except ValueError:
-        pass
-    raise UsageError("Give the server as https://HOST or http://HOST:PORT.")
 
 
 @dataclass(frozen=True)
@@ -85,7 +72,7 @@ class Server:
             time.sleep(_POLL_SECONDS)
 
     def _json(self, path: str, *, needs: str, **body: Any) -> dict[str, Any]:
-        if needs not in (answer := _object(self._request(path, **body))):
+        if needs not in (answer := json_object(self._request(path, **body))):
             raise Away(f"{one_line(self.address)} does not answer as a contest does.")
         return answer
 
@@ -98,17 +85,9 @@ class Server:
         shown, status = one_line(self.address), reply.status_code
         if status < 400:
             raise UsageError(f"{shown} has moved to {one_line(reply.headers.get('Location', 'another address'))}.")
-        detail = _object(data).get("detail") or f"{shown} answered {status} {reply.reason_phrase}."
+        detail = json_object(data).get("detail") or f"{shown} answered {status} {reply.reason_phrase}."
         raise (UsageError if status < 500 else Away)(str(detail))
 
 
 def _entry_path(entry: int | str) -> str:
     return "entries/" + quote(os.fsencode(str(entry)), safe="").replace(".", "%2E")  # httpx would resolve . and ..
-
-
-def _object(data: bytes) -> dict[str, Any]:
-    try:
-        value = orjson.loads(data)
-    except orjson.JSONDecodeError:
-        return {}
-    return value if isinstance(value, dict) else {}

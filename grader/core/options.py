@@ -70,7 +70,7 @@ class Analyses:
     baseline: Baseline = "auto"
     """What a speed-up is measured against. auto is the reference where the problem's format reports one, else none."""
     kernel_share: bool = False
-    """Profile a call once all are checked and timed, and fill `Result.advice`."""
+    """On a GPU, profile a call once all are checked and timed, and fill `Result.advice`."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -93,6 +93,10 @@ class Problem:
     """Ranked gradings also time `baseline`."""
     unrankable: tuple[str, ...] = ()
     """Reasons why no result on this problem belongs on a board, such as a generator that takes few seeds."""
+    environment: dict[str, str] = field(default_factory=dict)
+    """Variables that the format's own evaluator sets for a submission."""
+    foreign: bool = False
+    """It came in a request or through a queue, so only a confined referee may run it. No part of the digest."""
     title: str = ""
     statement: str = ""
     template: str = ""

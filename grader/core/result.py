@@ -8,6 +8,7 @@ import enum
 from dataclasses import dataclass, field
 from typing import Any
 
+from grader.core.feedback import feedback
 from grader.core.options import Options
 from grader.core.problem import Limits
 from grader.core.values import json_value
@@ -182,6 +183,12 @@ class Advice:
 
     own_kernel_share: float
     """From 0 to 1: how much of one call's GPU time ran in kernels that are neither torch's nor a vendor's."""
+    own_launches: int | None = None
+    launches: int | None = None
+    """How many kernels of its own that call launched, and how many in all."""
+    own_us: float | None = None
+    gpu_us: float | None = None
+    """The GPU time of its own kernels, and that of all kernels, copies and fills."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -239,9 +246,20 @@ class Result:
     def accepted(self) -> bool:
         return self.verdict is Verdict.ACCEPTED
 
-    def to_json(self) -> dict[str, Any]:
-        """The object that `--json` prints."""
-        return dict(json_value(self))
+    @property
+    def decoy_kernel(self) -> bool | None:
+        """Advice: none of the submission's own kernels ran. None unless a call was profiled."""
+        return None if self.advice is None or self.advice.own_launches is None else self.advice.own_launches == 0
+
+    @property
+    def feedback(self) -> str:
+        """A few lines for a model's next turn. Untrusted text, like `message`."""
+        return feedback(self)
+
+    def to_json(self, *, for_training: bool = False) -> dict[str, Any]:
+        """The object that `--json` prints. `for_training` adds two keys, which follow from the others."""
+        more = {"feedback": self.feedback, "decoy_kernel": self.decoy_kernel} if for_training else {}
+        return dict(json_value(self)) | more
 
 
 @dataclass(frozen=True, kw_only=True)

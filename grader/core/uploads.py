@@ -17,7 +17,7 @@ _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, NotImplementedE
 
 
 def over_limit(limit: int, what: str = "The upload") -> TooLarge:
-    return TooLarge(f"{what} is over this contest's limit of {limit / MIB:g} MiB.")
+    return TooLarge(f"{what} is over the limit of {limit / MIB:g} MiB.")
 
 
 def read_upload(file_name: str, data: bytes, limit: int) -> Submission:
@@ -25,11 +25,7 @@ def read_upload(file_name: str, data: bytes, limit: int) -> Submission:
     if len(data) > limit:
         raise over_limit(limit)
     if name.lower().endswith(".zip") or data.startswith(b"PK\x03\x04"):
-        try:
-            files = _unzip(data, limit)
-        except _DAMAGE:
-            raise UsageError(f"{name} is not a zip file that can be read: it is damaged or encrypted.") from None
-        submission = Submission.from_folder(name, _without_top_folder(files))
+        submission = Submission.from_folder(name, _without_top_folder(unzip(name, data, limit)))
     else:
         submission = Submission.from_bytes(data, name)
     if submission.main is None and not any(path.endswith("/__init__.py") for path in submission.files):
@@ -45,11 +41,23 @@ def as_upload(submission: Submission) -> tuple[str, bytes]:
     """A file's name and bytes, which `read_upload` turns into the same submission."""
     if not submission.folder:
         return submission.name, next(iter(submission.files.values()))
+    files = {f"submission/{path}": data for path, data in submission.files.items()}
+    return f"{submission.name.removesuffix('.zip')}.zip", zipped(files)
+
+
+def zipped(files: dict[str, bytes]) -> bytes:
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED) as archive:
-        for path, data in submission.files.items():
-            archive.writestr(f"submission/{path}", data)
-    return f"{submission.name.removesuffix('.zip')}.zip", packed.getvalue()
+        for path, data in files.items():
+            archive.writestr(path, data)
+    return packed.getvalue()
+
+
+def unzip(name: str, data: bytes, limit: int) -> dict[str, bytes]:
+    try:
+        return _unzip(data, limit)
+    except _DAMAGE:
+        raise UsageError(f"{name} is not a zip file that can be read: it is damaged or encrypted.") from None
 
 
 def _unzip(data: bytes, limit: int) -> dict[str, bytes]:

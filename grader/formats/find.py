@@ -16,6 +16,7 @@ from grader.formats import table
 from grader.formats.catalog import Catalog
 from grader.formats.gpumode import checkout
 from grader.formats.native.describe import SPEC_FILE
+from grader.formats.parcel import Parcel
 
 ENTRY_POINT_GROUP = "grader.problems"
 _PACKAGE = Path(__file__).resolve().parent.parent
@@ -24,7 +25,7 @@ BUNDLED = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.
 
 
 def load_problem(
-    name_or_path: str | os.PathLike[str],
+    name_or_path: str | os.PathLike[str] | Mapping[str, str] | Parcel,
     *,
     case_args: Mapping[str, Any] | Iterable[str] = (),
     kernel: str | None = None,
@@ -32,14 +33,19 @@ def load_problem(
 ) -> Problem:
     """A bare name is an installed problem if there is one, whatever the current folder holds. All else is a path,
     or failing that a leaderboard of the GPU MODE checkout at hand. With `under`, it is a name in that folder alone.
+    `{"source": TEXT}` is a problem of one Python file. It counts as a stranger's, and needs a confined referee.
 
     `case_args` and `kernel` are `--case-arg` and `--kernel`. Give the first as a mapping with one value for each key,
     or as "KEY=VALUE" strings, in which a key may repeat.
 
     Raises `UsageError` if there is no such problem, and `ProblemError` if its files are faulty.
     """
-    path = locate(name_or_path) if under is None else Catalog(under).find(os.fspath(name_or_path))
-    if problem := table.describe(path, case_args=_parse_case_args(case_args) or None, kernel=kernel):
+    options = {"case_args": parse_case_args(case_args) or None, "kernel": kernel}
+    given = Parcel.from_source(name_or_path) if isinstance(name_or_path, Mapping) else name_or_path
+    if isinstance(given, Parcel):
+        return given.describe(**options)
+    path = locate(given) if under is None else Catalog(under).find(os.fspath(given))
+    if problem := table.describe(path, **options):
         return problem
     raise UsageError(f"{path} is not a problem: it has no {SPEC_FILE}, and is in no other format that we read.")
 
@@ -123,15 +129,20 @@ def _module_path(dotted: str) -> Path | None:
     return None
 
 
-def _parse_case_args(case_args: Mapping[str, Any] | Iterable[str]) -> dict[str, list[Any]]:
-    """The values given for each key. In a string, a value is JSON, True, False or None, or else plain text."""
+def case_arg_texts(case_args: Mapping[str, Any] | Iterable[str]) -> tuple[str, ...]:
+    """As KEY=VALUE, each once."""
     if isinstance(case_args, Mapping):
         try:
             case_args = [f"{key}={orjson.dumps(value).decode()}" for key, value in case_args.items()]
         except TypeError as error:
             raise UsageError(f"A case argument must be a value that JSON can hold. {error}.") from None
+    return tuple(dict.fromkeys([case_args] if isinstance(case_args, str) else case_args))
+
+
+def parse_case_args(case_args: Mapping[str, Any] | Iterable[str]) -> dict[str, list[Any]]:
+    """The values given for each key. In a string, a value is JSON, True, False or None, or else plain text."""
     values: dict[str, list[Any]] = {}
-    for argument in dict.fromkeys([case_args] if isinstance(case_args, str) else case_args):
+    for argument in case_arg_texts(case_args):
         key, equals, text = argument.partition("=")
         if not (equals and key.isidentifier() and text.isprintable() and len(argument) <= 200):
             raise UsageError(f"--case-arg takes KEY=VALUE, of at most 200 characters, not {argument[:200]!r}.")

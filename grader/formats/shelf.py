@@ -36,7 +36,7 @@ class Shelf:
             return installed[name]
         lacking = f"No problem named {name[:200]!r} is installed, and no folder of problems was given."
         if self._for_worker:
-            lacking = f"The worker has no problem named {name!r}. It has {', '.join(installed)}."
+            lacking = f"There is no problem named {name[:200]!r}. Those installed are {', '.join(installed)}."
         raise ProblemError(" ".join(reasons) or lacking)
 
     def problems_in(self, folder: Path) -> list[Path]:

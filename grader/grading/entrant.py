@@ -72,7 +72,7 @@ class Entrant:
             needs_isolation=not (options.allow_weak_isolation or self_check),
             may_restart=may_restart,
             saves_cache=options.compile_cache,
-            kernel_share=options.kernel_share,
+            kernel_share=options.kernel_share and gpu is not None,
         )
 
     def _run_build(self, run: BuildRun, staged: dict[str, bytes]) -> tuple[Judgement, bytes | None]:

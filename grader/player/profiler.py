@@ -60,14 +60,15 @@ def profile(probe: Probe) -> dict[str, Any]:
     }
 
 
-def kernel_share(probe: Probe) -> float | None:
-    """The share of one call's time in the submission's own code. None if the profiler saw no work."""
-    events = _trace(probe, 1)
-    return own_share_on_gpu(events) if probe.device.type == "cuda" else _own_share_on_cpu(events)
+def kernel_share(probe: Probe) -> tuple[int, int, float, float]:
+    return own_work(_trace(probe, 1))
 
 
-def own_share_on_gpu(events: list[_Event]) -> float | None:
-    """`events` are in order of time. Copies, fills and whatever torch's operators launched are a library's work."""
+def own_work(events: list[_Event]) -> tuple[int, int, float, float]:
+    """The submission's own launches, all launches, the GPU time of its own, and all GPU time.
+
+    `events` are in order of time. Copies, fills and whatever torch's operators launched are a library's work.
+    """
     by_torch = _launched_by_torch(events)
     work = [event for event in events if event["cat"] in _GPU_WORK]
     own = [
@@ -77,14 +78,7 @@ def own_share_on_gpu(events: list[_Event]) -> float | None:
         and event.get("args", {}).get("correlation") not in by_torch
         and not _LIBRARY_KERNEL.match(event["name"])
     ]
-    return _time(own) / _time(work) if _time(work) else None
-
-
-def _own_share_on_cpu(events: list[_Event]) -> float | None:
-    """A CPU has no kernels to list, so this is all of the call's time outside torch's operators, Python's included."""
-    call = max((event["dur"] for event in events if event["cat"] == "user_annotation"), default=0)
-    in_torch = _time(_outermost_operators(list(filter(_is_torch_operator, events))))
-    return max(0.0, 1 - in_torch / call) if call else None
+    return len(own), sum(event["cat"] == "kernel" for event in work), _time(own), _time(work)
 
 
 def _is_torch_operator(event: _Event) -> bool:

@@ -41,6 +41,10 @@ def parse_address(text: str) -> Address:
     raise UsageError(f"The queue's URL must be {_FORMS}.")
 
 
+def sqlite_url(file: Path) -> str:
+    return sa.URL.create("sqlite", database=str(file)).render_as_string()
+
+
 def _sqlite(url: sa.URL) -> Address:
     if not url.database or url.database == ":memory:" or url.query or url.host or url.username is not None:
         raise UsageError("A SQLite queue is a file: write sqlite:///relative/path or sqlite:////absolute/path.")

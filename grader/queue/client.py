@@ -8,28 +8,42 @@ import math
 import os
 import time
 import uuid
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import TYPE_CHECKING, Literal, Self
 
 import msgspec
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
-from sqlalchemy.dialects import postgresql, sqlite
 
 from grader.core.options import Options
 from grader.core.problem import Problem
+from grader.core.refusals import Conflict, NotFound, TooMany
 from grader.core.result import Progress, Result
 from grader.core.submission import Submission
 from grader.core.values import has_type
 from grader.errors import GraderError, UsageError, VerificationError
-from grader.queue import turns
+from grader.formats.find import load_problem
+from grader.formats.parcel import Parcel
+from grader.queue import storage, turns
 from grader.queue.address import parse_address
 from grader.queue.database import OPEN, Database, Unreachable, jobs, tickets, workers
-from grader.queue.job import WORKFLOW, WORKFLOW_VERSION, QueuedJob, decode_job, encode_job, route
+from grader.queue.job import (
+    WORKFLOW,
+    WORKFLOW_VERSION,
+    QueuedJob,
+    decode_job,
+    encode_job,
+    name_for_a_job,
+    route,
+    workflow_id,
+)
 from grader.queue.outage import Patience
 from grader.records.keys import key_id
 from grader.records.record import open_record
+
+if TYPE_CHECKING:
+    from dbos import EnqueueOptions
 
 _POLL_SECONDS = 0.2
 _IDS_PER_QUERY = 1000
@@ -94,7 +108,7 @@ class Queue:
     def submit(
         self,
         submission: Submission | str | os.PathLike[str],
-        problem: str | Problem,
+        problem: str | Problem | Mapping[str, str] | os.PathLike[str],
         options: Options | None = None,
         *,
         device_type: str,
@@ -108,13 +122,22 @@ class Queue:
         The same request under the same ID again changes nothing. Another request under that ID raises `UsageError`.
         Within a priority, users take turns. With `problem_sha256`, only that version of the problem will do.
         A `Problem` stands for its name and that digest.
+
+        `{"source": TEXT}`, the `Path` of a problem, or a `Problem` loaded from source travels with the job.
         """
-        if isinstance(problem, Problem):
-            problem_sha256, problem = problem_sha256 or problem.sha256, problem.name
+        if not has_type(case_args, list[str]):
+            raise UsageError("The case arguments must be a list of KEY=VALUE.")
+        parcel = None
+        if isinstance(problem, Mapping | os.PathLike):
+            brought = load_problem(problem, case_args=case_args, kernel=kernel)
+            parcel, problem = Parcel.of(brought), name_for_a_job(brought.name)
+        elif isinstance(problem, Problem):
+            parcel, problem_sha256 = Parcel.of(problem) if problem.foreign else None, problem_sha256 or problem.sha256
+            problem = name_for_a_job(problem.name) if parcel else problem.name
         options = options or Options()
         for name, value, kind, words in (
             ("submission", submission, Submission | str | os.PathLike, "a Submission or a path"),
-            ("problem", problem, str, "a Problem, or the name of one that the workers have"),
+            ("problem", problem, str, "a Problem, a source, a Path or a name"),
             ("options", options, Options, "an Options"),
             ("device type", device_type, str, "text"),
             ("kernel", kernel, str | None, "text"),
@@ -122,8 +145,6 @@ class Queue:
         ):
             if not isinstance(value, kind):
                 raise UsageError(f"The {name} must be {words}, not {type(value).__name__}.")
-        if not has_type(case_args, list[str]):
-            raise UsageError("The case arguments must be a list of KEY=VALUE.")
         job_id = options.job or uuid.uuid4().hex
         job = QueuedJob(
             submission=submission if isinstance(submission, Submission) else Submission.from_path(submission),
@@ -133,13 +154,66 @@ class Queue:
             case_args=tuple(case_args),
             kernel=kernel,
             problem_sha256=problem_sha256,
+            parcel=parcel.digest if parcel else None,
         )
-        earlier = self._add(job_id, job, priority)
-        if earlier is not None and (differences := decode_job(earlier).differences(job)):
-            raise UsageError(
-                f"The job {job_id!r} exists already, with a different {' and '.join(differences)}. Choose another ID."
-            )
+        self.add(job, priority, parcel)
         return job_id
+
+    def add(
+        self,
+        job: QueuedJob,
+        priority: turns.Priority,
+        parcel: Parcel | None,
+        *,
+        keep: float | None = None,
+        max_waiting: int | None = None,
+        label: str | None = None,
+    ) -> None:
+        """Stores and enqueues it in one transaction. `sweep` forgets it `keep` seconds after its end.
+
+        Raises `Conflict` if another request has its ID, and `TooMany` if `max_waiting` jobs wait in its line.
+        """
+        job_id, line, owner = str(job.options.job), route(job.device_type), job.options.user or ""
+        insert = self._database.insert(jobs).values(id=job_id, device_type=job.device_type, payload=encode_job(job))
+        waiting = sa.select(sa.func.count()).where(tickets.c.state == "waiting", tickets.c.route == line)
+        dbos = self._database.dbos
+        with self._database.transaction() as connection:
+            if connection.scalar(insert.on_conflict_do_nothing().returning(jobs.c.id)) is None:
+                earlier = connection.execute(sa.select(jobs.c.payload).where(jobs.c.id == job_id)).scalar_one()
+                if other := " and ".join(decode_job(earlier).differences(job)):
+                    raise Conflict(f"The job {job_id!r} exists already, with a different {other}. Choose another ID.")
+                return
+            if max_waiting is not None and connection.execute(waiting).scalar_one() >= max_waiting:
+                raise TooMany(f"The queue is full: {max_waiting} jobs are waiting. Try again soon.", retry_seconds=2)
+            if parcel:
+                storage.store_parcel(self._database, connection, parcel, keep)
+            turn = turns.next_turn(connection, line, owner, priority)
+            ticket = {"job": job_id, "route": line, "owner": owner, "turn": turn, "state": "waiting"}
+            connection.execute(tickets.insert(), ticket | {"parcel": job.parcel, "label": label, "keep": keep})
+            dbos.enqueue_in_transaction(connection, _enqueue_options(job_id, line, turn), job_id)
+
+    def store(self, parcel: Parcel, keep: float) -> None:
+        """For jobs to come."""
+        with self._database.transaction() as connection:
+            storage.store_parcel(self._database, connection, parcel, keep)
+
+    def parcel(self, digest: str) -> Parcel:
+        return storage.fetch_parcel(self._database, digest)
+
+    def sweep(self) -> None:
+        storage.sweep(self._database)
+
+    def last_with_label(self, label: str) -> str | None:
+        query = sa.select(tickets.c.job).where(tickets.c.label == label).order_by(tickets.c.number.desc())
+        with self._database.transaction() as connection:
+            job: str | None = connection.scalar(query.limit(1))
+            return job
+
+    def count_open(self) -> dict[str, int]:
+        """By state."""
+        query = sa.select(tickets.c.state, sa.func.count()).where(tickets.c.state.in_(OPEN)).group_by(tickets.c.state)
+        with self._database.transaction() as connection:
+            return dict.fromkeys(OPEN, 0) | dict(connection.execute(query).tuples().all())
 
     def status(self, job: str) -> JobStatus:
         """Raises `UsageError` if there is no such job."""
@@ -197,8 +271,9 @@ class Queue:
     def cancel(self, job: str) -> bool:
         """Withdraw a job, which then never gets a record, and stop its grading. False if it had finished."""
         Options(job=job)
+        expires = self._database.now + tickets.c.keep
         # Its turn goes back to its user.
-        withdraw = tickets.update().values(state="cancelled", turn=0, progress=None)
+        withdraw = tickets.update().values(state="cancelled", turn=0, progress=None, expires=expires)
         query = sa.select(tickets.c.state).where(tickets.c.job == job)
         with self._database.transaction() as connection:
             before = connection.scalar(query)
@@ -208,7 +283,7 @@ class Queue:
             raise self._no_job(job)
         if (before, after) == ("waiting", "cancelled"):  # A running job is ended by its worker, which reads the ticket.
             with self._database.explaining():
-                self._database.dbos.cancel_workflow(f"job:{job}")
+                self._database.dbos.cancel_workflow(workflow_id(job))
         return bool(after == "cancelled")
 
     def workers(self) -> list[WorkerStatus]:
@@ -237,28 +312,17 @@ class Queue:
         return found
 
     def _no_job(self, job: str) -> UsageError:
-        return UsageError(f"The queue at {self._database.address.name} has no job {job!r}.")
+        return NotFound(f"The queue at {self._database.address.name} has no job {job!r}.")
 
-    def _add(self, job_id: str, job: QueuedJob, priority: turns.Priority) -> bytes | None:
-        """Store and enqueue the job in one transaction, or return the payload that has its ID already."""
-        from dbos import EnqueueOptions, WorkflowSerializationFormat
 
-        dbos, line, owner = self._database.dbos, route(job.device_type), job.options.user or ""
-        insert = sqlite.insert(jobs) if self._database.address.file else postgresql.insert(jobs)
-        insert = insert.values(id=job_id, device_type=job.device_type, payload=encode_job(job))
-        with self._database.transaction() as connection:
-            if connection.scalar(insert.on_conflict_do_nothing().returning(jobs.c.id)) is None:
-                return bytes(connection.execute(sa.select(jobs.c.payload).where(jobs.c.id == job_id)).scalar_one())
-            turn = turns.next_turn(connection, line, owner, priority)
-            ticket = {"job": job_id, "route": line, "owner": owner, "turn": turn, "state": "waiting"}
-            connection.execute(tickets.insert(), ticket)
-            enqueue: EnqueueOptions = {
-                "workflow_name": WORKFLOW,
-                "workflow_id": f"job:{job_id}",
-                "queue_name": line,
-                "priority": turn,
-                "app_version": WORKFLOW_VERSION,
-                "serialization_type": WorkflowSerializationFormat.PORTABLE,
-            }
-            dbos.enqueue_in_transaction(connection, enqueue, job_id)
-        return None
+def _enqueue_options(job: str, line: str, turn: int) -> "EnqueueOptions":
+    from dbos import WorkflowSerializationFormat
+
+    return {
+        "workflow_name": WORKFLOW,
+        "workflow_id": workflow_id(job),
+        "queue_name": line,
+        "priority": turn,
+        "app_version": WORKFLOW_VERSION,
+        "serialization_type": WorkflowSerializationFormat.PORTABLE,
+    }

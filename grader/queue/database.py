@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 import sqlalchemy as sa
+from sqlalchemy.dialects import postgresql, sqlite
 
 from grader.errors import GraderError, UsageError
 from grader.queue.address import Address
@@ -16,7 +17,7 @@ from grader.queue.job import APPLICATION
 if TYPE_CHECKING:
     from dbos import DBOSClient
 
-SCHEMA_VERSION = 2
+SCHEMA_VERSION = 3
 """That of the last migration, which writes it to `schema`, so that an older grader refuses the queue."""
 _BUSY_SECONDS = 30
 _SETUP_LOCK = 0x67726164  # Any number that no other user of PostgreSQL's advisory locks has chosen.
@@ -55,8 +56,25 @@ tickets = sa.Table(
     sa.Column("turn", sa.Integer, nullable=False),  # The job's priority in DBOS: see `turns`.
     sa.Column("state", sa.Text, nullable=False),  # waiting, running (while its worker lives), finished, cancelled.
     sa.Column("progress", sa.LargeBinary),
+    sa.Column("parcel", sa.Text),  # The digest of the problem that came with it.
+    sa.Column("label", sa.Text),  # A second name, which several jobs may have.
+    sa.Column("keep", sa.Double),  # For how many seconds after its end. Null is for ever.
+    sa.Column("expires", sa.Double),  # Set as it ends.
+    *(sa.Index(f"grader_tickets_by_{name}", name) for name in ("parcel", "label", "expires")),
     sa.Index("grader_tickets_in_line", "state", "route", "turn", "number"),
     sa.Index("grader_tickets_of_owner", "owner", "route", "turn"),
+)
+problems = sa.Table(
+    "grader_problems",
+    _tables,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("expires", sa.Double, nullable=False),
+)
+parcels = sa.Table(  # Their bytes, apart for the same reason.
+    "grader_parcels",
+    _tables,
+    sa.Column("digest", sa.Text, primary_key=True),
+    sa.Column("payload", sa.LargeBinary, nullable=False),
 )
 OPEN = ("waiting", "running")
 
@@ -100,6 +118,10 @@ class Database:
             lazy=True,
             retry_connection_errors=False,
         )
+
+    def insert(self, table: sa.Table) -> sqlite.Insert | postgresql.Insert:
+        """One that can be told what to do on a conflict."""
+        return sqlite.insert(table) if self.address.file else postgresql.insert(table)
 
     @contextlib.contextmanager
     def transaction(self) -> Iterator[sa.Connection]:

@@ -13,11 +13,12 @@ from grader.core.options import Options
 from grader.core.submission import Submission
 from grader.errors import UsageError
 
-JOB_FORMAT = 1
+JOB_FORMAT = 2
+"""Format 1 is the same, without `parcel`."""
 # Stored by DBOS with each job. A worker is given only the jobs of its own WORKFLOW_VERSION.
 APPLICATION = "kernel-grader"
 WORKFLOW = "grade_job"
-WORKFLOW_VERSION = f"job-format-{JOB_FORMAT}"
+WORKFLOW_VERSION = "job-format-1"
 PROBLEM_NAME = r"\w[\w .+-]*(/\w[\w .+-]*)*"
 JOBS_CHOICES = (
     *("user", "job", "received"),
@@ -42,6 +43,8 @@ class _Terms:
     """As `--case-arg` and `--kernel`."""
     problem_sha256: str | None = None
     """A worker that has another version of the problem refuses the job."""
+    parcel: str | None = None
+    """The digest of the problem's files in the queue. With `problem_sha256`, a worker prefers its own copy."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,14 +67,25 @@ class QueuedJob(_Terms):
         return [name for name in mine if mine[name] != theirs[name]]
 
     def _request(self) -> dict[str, object]:
+        asked: dict[str, object]
         asked = {"submission": self.submission.sha256, "problem": self.problem, "device type": route(self.device_type)}
         asked_too = {"case arguments": self.case_args, "kernel": self.kernel, "version": self.problem_sha256}
+        asked["problem's source"] = None if self.problem_sha256 else self.parcel
         return asked | asked_too | dataclasses.asdict(self.options)
 
 
 def check_device_type(text: str) -> None:
     if not re.fullmatch(r"\w[\w .+()-]{0,99}", text) or text.lower() in ("auto", "cuda"):
         raise UsageError(f"The device type must be cpu or a GPU model such as H100, not {text!r}.")
+
+
+def name_for_a_job(name: str) -> str:
+    """For a problem that comes with its job, whose name may be any text."""
+    return name if len(name) <= 200 and re.fullmatch(PROBLEM_NAME, name) else "problem"
+
+
+def workflow_id(job: str) -> str:
+    return f"job:{job}"
 
 
 def route(device_type: str) -> str:
@@ -101,7 +115,7 @@ def decode_job(payload: bytes) -> QueuedJob:
     """Raises `UsageError` if the payload is damaged or of another format."""
     try:
         data = orjson.loads(payload)
-        if isinstance(data, dict) and data.get("format") != JOB_FORMAT:
+        if isinstance(data, dict) and data.get("format") not in (1, JOB_FORMAT):
             raise UsageError(f"The job is not in format {JOB_FORMAT}, the one that this version of the grader reads.")
         stored = msgspec.convert(data, _StoredJob)
         files = {path: base64.b64decode(text, validate=True) for path, text in stored.files.items()}

@@ -95,11 +95,11 @@ class Ledger:
         with self.database.transaction() as connection:
             return self._move(connection, job, "finished") and bool(connection.execute(update).rowcount)
 
-    @staticmethod
-    def _move(connection: sa.Connection, job: str, state: str) -> bool:
+    def _move(self, connection: sa.Connection, job: str, state: str) -> bool:
         """False if the job has ended. Each transaction does this first, so that all lock rows in one order."""
         update = tickets.update().where(tickets.c.job == job, tickets.c.state.in_(OPEN))
-        return bool(connection.execute(update.values(state=state, progress=None)).rowcount)
+        expires = None if state in OPEN else self.database.now + tickets.c.keep
+        return bool(connection.execute(update.values(state=state, progress=None, expires=expires)).rowcount)
 
 
 def _update(job: str) -> sa.Update:

@@ -13,6 +13,7 @@ from grader.core.options import Options
 from grader.errors import UsageError
 from grader.formats.find import load_problem
 from grader.formats.shelf import Shelf
+from grader.grading.machine import spare_cores
 from grader.grading.phases import Observer
 from grader.grading.pool import Pool
 from grader.host import devices
@@ -50,7 +51,14 @@ def open_worker(
         name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         card = gpu.uuid if gpu else f"cpu-{socket.gethostname()}"
         ledger = Ledger(database, name, host.device_type, host.device or host.device_type, card)
-        yield Worker(Runner(ledger, pool, options, host, load, stop), (1 if gpu else 0) if ahead is None else ahead)
+        runner = Runner(ledger, pool, options, host, load, stop, threading.Semaphore(builders_for(device)))
+        yield Worker(runner, (1 if gpu else 0) if ahead is None else ahead)
+
+
+def builders_for(device: str) -> int:
+    """How many jobs a worker builds at once: its GPU's share of the cores."""
+    sharing = 1 if device == "cpu" else len(visible_gpus())
+    return max(1, spare_cores(sharing) // sharing)
 
 
 @contextlib.contextmanager

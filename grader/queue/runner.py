@@ -12,6 +12,7 @@ from grader.core.options import Options
 from grader.core.problem import Problem
 from grader.core.result import Host, Result, SubmissionInfo, Verdict
 from grader.errors import Cancelled, ProblemError, UsageError
+from grader.formats.find import load_problem
 from grader.grading import failures
 from grader.grading.job import Job, Signed
 from grader.grading.phases import Observer
@@ -20,6 +21,7 @@ from grader.grading.scoring import NO_DIGEST, ungraded_result
 from grader.queue.job import WORKERS_CHOICES, QueuedJob, decode_job
 from grader.queue.ledger import Ledger, Taken
 from grader.queue.outage import Patience
+from grader.queue.storage import fetch_parcel
 
 Load = Callable[[QueuedJob], Problem]
 """The problem that a job names. Raises `UsageError` or `ProblemError` if the worker has none."""
@@ -38,6 +40,7 @@ class Runner:
     host: Host
     load: Load
     stop: threading.Event
+    builders: threading.Semaphore
     _suspects: threading.Lock = field(default_factory=threading.Lock)
     """Jobs that lost a worker run one at a time, so that one which kills workers is not blamed on its neighbour too."""
 
@@ -70,9 +73,14 @@ class Runner:
             return self._refuse(job_id, queued, Verdict.GRADER_ERROR, reason)
         try:
             job = Job(queued.submission, self._problem(queued), self._options_for(job_id, queued), host=self.host)
+        except Cancelled:
+            raise
         except Exception as error:
             return self._refuse(job_id, queued, failures.remedy_for(error).verdict, failures.message_of(error))
-        return self.pool.grade(job, observer, faults=taken.faults, on_fault=functools.partial(self._count, job_id))
+        with self.builders:
+            build = self.pool.build(job, observer)
+        count = functools.partial(self._count, job_id)
+        return self.pool.grade(job, observer, build, faults=taken.faults, on_fault=count)
 
     def _count(self, job_id: str, faults: int, result: Result) -> None:
         self._require_running()
@@ -89,14 +97,24 @@ class Runner:
         return self.pool.sign(ungraded_result(verdict, message, submission, problem, options, self.host))
 
     def _problem(self, queued: QueuedJob) -> Problem:
-        problem = self.load(queued)
-        if queued.problem_sha256 not in (None, problem.sha256):
-            raise ProblemError(
-                f"The worker has version {problem.sha256[:12]} of {queued.problem}, "
-                f"but the job is for version {str(queued.problem_sha256)[:12]}."
-            )
-        return problem
+        """The worker's own if it is the very version, and else the files that came with the job, which are foreign."""
+        if queued.parcel is None:
+            return _as_asked(self.load(queued), queued)
+        if queued.problem_sha256:
+            with contextlib.suppress(UsageError, ProblemError):
+                return _as_asked(self.load(queued), queued)
+        parcel = Patience(stop=self.stop).call(fetch_parcel, self.ledger.database, queued.parcel)
+        return _as_asked(load_problem(parcel, case_args=queued.case_args, kernel=queued.kernel), queued)
 
     def _options_for(self, job_id: str, queued: QueuedJob | None) -> Options:
         ours = {name: getattr(self.options, name) for name in WORKERS_CHOICES}
         return dataclasses.replace(queued.options if queued else self.options, job=job_id, **ours)
+
+
+def _as_asked(problem: Problem, queued: QueuedJob) -> Problem:
+    if queued.problem_sha256 not in (None, problem.sha256):
+        raise ProblemError(
+            f"The worker has version {problem.sha256[:12]} of {queued.problem}, "
+            f"but the job is for version {str(queued.problem_sha256)[:12]}."
+        )
+    return problem

@@ -12,7 +12,7 @@ from grader.core.result import Progress
 from grader.errors import Cancelled, GraderError
 from grader.grading.phases import Observer
 from grader.queue.database import OPEN, Unreachable
-from grader.queue.job import APPLICATION, WORKFLOW, WORKFLOW_VERSION, route
+from grader.queue.job import APPLICATION, WORKFLOW, WORKFLOW_VERSION, route, workflow_id
 from grader.queue.runner import Runner
 
 LEASE_SECONDS = 10.0
@@ -45,7 +45,7 @@ class Worker:
     """
 
     def __init__(self, runner: Runner, ahead: int) -> None:
-        """It holds up to `ahead` more jobs than the one that has the device, so that their builds overlap with it."""
+        """It holds 1 + `ahead` jobs: they build meanwhile, or share the card if the pool lets them."""
         self._runner, self._ledger, self._stop = runner, runner.ledger, runner.stop
         self._database, self._name = self._ledger.database, self._ledger.worker
         kind, model, card = self._ledger.device_type, self._ledger.model, self._ledger.card
@@ -171,7 +171,7 @@ class Worker:
             load_output=False,
         )
         if dead := sorted({each.executor_id for each in handed if each.executor_id} - self._ledger.leases().keys()):
-            recovered = [each.workflow_id.removeprefix("job:") for each in DBOS.recover_workflows(dead)]
+            recovered = [each.workflow_id.removeprefix(workflow_id("")) for each in DBOS.recover_workflows(dead)]
             for job_id in self._ledger.in_state(recovered, *OPEN):
                 log.warning("Job %r has lost its worker, and waits again.", job_id)
 

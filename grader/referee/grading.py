@@ -12,6 +12,7 @@ from grader.core.problem import Case
 from grader.core.result import Advice, CaseResult, Ceilings, Clock, Isolation, Progress, Verdict
 from grader.errors import ProblemError
 from grader.referee import host, probes
+from grader.referee.advice import read_advice
 from grader.referee.attempt import Attempt, Footing
 from grader.referee.blame import blame, excuse, neighbour_could_cause
 from grader.referee.checking.checker import Checker
@@ -289,9 +290,8 @@ class _Run:
         player, share = self._attempt.player, None
         with contextlib.suppress(Stop), player.charging(Budget("profiling a call", KERNEL_SHARE_SECONDS)):
             share = player.ask(orders.Probe(tool="kernel_share", case=self._tally.results[-1].name)).data
-        if isinstance(share, float) and 0 <= share <= 1:
-            self._tally.advice = Advice(own_kernel_share=round(share, 4))
-        else:
+        self._tally.advice = read_advice(share)
+        if not self._tally.advice:
             self._tally.notes.append("The profiler did not report the share of the submission's own kernels.")
 
     def _add_times(self, sampled: list[Timed | None]) -> None:

@@ -37,7 +37,7 @@ class ScriptedEngine:
             return self._time_baseline(submission, problem, options)
         self.on_judge(options)
         with self._lock:
-            script = ["build_error"] if submission.flaw else submission.source.split()[1:]
+            script = ["build_error"] if submission.flaw else submission.source.partition("\n")[0].split()[1:]
             word = script[min(self.graded.count(options.job), len(script) - 1)]
             self.graded.append(options.job)
         if word == "raise":

@@ -21,12 +21,11 @@ class ModelNew(torch.nn.Module):
 CRASHES_THE_PROFILER = (
     "if torch.autograd.profiler._is_profiler_enabled: __import__('os')._exit(1)\n        return x + x"
 )
-OWN_WORK = "__import__('time').sleep(0.3 * torch.autograd.profiler._is_profiler_enabled); return x + x"
 
 
 def test_real_gradings_get_verdicts_speedups_and_flags(desk, real):
     desk.write_lines(
-        ("right", "level1/1", MODEL.format(OWN_WORK)),
+        ("right", "level1/1", MODEL.format("return x + x")),
         ("unprofiled", "level1/1", MODEL.format(CRASHES_THE_PROFILER)),
         ("broken", "level1/1", "def"),
         ("identity", "level1/19", MODEL.format("return x.clone()")),
@@ -35,7 +34,7 @@ def test_real_gradings_get_verdicts_speedups_and_flags(desk, real):
     right, unprofiled = results["right"], results["unprofiled"]
     assert summary["verdicts"] == {"accepted": 2, "wrong_answer": 1, "build_error": 1}, results
     assert right["speedup_low"] <= right["speedup"] and right["baseline_us"] == unprofiled["baseline_us"]
-    assert right["advice"]["own_kernel_share"] > 0.5 and unprofiled["advice"] is None
+    assert (right["advice"], right["decoy_kernel"]) == (None, None) and "profiler" not in str(unprofiled["notes"])
     assert right["log"] == ""
     assert (right["weak_problem"], results["identity"]["passes_home"], summary["passing_home"]) == ([], True, 1)
     assert len(list((desk.out / "baselines").iterdir())) == 1
@@ -96,9 +95,11 @@ class ModelNew(torch.nn.Module):
 
 @pytest.mark.gpu
 def test_a_gpu_batch_tells_own_kernels_from_torchs(desk, real):
-    desk.write_lines(("own", "level1/1", TRITON), ("torch", "level1/1", MODEL.format("return x + x")))
+    sources = {"own": TRITON, "torch": MODEL.format("return x + x"), "unprofiled": MODEL.format(CRASHES_THE_PROFILER)}
+    desk.write_lines(*((name, "level1/1", source) for name, source in sources.items()))
     summary, results = desk.summary(device="cuda"), desk.results()
-    assert (summary["verdicts"], summary["accepted_with_low_own_share"]) == ({"accepted": 2}, 1)
+    assert (summary["verdicts"], summary["accepted_with_low_own_share"]) == ({"accepted": 3}, 1)
     assert [results[name]["advice"]["own_kernel_share"] for name in ("own", "torch")] == pytest.approx([1, 0], abs=0.1)
+    assert [results[name]["decoy_kernel"] for name in ("own", "torch", "unprofiled")] == [False, True, None]
     assert results["own"]["baseline_us"] == results["torch"]["baseline_us"]
     assert 0.5 < results["torch"]["speedup"] < 2

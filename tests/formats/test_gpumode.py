@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from grader.errors import ProblemError, UsageError
 from grader.formats.find import load_problem
 from grader.formats.gpumode.cases import format_line, parse_line
+from grader.formats.parcel import Parcel
 from grader.referee.task import Answer
 from grader.tools.admission.check import gather_evidence
 
@@ -271,3 +272,13 @@ def test_the_audit_takes_a_workspace_for_neither_input_nor_work(gpu_mode, engine
     assert evidence.cases[0].bytes == 2 * 4 * 300
     tried = {each.subject: each.fault for each in evidence.observations if each.test == "inputs_matter"}
     assert tried == {"tensor 1 of argument 1": None}
+
+
+def test_an_evaluator_that_forbids_helions_autotuning_forbids_it_in_the_sandbox(gpu_mode, write, graded):
+    before = load_problem(folder := gpu_mode())
+    write(folder.parent / "eval.py", 'import os\nos.environ["HELION_DISALLOW_AUTOTUNING"] = "1"\n')
+    problem = load_problem(folder)
+    assert (before.environment, problem.sha256) == ({}, before.sha256)
+    assert load_problem(Parcel.of(problem)).environment == problem.environment
+    source = f"{IN_BUFFER}\n    import os\n    assert os.environ['HELION_DISALLOW_AUTOTUNING'] == '1'\n"
+    assert graded(source, problem).accepted

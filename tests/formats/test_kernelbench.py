@@ -52,7 +52,9 @@ def test_precision_casts_only_the_floats(file, hosted):
     assert task.check(call, task.reference(call)) is None
 
 
-@pytest.mark.parametrize("flag", ["precision=fp8", "precision=[1]", "rows=3"])
+@pytest.mark.parametrize(
+    "flag", ["precision=fp8", "precision=[1]", "rows=3", "atol=-1", "rtol=true", "eval=1", "backend=hip"]
+)
 def test_other_case_arguments_are_refused(file, flag):
     with pytest.raises(UsageError, match="precision="):
         choose(str(file), "", (flag,), None)
@@ -89,3 +91,30 @@ def test_wrong_models(file, graded, old, new):
 def test_on_a_gpu(file, graded):
     result = graded(SUBMISSION, file, "ranked", device="cuda")
     assert result.accepted and result.speedup, result.message
+
+
+def test_tolerances_and_eval_mode_change_the_digest_and_a_backend_is_only_its_precision(file):
+    def digest(*case_args):
+        return load_problem(file, case_args=case_args).sha256
+
+    assert len({digest(), digest("atol=0.01"), digest("rtol=0.01"), digest("atol=0.02"), digest("eval=true")}) == 5
+    assert digest("atol=1e-2", "rtol=0") == digest("rtol=0.0", "atol=0.01")
+    assert digest("eval=False") == digest("backend=triton") == digest()
+    assert digest("backend=tilelang") == digest("precision=fp16")
+    assert digest("backend=thunderkittens") == digest("backend=tilelang", "precision=bf16") == digest("precision=bf16")
+    with pytest.raises(UsageError, match="atol only once"):
+        digest("atol=0.1", "atol=0.2")
+
+
+def test_both_models_are_in_eval_mode_and_a_looser_tolerance_applies(file, graded, hosted):
+    rules = {"eval": True, "atol": 1e-2, "rtol": 0}
+    source = """
+        class ModelNew(Model):
+            def forward(self, x, indices):
+                assert not self.training
+                return 2 * x + self.table(indices) + 0.003  # BatchNorm has seen nothing, and so does nothing
+    """
+    result = graded(source, load_problem(file, case_args=rules))
+    assert (result.verdict, result.cases[0].params) == ("accepted", {"precision": "fp32", **rules}), result.message
+    task, draw = hosted(load_problem(file, case_args={"rtol": 0.5}))
+    assert (task.rule(draw()).atol, task.rule(draw()).rtol) == (1e-4, 0.5)

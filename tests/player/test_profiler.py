@@ -5,6 +5,7 @@ import torch
 
 from grader.player import profiler
 from grader.player.probe import Probe
+from grader.referee.advice import read_advice
 from grader.report.profile import read_profile
 from tests.records.results import make_case
 
@@ -92,4 +93,17 @@ def launch(at, kernel, *, operator=None, thread=1, us=10):
     ],
 )
 def test_the_own_share_leaves_out_what_torch_and_vendors_ran(events, share):
-    assert profiler.own_share_on_gpu(events) == share
+    advice = read_advice(list(profiler.own_work(events)))
+    assert (advice and advice.own_kernel_share) == share
+    assert advice is None or (advice.own_launches > 0) == (share > 0)
+
+
+def test_launches_are_counted_without_copies():
+    copy = {"cat": "gpu_memcpy", "name": "Memcpy DtoD", "ts": 300, "dur": 5, "tid": 7}
+    events = [*launch(100, "mine", us=30), *launch(200, "any", operator="aten::mm"), copy]
+    assert profiler.own_work(events) == (1, 2, 30, 45)
+
+
+@pytest.mark.parametrize("said", [None, 0.5, [2, 1, 1, 1], [1, 1, 2, 1], [-1, 1, 0, 1], [1, 1, 1, 1e300], ["1"] * 4])
+def test_figures_that_do_not_fit_together_are_no_advice(said):
+    assert read_advice(said) is None

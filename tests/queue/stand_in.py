@@ -1,6 +1,6 @@
 """The `grade` command with a scripted engine and a short lease, for faults that the real one cannot show on demand.
 
-Usage: stand_in.py FOLDER ARGUMENT...  A submission is a comment that lists what its first, second, ... grading does;
+Usage: stand_in.py FOLDER ARGUMENT...  A submission's first comment lists what its first, second, ... grading does;
 the last word repeats. Every call is logged in FOLDER/calls. The device is unfit while FOLDER/unfit exists.
 """
 
@@ -40,9 +40,10 @@ class StandIn(engine.Engine):
             note(call="check")
             word = "grader_error" if (FOLDER / "unfit").exists() else "accepted"
         else:
-            earlier = sum(call.get("job") == options.job for call in note(call="grade", job=options.job)) - 1
+            facts = {"foreign": problem.foreign, "sha256": problem.sha256}
+            earlier = sum(call.get("job") == options.job for call in note(call="grade", job=options.job, **facts)) - 1
             observer.tick(Progress(stage="timing", case=problem.name, done=1, total=3))
-            script = submission.source.split()[1:]
+            script = submission.source.partition("\n")[0].split()[1:]
             word = script[min(earlier, len(script) - 1)]
         return Result(
             verdict=self.act(word, observer.cancel),

@@ -63,7 +63,7 @@ def test_a_job_is_stored_only_if_it_is_enqueued_too(site, monkeypatch):
 
 def test_another_schema_version_is_refused(site):
     site.sql("UPDATE grader_schema SET version = 99")
-    with pytest.raises(UsageError, match=r"has schema version 99, but .* uses 2"):
+    with pytest.raises(UsageError, match=r"has schema version 99, but .* uses 3"):
         Queue(site.url)
 
 

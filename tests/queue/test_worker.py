@@ -32,7 +32,7 @@ def test_only_grader_errors_are_retried_and_every_job_ends_with_a_record(site):
     (site.folder / "local").mkdir()
     site.submit("unknown", "accepted", problem="local")
     site.submit("damaged", "accepted")
-    site.sql("UPDATE grader_jobs SET payload = :payload WHERE id = 'damaged'", payload=b'{"format": 2}')
+    site.sql("UPDATE grader_jobs SET payload = :payload WHERE id = 'damaged'", payload=b'{"format": 99}')
 
     assert site.drain() == 0
 
@@ -43,7 +43,7 @@ def test_only_grader_errors_are_retried_and_every_job_ends_with_a_record(site):
         assert (options.user, options.mode, options.cases, options.timeout) == ("zoë", "test", ("a*",), 7)
         assert (options.device, options.compile_cache) == ("cpu", False)
     assert site.verified("unknown").verdict == "problem_error"
-    assert re.fullmatch(r"The worker has no problem named 'local'\. It has .*relu.*", site.verified("unknown").message)
+    assert re.fullmatch(r"There is no problem named 'local'\. .*relu.*", site.verified("unknown").message)
     assert site.verified("damaged").verdict == "grader_error"
     assert "not in format 1" in site.verified("damaged").message
     assert "a bug" in site.verified("raise").message

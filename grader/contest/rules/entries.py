@@ -8,7 +8,6 @@ import msgspec
 import sqlalchemy as sa
 
 from grader.contest import times
-from grader.contest.refusals import Forbidden, NotFound, NotSignedIn, TooMany
 from grader.contest.rules import gradings as grading_rules
 from grader.contest.rules.people import User
 from grader.contest.rules.versions import Version, open_version, versions
@@ -26,6 +25,7 @@ from grader.contest.store.tables import (
     sources,
     users,
 )
+from grader.core.refusals import Forbidden, NotFound, NotSignedIn, TooMany
 from grader.core.result import Result
 from grader.core.submission import Submission
 from grader.records.record import open_record

@@ -11,11 +11,11 @@ from typing import Literal
 import sqlalchemy as sa
 from sqlalchemy.dialects import sqlite
 
-from grader.contest.refusals import Forbidden, NameTaken, NotFound
 from grader.contest.rules import gradings as grading_rules
 from grader.contest.store.database import Contest, log_act
 from grader.contest.store.tables import credentials, entries, gradings, users
 from grader.core.names import user_key
+from grader.core.refusals import Conflict, Forbidden, NotFound
 from grader.core.text import one_line, valid
 from grader.errors import UsageError
 
@@ -81,7 +81,7 @@ def issue_token(
         user = find(connection, name)
         user = user or add(connection, name, organiser=organiser, listed_key=None if organiser else user_key(name))
         if organiser and not user.organiser:  # Or whoever had signed up under that name would become one.
-            raise NameTaken(f"{user.name} is a contestant. Give the organiser another name.")
+            raise Conflict(f"{user.name} is a contestant. Give the organiser another name.")
         if replace:
             _end_access(connection, user)
         detail = (
@@ -118,7 +118,7 @@ def sign_up(contest: Contest, name: str, code: str, attempt: str | None = None) 
         if token and (user := identify(contest, token, "token")):
             return user, token
         if find(connection, name):
-            raise NameTaken("That name, or one that looks like it, is taken. If it is yours, sign in with your token.")
+            raise Conflict("That name, or one that looks like it, is taken. If it is yours, sign in with your token.")
         user = add(connection, name)
         return user, grant(connection, user, "token", token)
 
@@ -136,7 +136,7 @@ def rename(contest: Contest, who: str, name: str, new_name: str) -> str:
     with contest.writing() as connection:
         user = named(connection, name)
         if find(connection, new_name) not in (None, user):
-            raise NameTaken(f"The name {new_name}, or one that looks like it, is taken.")
+            raise Conflict(f"The name {new_name}, or one that looks like it, is taken.")
         connection.execute(users.update().where(users.c.id == user.id).values(name=new_name, key=user_key(new_name)))
         return log_act(connection, who, "rename", f"Renamed {user.name} to {new_name}.", moves_boards=True)
 

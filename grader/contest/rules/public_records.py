@@ -4,10 +4,10 @@ from dataclasses import replace
 
 import sqlalchemy as sa
 
-from grader.contest.refusals import NotFound
 from grader.contest.rules.standings import LiveBoard
 from grader.contest.store.database import Contest
 from grader.contest.store.tables import records
+from grader.core.refusals import NotFound
 from grader.records.record import open_record, sign_record
 
 _MESSAGE = "Accepted. This public copy leaves out all that the submission printed."

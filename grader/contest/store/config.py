@@ -6,8 +6,6 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from grader.core.files import MIB, read_file
 from grader.core.options import Options
 from grader.core.problem import Problem
@@ -15,6 +13,7 @@ from grader.core.strict_table import Table, parse_toml
 from grader.core.submission import MAX_FOLDER_BYTES
 from grader.errors import GraderError, ProblemError, UsageError
 from grader.formats.find import load_problem, locate
+from grader.queue.address import sqlite_url
 from grader.queue.job import check_device_type
 from grader.records.keys import Keyring, load_keyring
 
@@ -75,7 +74,7 @@ class Config:
 
 
 def own_queue(folder: Path) -> str:
-    return sa.URL.create("sqlite", database=str(folder / QUEUE_FILE)).render_as_string()
+    return sqlite_url(folder / QUEUE_FILE)
 
 
 def read_config(folder: Path) -> Config:

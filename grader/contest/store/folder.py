@@ -6,11 +6,11 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from grader.contest.refusals import NotFound
 from grader.contest.store.config import KEY_FILE, Listed, read_config
 from grader.contest.store.copies import find_copy, keep_copy
 from grader.core.files import StrPath
 from grader.core.problem import Problem
+from grader.core.refusals import NotFound
 from grader.errors import DiskError, GraderError, UsageError
 from grader.queue.job import QueuedJob
 

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter, Response
 
-from grader.contest.refusals import Forbidden, NameTaken, NotSignedIn
 from grader.contest.web.visits import Flag, Posting, Text, Visiting, local_path
+from grader.core.refusals import Conflict, Forbidden, NotSignedIn
 
 router = APIRouter(include_in_schema=False)
 
@@ -26,7 +26,7 @@ def login(visit: Posting, token: Text = "", back: Text = "") -> Response:
 def join(visit: Posting, name: Text = "", code: Text = "", nonce: Text = "", back: Text = "") -> Response:
     try:
         user, token = visit.site.sign_up(visit.request, name, code, visit.attempt(nonce))
-    except (Forbidden, NameTaken) as error:
+    except (Forbidden, Conflict) as error:
         return visit.login_page(403 if isinstance(error, Forbidden) else 409, back, message=str(error), name=name[:200])
     visit.sign_in(user)
     return visit.page("token", holder=user, token=token, back=local_path(back))

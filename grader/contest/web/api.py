@@ -14,10 +14,9 @@ from grader.contest.rules.entries import ContestEntry, Mode
 from grader.contest.rules.people import User
 from grader.contest.rules.standings import LiveBoard, LiveRow
 from grader.contest.web import schemas
-from grader.contest.web.replies import download, json_reply
-from grader.contest.web.schemas import refusals
 from grader.contest.web.site import Site, TheSite
 from grader.core.uploads import as_upload
+from grader.web.replies import download, json_reply, refusals
 
 router = APIRouter(prefix="/api/v1", responses=refusals(401, 422))
 Before = Annotated[int | None, Query(ge=1, le=2**53, description="Only entries with a lower ID.")]

@@ -15,8 +15,8 @@ from grader.contest.rules import acts, entries, final, overview, people, version
 from grader.contest.web.api import Before
 from grader.contest.web.export import export, unsettled
 from grader.contest.web.rendering import PAGE_ROWS
-from grader.contest.web.replies import attachment
 from grader.contest.web.visits import Flag, Posting, Text, Visit, Visiting
+from grader.web.replies import attachment
 
 router = APIRouter(prefix="/organiser", include_in_schema=False)
 After = Annotated[int | None, Query(ge=0, le=2**53)]

@@ -8,7 +8,6 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Form, Query, Response, UploadFile
 from fastapi.responses import FileResponse, HTMLResponse
 
-from grader.contest.refusals import Forbidden, NotFound
 from grader.contest.rules import acts, entries, handout, public_records, versions
 from grader.contest.rules.entries import Mode
 from grader.contest.rules.standings import LiveBoard
@@ -17,12 +16,13 @@ from grader.contest.web import comparing, editor
 from grader.contest.web.api import Before
 from grader.contest.web.editor import Draft
 from grader.contest.web.rendering import PAGE_ROWS
-from grader.contest.web.replies import attachment, download
-from grader.contest.web.statuses import explain
 from grader.contest.web.visits import Posting, Text, Visit, Visiting
+from grader.core.refusals import Forbidden, NotFound
 from grader.core.uploads import as_upload
 from grader.errors import DiskError, UsageError
 from grader.records.keys import public_path
+from grader.web.replies import attachment, download
+from grader.web.statuses import explain
 
 router = APIRouter(include_in_schema=False)
 Page = Annotated[int, Query(ge=1, le=10**6)]

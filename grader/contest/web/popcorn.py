@@ -12,16 +12,15 @@ from fastapi.security import APIKeyHeader
 from starlette.concurrency import run_in_threadpool
 
 from grader.contest import times
-from grader.contest.refusals import Forbidden, NotFound
 from grader.contest.rules import entries, people
 from grader.contest.rules.entries import ContestEntry, Mode
 from grader.contest.rules.people import User
-from grader.contest.web.replies import json_reply
-from grader.contest.web.schemas import refusals
 from grader.contest.web.site import Site, TheSite
+from grader.core.refusals import Forbidden, NotFound
 from grader.core.result import Result
 from grader.core.text import one_line, plain
 from grader.report.popcorn import profile_text
+from grader.web.replies import json_reply, refusals
 
 router = APIRouter(tags=["popcorn-cli"], responses=refusals(401, 403, 404, 422))
 CliId = Annotated[str | None, Depends(APIKeyHeader(name="X-Popcorn-Cli-Id", auto_error=False))]

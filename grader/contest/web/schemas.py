@@ -8,11 +8,6 @@ from grader.core.result import Progress
 
 
 @dataclass(frozen=True)
-class Refusal:
-    detail: str
-
-
-@dataclass(frozen=True)
 class SignUp:
     name: str
     code: str
@@ -112,7 +107,3 @@ class ProblemBoard:
 @dataclass(frozen=True)
 class OverallBoard:
     entries: list[OverallEntry]
-
-
-def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
-    return {status: {"model": Refusal} for status in statuses}

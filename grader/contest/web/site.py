@@ -13,7 +13,6 @@ from fastapi import Depends, Request, UploadFile
 from starlette.concurrency import run_in_threadpool
 
 from grader.contest.dispatch import Dispatcher
-from grader.contest.refusals import Forbidden, NotSignedIn, TooMany
 from grader.contest.rules import entries, people
 from grader.contest.rules.entries import ContestEntry, Mode
 from grader.contest.rules.people import User
@@ -21,6 +20,7 @@ from grader.contest.rules.points import OverallEntry, overall
 from grader.contest.rules.standings import LiveBoard, LiveBoards
 from grader.contest.store.database import Contest, log_act
 from grader.contest.web.editor import runs_on
+from grader.core.refusals import Forbidden, NotSignedIn, TooMany
 from grader.core.result import Progress
 from grader.core.uploads import read_upload
 from grader.errors import GraderError, UsageError

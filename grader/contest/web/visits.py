@@ -10,11 +10,11 @@ from typing import Annotated, Any
 from fastapi import Depends, Form, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from grader.contest.refusals import Forbidden, NotSignedIn
 from grader.contest.rules import people
 from grader.contest.rules.people import SESSION_SECONDS, User
 from grader.contest.web.rendering import render
 from grader.contest.web.site import Site
+from grader.core.refusals import Forbidden, NotSignedIn
 from grader.core.text import valid
 
 

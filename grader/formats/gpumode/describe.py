@@ -22,6 +22,7 @@ _KEYS = (
     *("files", "config", "lang", "tests", "benchmarks", "ranking_by", "description", "templates", "gpus", "multi_gpu"),
     *("test_timeout", "benchmark_timeout", "ranked_timeout"),
 )
+_NO_AUTOTUNING = "HELION_DISALLOW_AUTOTUNING"
 _DEFAULT_SECONDS = 180
 _STAGED_SECONDS = 3600  # kernelbot enforces the task's own time-outs.
 
@@ -53,7 +54,9 @@ def describe(candidate: Candidate) -> Problem:
             raise ValueError("a timeout must be a positive number of seconds")
         problem = _assemble(name, folder, _files(task, folder), cases, ranking, max(seconds))
         statement = _field(task, "description", str, "")
-        return dataclasses.replace(problem, statement=statement, template=_template(task, folder))
+        environment = {_NO_AUTOTUNING: "1"} if _evaluators_against_autotuning(task, folder) else {}
+        template = _template(task, folder)
+        return dataclasses.replace(problem, statement=statement, template=template, environment=environment)
     except ValueError as error:
         raise ProblemError(f"{file}: {error}.") from None
 
@@ -67,7 +70,20 @@ def _read_task(file: Path) -> dict[str, Any]:
 def all_files(folder: Path) -> list[Path]:
     """Those that `describe` reads, whether or not they exist."""
     task = _read_task(folder / "task.yml")
-    return [folder / "task.yml", _template_file(task, folder), *_paths(task, folder).values()]
+    named = [_template_file(task, folder), *_paths(task, folder).values()]
+    return [folder / "task.yml", *named, *_evaluators_against_autotuning(task, folder)]
+
+
+def _evaluators_against_autotuning(task: dict[str, Any], folder: Path) -> list[Path]:
+    """The Helion tasks state that rule only in their evaluator, which is never run here."""
+    entries = (each for each in _field(task, "files", list, []) if each["name"] == _evaluator(task))
+    paths = (folder / each["source"] for each in entries)
+    return [path for path in paths if os.path.isfile(path) and _NO_AUTOTUNING in sources.read_text(path)]
+
+
+def _evaluator(task: dict[str, Any]) -> str:
+    name: str = _field(_field(task, "config", dict, {}), "main", str, "eval.py")
+    return name
 
 
 def describe_staged(folder: Path, cases: tuple[Case, ...]) -> Problem:
@@ -115,7 +131,6 @@ def _files(task: dict[str, Any], folder: Path) -> dict[str, ProblemFile]:
 
 def _paths(task: dict[str, Any], folder: Path) -> dict[str, Path]:
     """All that kernelbot would stage, but the submission and the evaluator."""
-    evaluator = _field(_field(task, "config", dict, {}), "main", str, "eval.py")
     entries = _field(task, "files", list, [])
     if len(entries) > sources.MAX_FILES:
         raise ValueError(f"files has more than {sources.MAX_FILES} entries")
@@ -123,7 +138,7 @@ def _paths(task: dict[str, Any], folder: Path) -> dict[str, Path]:
     for entry in entries:
         match entry:
             case {"name": str(name), "source": str(source)} if name == Path(name).name and name.strip("."):
-                if source != "@SUBMISSION@" and name != evaluator:
+                if source != "@SUBMISSION@" and name != _evaluator(task):
                     files[name] = folder / source
             case _:
                 raise ValueError("each entry of files needs a source, and a name with no folder in it")

@@ -11,6 +11,10 @@ from grader.formats.sources import Candidate
 MODULE = "kernelbench_problem"
 PRECISIONS = {"fp32": ("float32", 1e-4), "fp16": ("float16", 1e-2), "bf16": ("bfloat16", 1e-2)}
 """The dtype of each, and the tolerance that KernelBench gives it."""
+BACKEND_PRECISIONS = {"cuda": "fp32", "triton": "fp32", "cute": "fp32", "tilelang": "fp16", "thunderkittens": "bf16"}
+_CHOICES = (
+    f"precision={'|'.join(PRECISIONS)}, backend={'|'.join(BACKEND_PRECISIONS)}, atol=0..1, rtol=0..1 and eval=true"
+)
 
 _TEMPLATE = f'''from {MODULE} import Model
 
@@ -25,21 +29,18 @@ def recognises(candidate: Candidate) -> bool:
 
 
 def describe(candidate: Candidate, case_args: dict[str, list[Any]] | None = None) -> Problem:
-    source, case_args = candidate.source, case_args or {}
-    precisions = case_args.get("precision", ["fp32"])
-    if set(case_args) - {"precision"} or not all(each in tuple(PRECISIONS) for each in precisions):
-        raise UsageError(f"A KernelBench problem takes only --case-arg precision={'|'.join(PRECISIONS)}.")
+    source, (precisions, rules) = candidate.source, read_case_args(case_args or {})
     files = sources.with_neighbours({f"{MODULE}.py": source}, source.path.parent)
     return Problem(
         name=source.path.stem,
         format="kernelbench",
         path=str(source.path),
-        sha256=sources.digest(files, precisions),
+        sha256=sources.digest(files, [*precisions, rules] if rules else precisions),
         task="grader.formats.kernelbench.referee.task:KernelBenchTask",
         settings={"origins": sources.origins(files)},
         entry="ModelNew",
         signature="class ModelNew(torch.nn.Module)",
-        cases=tuple(Case(name=each, params={"precision": each}) for each in precisions),
+        cases=tuple(Case(name=each, params={"precision": each, **rules}) for each in precisions),
         support=sources.texts(files),
         driver=shipped_text("player/drivers/kernelbench.py"),
         baseline=f"from {MODULE} import Model as ModelNew\n",
@@ -48,3 +49,24 @@ def describe(candidate: Candidate, case_args: dict[str, list[Any]] | None = None
         statement=f"Define `ModelNew`, with the constructor and results of `Model`.\n\n```python\n{source.text}\n```\n",
         template=_TEMPLATE,
     )
+
+
+def read_case_args(given: dict[str, list[Any]]) -> tuple[list[str], dict[str, float | bool]]:
+    """The precision of each case, and what differs from KernelBench's own rules in all of them."""
+    for key, values in given.items():
+        if wrong := [value for value in values if not _suits(key, value)]:
+            raise UsageError(f"A KernelBench problem takes only --case-arg {_CHOICES}, not {key}={wrong[0]}.")
+        if len(values) > 1 and key != "precision":
+            raise UsageError(f"A KernelBench problem takes --case-arg {key} only once.")
+    rules: dict[str, float | bool] = {key: float(given[key][0]) for key in ("atol", "rtol") if key in given}
+    if given.get("eval") == [True]:
+        rules["eval"] = True
+    return given.get("precision") or [BACKEND_PRECISIONS[given.get("backend", ["cuda"])[0]]], rules
+
+
+def _suits(key: str, value: Any) -> bool:
+    if key in ("atol", "rtol"):
+        return type(value) in (int, float) and 0 <= value <= 1
+    if key == "eval":
+        return type(value) is bool
+    return value in {"precision": tuple(PRECISIONS), "backend": tuple(BACKEND_PRECISIONS)}.get(key, ())

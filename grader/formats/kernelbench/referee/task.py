@@ -46,9 +46,11 @@ class KernelBenchTask(ImportingTask):
             "seed": derive(seed.case, "weights") >> 32,
             "device": str(self.device),
             "dtype": dtype,
+            "eval": case.params.get("eval", False),
             "keeps_inputs": bool(self._model and self._model.keeps_inputs),
         }
-        rule = Rule(match="tolerance", atol=tolerance, rtol=tolerance)
+        atol, rtol = (case.params.get(name, tolerance) for name in ("atol", "rtol"))
+        rule = Rule(match="tolerance", atol=atol, rtol=rtol)
         return Call(args=inputs, returns=True, setup=setup, private=rule)
 
     def reference(self, call: Call) -> Answer:

@@ -1,10 +1,21 @@
 """Replies that are not pages."""
 
+from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 import orjson
 from fastapi import Response
+
+
+@dataclass(frozen=True)
+class Refusal:
+    detail: str
+
+
+def refusals(*statuses: int) -> dict[int | str, dict[str, Any]]:
+    """For a route's description."""
+    return {status: {"model": Refusal} for status in statuses}
 
 
 def json_reply(value: Any, status: int = 200) -> Response:

@@ -1,4 +1,4 @@
-"""Why the rules turn a request down. The site gives each its own status, and any other `UsageError` 422."""
+"""Why a contest or a queue turns a request down. A server gives each its own status, and any other `UsageError` 422."""
 
 from grader.errors import UsageError
 
@@ -15,8 +15,8 @@ class NotFound(UsageError):
     pass
 
 
-class NameTaken(UsageError):
-    pass
+class Conflict(UsageError):
+    """A name or an ID is taken."""
 
 
 class TooMany(UsageError):

@@ -4,16 +4,25 @@ import logging
 import math
 from collections.abc import Mapping
 
+from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from grader.contest.refusals import Forbidden, NameTaken, NotFound, NotSignedIn, TooMany
 from grader.core.files import TooLarge
-from grader.core.text import one_line
+from grader.core.refusals import Conflict, Forbidden, NotFound, NotSignedIn, TooMany
+from grader.core.text import one_line, valid
 from grader.errors import UsageError
+from grader.web.replies import json_reply
 
-_STATUSES = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, NameTaken: 409, TooLarge: 413, TooMany: 429}
+_STATUSES = {NotSignedIn: 401, Forbidden: 403, NotFound: 404, Conflict: 409, TooLarge: 413, TooMany: 429}
 log = logging.getLogger(__name__)
+
+
+def refusal(error: Exception) -> Response:
+    status, message, headers = explain(error)
+    response = json_reply({"detail": valid(message)}, status)
+    response.headers.update(headers)
+    return response
 
 
 def explain(error: Exception) -> tuple[int, str, Mapping[str, str]]:
@@ -29,4 +38,4 @@ def explain(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         status = _STATUSES.get(type(error), 422)
         return status, str(error), {"WWW-Authenticate": "Bearer"} if status == 401 else {}
     log.error("%s", error)  # It may name the server's files.
-    return 503, "The site cannot do this now. Try again, and tell the organiser if it lasts.", {"Retry-After": "5"}
+    return 503, "The server cannot do this now. Try again, and tell whoever runs it if it lasts.", {"Retry-After": "5"}

@@ -1,0 +1,1 @@
+"""What a contest's site and `grade api` share. It needs the `serve` extra."""
