@@ -35,6 +35,8 @@ from grader.formats.catalog import Catalog
 from grader.host import devices
 
 OPTIONS = Options(precision=0.01, baseline="reference", audit=True, kernel_share=True)
+PROBLEMS = [f"level1/{number}" for number in (1, 2, 13, 14, 15, 16, 17, 18)]
+"""Products of matrices, which take little memory and build no weights."""
 GROUP = 8
 DOUBLE = """import torch
 import triton
@@ -84,8 +86,9 @@ def run_batch(pairs, seconds):
         with contextlib.closing(grade_batch(samples, options=OPTIONS, grader=grader)) as results:
             for _, result in results:
                 if (now := time.monotonic() - began) > seconds:
-                    return arrivals
+                    break
                 arrivals.append((now, result.verdict))
+    return arrivals
 
 
 async def run_clients(url, pairs, seconds, clients):
@@ -105,8 +108,9 @@ async def run_clients(url, pairs, seconds, clients):
 
 
 @contextlib.contextmanager
-def server(folder):
+def server(folder, ahead):
     command = [sys.executable, "-m", "grader", "api", "--port=0", "--device=auto", f"--token-file={folder}/token"]
+    command += [f"--ahead={ahead}"] if ahead else []
     with (
         open(f"{folder}/log", "w+") as log,
         subprocess.Popen(command, stdout=subprocess.PIPE, stderr=log, text=True) as process,
@@ -157,10 +161,18 @@ def run_trainer(checkout, url):
     sys.modules["ray"] = SimpleNamespace(remote=Actor, wait=wait_as_ray_does, get=lambda future: future.result())
     sys.modules["verl.tools.sandbox_fusion_tools"] = SimpleNamespace(TokenBucketWorker=Actor(threading.Semaphore))
     config = SimpleNamespace(
-        **{"server_url": url, "timeout": 120, "acquire_timeout": 120, "max_retries": 3},
-        **{"rate_limit": 64, "max_concurrent": 64, "reward_func_name": "calculate_reward_speedup"},
-        **{"init_correct_weight": 0.5, "init_performance_weight": 0.5, "speedup_eps": 0.01},
-        **{"speedup_reward_upper_bound": 3, "speedup_reward_lower_bound": 0},
+        server_url=url,
+        timeout=120,
+        acquire_timeout=120,
+        max_retries=3,
+        rate_limit=64,
+        max_concurrent=64,
+        reward_func_name="calculate_reward_speedup",
+        init_correct_weight=0.5,
+        init_performance_weight=0.5,
+        speedup_eps=0.01,
+        speedup_reward_upper_bound=3,
+        speedup_reward_lower_bound=0,
         reward_policy=SimpleNamespace(penalties=SimpleNamespace(penalty_score=-1)),
         coverage_reward=SimpleNamespace(enable=True, weight=0.5, reward_type="time_coverage"),
     )
@@ -177,12 +189,13 @@ def run_trainer(checkout, url):
 
 @click.command(help=__doc__)
 @click.argument("checkout", type=CHECKOUT)
-@click.option("--problem", "names", multiple=True, default=["level1/1", "level2/12", "level2/76", "level2/9"])
+@click.option("--problem", "names", multiple=True, default=PROBLEMS)
 @click.option("--run", type=CHECKOUT, help="A run's folder.")
 @click.option("--kernelgym", type=CHECKOUT, help="A checkout of KernelGYM.")
 @click.option("--seconds", default=18.0, help="For each side.")
+@click.option("--ahead", type=int, help="Replaces the server's default.")
 @click.option("--clients", default=64)
-def main(checkout, names, run, kernelgym, seconds, clients):
+def main(checkout, names, run, kernelgym, seconds, ahead, clients):
     find = Catalog(checkout).find
     if run:
         named = (KERNEL_FILE.fullmatch(path.name) for path in sorted(run.glob("level_*_kernel.py")))
@@ -193,7 +206,7 @@ def main(checkout, names, run, kernelgym, seconds, clients):
     os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"]:
         sides = {"batch": run_batch(pairs, seconds)}
-        with server(os.environ["GRADER_HOME"]) as url:
+        with server(os.environ["GRADER_HOME"], ahead) as url:
             with Client(url) as client:
                 client.grade(as_sample(REFERENCE), {"source": REFERENCE}, OPTIONS, timeout=120)
             report(sides | {"api": asyncio.run(run_clients(url, pairs, seconds, clients))})

@@ -20,14 +20,12 @@ from grader.errors import GraderError, UsageError
 from grader.host import paths
 from grader.queue import Queue
 from grader.queue.address import parse_address, sqlite_url
-from grader.queue.opening import builders_for
 from grader.records.keys import ensure_key, load_private_key
 from grader.web.serving import Threads, bind, listen, only_server, run_app
 
 _SWEEP_SECONDS = 60.0
 _IDLE_SECONDS = 65
 """Longer than clients keep a connection, or one could send a request just as it is closed."""
-_GRADINGS_ON_A_CARD = 8
 log = logging.getLogger(__name__)
 
 
@@ -39,6 +37,7 @@ class Deployment:
     queue: str | None
     devices: Sequence[str]
     """Each gets a worker."""
+    ahead: int
     key: str | None
     allow_weak_isolation: bool
 
@@ -78,12 +77,11 @@ def _own_queue(stack: contextlib.ExitStack) -> str:
 
 
 def _worker_command(deployment: Deployment, settings: Settings, device: str) -> list[str]:
-    """A GPU's worker holds enough jobs to fill its card, and its share of the cores with builds."""
     if deployment.key:  # A bad key is reported now, and not by a worker that starts again and again.
         load_private_key(deployment.key)
     else:
         ensure_key(paths.personal_key())
-    ahead = 0 if device == "cpu" else min(64, max(15, builders_for(device) + _GRADINGS_ON_A_CARD))
+    ahead = 0 if device == "cpu" else deployment.ahead
     flags = [f"--ahead={ahead}", *(f"--problems={folder}" for folder in settings.problems)]
     flags += [f"--key={deployment.key}"] * bool(deployment.key)
     return ["worker", *flags, *["--allow-weak-isolation"] * deployment.allow_weak_isolation]

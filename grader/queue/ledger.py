@@ -1,5 +1,6 @@
 """What workers write down. Every write here is safe to repeat, as its answer may have been lost."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ import sqlalchemy as sa
 
 from grader.core.result import Progress
 from grader.queue.database import OPEN, Database, jobs, tickets, workers
+from grader.queue.job import route
 
 _FORGET_SECONDS = 24 * 3600
 
@@ -47,6 +49,17 @@ class Ledger:
         query = sa.select(workers.c.id, workers.c.expires).where(workers.c.expires > self.database.now)
         with self.database.transaction() as connection:
             return {row.id: row.expires for row in connection.execute(query)}
+
+    def fair_share(self, line: str, most: int) -> int:
+        """How many of a line's jobs each of its workers should hold, from 1 to `most`."""
+        alive = sa.select(workers.c.device_type, workers.c.model, workers.c.card)
+        jobs_open = sa.select(tickets.c.number).where(tickets.c.state.in_(OPEN), tickets.c.route == line)
+        with self.database.transaction() as connection:
+            rows = connection.execute(alive.where(workers.c.expires > self.database.now)).all()
+            if (sharing := sum(line in map(route, names) for names in rows)) <= 1:
+                return most
+            counted = sa.select(sa.func.count()).select_from(jobs_open.limit(most * sharing).subquery())
+            return max(1, math.ceil(connection.execute(counted).scalar_one() / sharing))
 
     def take(self, job: str) -> Taken | None:
         """None if the job has ended."""

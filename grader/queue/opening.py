@@ -13,7 +13,8 @@ from grader.core.options import Options
 from grader.errors import UsageError
 from grader.formats.find import load_problem
 from grader.formats.shelf import Shelf
-from grader.grading.machine import spare_cores
+from grader.grading.lineup import Lineup
+from grader.grading.machine import gradings_at_once, spare_cores
 from grader.grading.phases import Observer
 from grader.grading.pool import Pool
 from grader.host import devices
@@ -51,14 +52,11 @@ def open_worker(
         name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         card = gpu.uuid if gpu else f"cpu-{socket.gethostname()}"
         ledger = Ledger(database, name, host.device_type, host.device or host.device_type, card)
-        runner = Runner(ledger, pool, options, host, load, stop, threading.Semaphore(builders_for(device)))
+        gpus = len(visible_gpus()) if gpu else 1  # Each may have a worker, and they share the cores.
+        builders = threading.Semaphore(max(1, spare_cores(gpus) // gpus))
+        lineup = Lineup([device] * gradings_at_once(device, "ranked", 1)) if gpu else None
+        runner = Runner(ledger, pool, options, host, load, stop, builders, lineup)
         yield Worker(runner, (1 if gpu else 0) if ahead is None else ahead)
-
-
-def builders_for(device: str) -> int:
-    """How many jobs a worker builds at once: its GPU's share of the cores."""
-    sharing = 1 if device == "cpu" else len(visible_gpus())
-    return max(1, spare_cores(sharing) // sharing)
 
 
 @contextlib.contextmanager

@@ -15,6 +15,7 @@ from grader.errors import Cancelled, ProblemError, UsageError
 from grader.formats.find import load_problem
 from grader.grading import failures
 from grader.grading.job import Job, Signed
+from grader.grading.lineup import Lineup
 from grader.grading.phases import Observer
 from grader.grading.pool import Pool
 from grader.grading.scoring import NO_DIGEST, ungraded_result
@@ -41,6 +42,8 @@ class Runner:
     load: Load
     stop: threading.Event
     builders: threading.Semaphore
+    lineup: Lineup | None
+    """A GPU's, which gives its lanes to the jobs in hand as a batch would."""
     _suspects: threading.Lock = field(default_factory=threading.Lock)
     """Jobs that lost a worker run one at a time, so that one which kills workers is not blamed on its neighbour too."""
 
@@ -80,7 +83,8 @@ class Runner:
         with self.builders:
             build = self.pool.build(job, observer)
         count = functools.partial(self._count, job_id)
-        return self.pool.grade(job, observer, build, faults=taken.faults, on_fault=count)
+        with self.lineup.device_for(job.problem.sha256) if self.lineup else contextlib.nullcontext():
+            return self.pool.grade(job, observer, build, faults=taken.faults, on_fault=count)
 
     def _count(self, job_id: str, faults: int, result: Result) -> None:
         self._require_running()

@@ -6,7 +6,8 @@ import threading
 import time
 from dataclasses import dataclass, field
 
-from dbos import DBOS, DBOSPortableJSONSerializer, WorkflowSerializationFormat
+from dbos import DBOS, DBOSPortableJSONSerializer, Queue, WorkflowSerializationFormat
+from dbos import error as dbos_errors
 
 from grader.core.result import Progress
 from grader.errors import Cancelled, GraderError
@@ -37,6 +38,11 @@ class _Held:
         self.step = step
 
 
+def _is_no_cancelling(record: logging.LogRecord) -> bool:
+    """DBOS logs a traceback for a job that was cancelled just as it was handed over."""
+    return not (record.exc_info and isinstance(record.exc_info[1], dbos_errors.DBOSAwaitedWorkflowCancelledError))
+
+
 class Worker:
     """One to a process, which must end with `os._exit` once `run` has: DBOS cannot let go of a job in any other way.
 
@@ -52,6 +58,7 @@ class Worker:
         # Jobs for one card run strictly in order, so that a caller can interleave them.
         self._routes = {route(kind): 1 + ahead, route(model): 1 + ahead, route(card): 1}
         self._slots = threading.Semaphore(1 + ahead)
+        self._lines: dict[str, Queue] = {}
         self._held: dict[str, _Held] = {}
         self._failure: Exception | None = None
         self._first_leases: dict[str, float] = {}
@@ -92,11 +99,21 @@ class Worker:
             if not self._run_job(job_id):
                 threading.Event().wait()
 
+        DBOS.logger.addFilter(_is_no_cancelling)
         DBOS.listen_queues(list(self._routes))
         with self._database.explaining():
             DBOS.launch()
-            for name, at_once in self._routes.items():
-                DBOS.register_queue(name, worker_concurrency=at_once, polling_interval_sec=_POLL_SECONDS)
+            for name, most in self._routes.items():
+                share = self._ledger.fair_share(name, most)
+                self._lines[name] = DBOS.register_queue(
+                    name, worker_concurrency=share, polling_interval_sec=_POLL_SECONDS
+                )
+
+    def _share_out(self) -> None:
+        """DBOS hands a worker all the jobs that it may hold, while others idle. So that number follows the load."""
+        for name, most in self._routes.items():
+            if most > 1 and (share := self._ledger.fair_share(name, most)) != self._lines[name].worker_concurrency:
+                self._lines[name].set_worker_concurrency(share)
 
     def _run_job(self, job_id: str) -> bool:
         with self._slots:
@@ -150,6 +167,7 @@ class Worker:
                     if time.monotonic() >= next_news:
                         next_news = time.monotonic() + _REPORT_SECONDS
                         self._pass_on_news()
+                        self._share_out()
                     if drain and not outage and self._drained():
                         return
             except Unreachable as error:

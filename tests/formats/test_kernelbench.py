@@ -1,6 +1,7 @@
 import pytest
 import torch
 
+from grader.clerk import exposure
 from grader.errors import UsageError
 from grader.formats.choose import choose
 from grader.formats.find import load_problem
@@ -104,6 +105,12 @@ def test_tolerances_and_eval_mode_change_the_digest_and_a_backend_is_only_its_pr
     assert digest("backend=thunderkittens") == digest("backend=tilelang", "precision=bf16") == digest("precision=bf16")
     with pytest.raises(UsageError, match="atol only once"):
         digest("atol=0.1", "atol=0.2")
+
+
+def test_the_sandbox_gets_thunderkittens_folder(file, tmp_path, monkeypatch):
+    monkeypatch.setenv("THUNDERKITTENS_ROOT", folder := str(tmp_path / "kittens"))
+    policy = exposure.policy(load_problem(file), None, None)
+    assert folder in policy["readable"] and policy["environment"]["THUNDERKITTENS_ROOT"] == folder
 
 
 def test_both_models_are_in_eval_mode_and_a_looser_tolerance_applies(file, graded, hosted):

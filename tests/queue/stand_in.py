@@ -4,6 +4,7 @@ Usage: stand_in.py FOLDER ARGUMENT...  A submission's first comment lists what i
 the last word repeats. Every call is logged in FOLDER/calls. The device is unfit while FOLDER/unfit exists.
 """
 
+import dataclasses
 import json
 import os
 import signal
@@ -94,10 +95,13 @@ if __name__ == "__main__":
     engine.Engine = StandIn
     from grader.cli.main import main
     from grader.grading import failures
+    from grader.grading.lineup import Lineup
     from grader.queue import opening, worker
 
     worker.LEASE_SECONDS = 1.5
     failures.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", failures.MAX_LOSSES))
     if "STAND_IN_AHEAD" in os.environ:  # As if on a GPU.
-        opening.Worker = lambda *arguments: worker.Worker(*arguments[:-1], int(os.environ["STAND_IN_AHEAD"]))
+        ahead = int(os.environ["STAND_IN_AHEAD"])
+        lineup = Lineup(["cpu"] * (1 + ahead))
+        opening.Worker = lambda runner, _: worker.Worker(dataclasses.replace(runner, lineup=lineup), ahead)
     main()

@@ -1,6 +1,5 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -78,7 +77,7 @@ def test_a_problem_stands_for_its_name_and_version_and_other_types_are_refused(s
     problem = load_problem("relu")
     site.queue.submit(SOURCE, problem, device_type="cpu")
     good = {"submission": SOURCE, "problem": "relu", "device_type": "cpu"}
-    bad = {"submission": b"x", "problem": Path("relu"), "options": {"mode": "test"}, "device_type": None, "kernel": 1}
+    bad = {"submission": b"x", "problem": 7, "options": {"mode": "test"}, "device_type": None, "kernel": 1}
     for name, value in [*bad.items(), ("case_args", {"a": 1}), ("case_args", "a=1"), ("problem_sha256", b"0")]:
         with pytest.raises(UsageError, match="must be"):
             site.queue.submit(**good | {name: value})

@@ -20,6 +20,7 @@ def test_a_gpu_takes_one_worker_under_any_of_its_names_and_auto_is_pinned(monkey
     for module in (devices, opening):
         monkeypatch.setattr(module, "visible_gpus", lambda: gpus)
     monkeypatch.setattr(opening.Pool, "check_device", lambda pool, options, observer: Host())
+    monkeypatch.setattr(opening, "gradings_at_once", lambda *_: 9)
     monkeypatch.setattr(opening, "Worker", lambda runner, ahead: runner.options.device)
 
     def start(device):

@@ -137,6 +137,16 @@ def test_result_waits_for_a_database_that_is_down_when_it_starts(site, grade, po
     assert (code, out, err.count("Trying again")) == (4, "Job job was cancelled.\n", 1)
 
 
+def test_workers_that_could_each_hold_all_the_jobs_share_them(site):
+    for _ in range(2):
+        site.start(STAND_IN_AHEAD="15")
+    site.until(lambda: site.log.count("is ready") == 2)
+    for number in range(6):
+        site.submit(str(number), "hold")
+    site.until(lambda: len(graded(site)) == 6)
+    assert [len(worker.jobs) for worker in site.queue.workers()] == [3, 3]
+
+
 @on_sqlite
 def test_a_worker_that_builds_ahead_holds_two_jobs_but_retries_lost_ones_singly(site):
     for job, script in (("first", "hold"), ("second", "hold"), ("third", "accepted")):

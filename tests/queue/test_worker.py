@@ -45,7 +45,7 @@ def test_only_grader_errors_are_retried_and_every_job_ends_with_a_record(site):
     assert site.verified("unknown").verdict == "problem_error"
     assert re.fullmatch(r"There is no problem named 'local'\. .*relu.*", site.verified("unknown").message)
     assert site.verified("damaged").verdict == "grader_error"
-    assert "not in format 1" in site.verified("damaged").message
+    assert "not in format 2" in site.verified("damaged").message
     assert "a bug" in site.verified("raise").message
 
     steps = [call.get("job", call["call"]) for call in site.calls()]

@@ -1,5 +1,6 @@
 """Makes a `Problem` from a task.yml, or from the files that kernelbot has staged."""
 
+import contextlib
 import dataclasses
 import difflib
 import os
@@ -78,7 +79,9 @@ def _evaluators_against_autotuning(task: dict[str, Any], folder: Path) -> list[P
     """The Helion tasks state that rule only in their evaluator, which is never run here."""
     entries = (each for each in _field(task, "files", list, []) if each["name"] == _evaluator(task))
     paths = (folder / each["source"] for each in entries)
-    return [path for path in paths if os.path.isfile(path) and _NO_AUTOTUNING in sources.read_text(path)]
+    with contextlib.suppress(ProblemError):  # A task needs no evaluator.
+        return [path for path in paths if _NO_AUTOTUNING in sources.read_text(path)]
+    return []
 
 
 def _evaluator(task: dict[str, Any]) -> str:
