@@ -26,7 +26,8 @@ from grader.web.replies import json_reply, refusals
 
 MAX_WAIT_SECONDS = 300
 UPLOAD_PATH = "/v1/problems"
-_ID = r"^[A-Za-z0-9_][A-Za-z0-9_.:@+=-]{0,199}$"
+_ID = r"^[^/.\x00-\x1f][^/\x00-\x1f]{0,199}$"
+"""Any text that can be one part of a URL's path."""
 _BYTES = {"type": "string", "format": "binary"}
 _Id = Annotated[str, Path(pattern=_ID)]
 _Name = Annotated[str, Field(min_length=1, max_length=200)]

@@ -81,7 +81,7 @@ def _worker_command(deployment: Deployment, settings: Settings, device: str) -> 
         load_private_key(deployment.key)
     else:
         ensure_key(paths.personal_key())
-    ahead = 0 if device == "cpu" else deployment.ahead
+    ahead = min(1, deployment.ahead) if device == "cpu" else deployment.ahead
     flags = [f"--ahead={ahead}", *(f"--problems={folder}" for folder in settings.problems)]
     flags += [f"--key={deployment.key}"] * bool(deployment.key)
     return ["worker", *flags, *["--allow-weak-isolation"] * deployment.allow_weak_isolation]

@@ -15,7 +15,7 @@ from grader.errors import UsageError
 @click.option("--problems", multiple=True, metavar="PATH", help="Also offer the problems in this folder. May repeat.")
 @click.option("--device", "devices", multiple=True, metavar="cuda:N|cpu", help="May repeat. Default: every GPU.")
 @click.option(
-    "--ahead", type=click.IntRange(0, 64), default=63, metavar="N", help="As for a GPU's grade worker. Default: 63."
+    "--ahead", type=click.IntRange(0, 64), default=63, metavar="N", help="As for grade worker, on a GPU. Default: 63."
 )
 @click.option("--no-worker", is_flag=True, help="Leave all grading to workers that you start yourself.")
 @click.option("--device-type", metavar="cpu|H100|...", help="The workers that get its jobs. Default: this machine's.")

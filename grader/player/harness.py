@@ -41,7 +41,9 @@ class _Arguments:
 
     @classmethod
     def of(cls, order: orders.Arrange) -> "_Arguments":
-        return cls(order=order, slots=[_host_storage(slot) if isinstance(slot, bytes) else slot for slot in order.slots])
+        return cls(
+            order=order, slots=[_host_storage(slot) if isinstance(slot, bytes) else slot for slot in order.slots]
+        )
 
     def build(self, description: Any, arena: Arena) -> Any:
         """New tensors and storages every time, whatever the last call did to its own."""

@@ -41,8 +41,6 @@ def open_worker(
     gpu = devices.choose(options.device)
     # Never auto: a worker that lost its GPU would go on to grade that GPU's jobs on the CPU.
     device = f"cuda:{visible_gpus().index(gpu)}" if gpu else "cpu"
-    if ahead and not gpu:
-        raise UsageError("Only a GPU's worker can build ahead: on a CPU, the builds would disturb the timing.")
     with contextlib.ExitStack() as stack:
         if gpu:
             stack.enter_context(claim_gpu(device, gpu.uuid))

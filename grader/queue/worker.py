@@ -57,7 +57,8 @@ class Worker:
         kind, model, card = self._ledger.device_type, self._ledger.model, self._ledger.card
         # Jobs for one card run strictly in order, so that a caller can interleave them.
         self._routes = {route(kind): 1 + ahead, route(model): 1 + ahead, route(card): 1}
-        self._slots = threading.Semaphore(1 + ahead)
+        # On a CPU a build would disturb the timing, so the others only lie ready.
+        self._slots = threading.Semaphore(1 + ahead if runner.lineup else 1)
         self._lines: dict[str, Queue] = {}
         self._held: dict[str, _Held] = {}
         self._failure: Exception | None = None

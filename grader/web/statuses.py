@@ -30,6 +30,8 @@ def explain(error: Exception) -> tuple[int, str, Mapping[str, str]]:
         message = "There is nothing at this address." if error.status_code == 404 else error.detail
         return error.status_code, message, error.headers or {}
     if isinstance(error, RequestValidationError):
+        if (first := error.errors()[0])["type"] == "json_invalid":
+            return 422, f"The body is not valid JSON, at character {first['loc'][-1]}: {first['ctx']['error']}.", {}
         faults = (f"{one_line(str(each['loc'][-1]))[:40]}: {each['msg']}." for each in error.errors()[:5])
         return 422, " ".join(faults), {}
     if isinstance(error, TooMany):

@@ -53,6 +53,10 @@ def test_the_same_id_and_request_are_one_job_and_another_request_is_refused(api,
     assert (other.status_code, "a different problem's source" in other.text) == (409, True)
 
 
+def test_an_id_is_any_text_without_a_slash(client):
+    assert client.grade("# accepted", "relu", Options(job="étape 3?#%2F")).options.job == "étape 3?#%2F"
+
+
 def test_a_job_with_no_worker_waits_in_its_place_until_it_is_cancelled(api):
     api.post("nobodys", device_type="A100")
     assert api.wait("nobodys", 0.05).items() >= {"state": "waiting", "place": 1, "workers": 0, "result": None}.items()
@@ -134,6 +138,7 @@ def test_bodies_that_are_not_json_too_deep_or_too_large_are_refused(api):
     good = json.dumps({"problem": "relu", "source": "# accepted"})
     assert "Content-Type: application/json" in post(good, {"Content-Type": "text/plain"}).text
     assert [post(body).status_code for body in ("", "{", "[" * 100_000, b"\xff")] == [422, 422, 400, 400]
+    assert "not valid JSON, at character 1" in post("{,").text
     assert post(iter([b" " * 2**20] * 17)).status_code == 413
     assert post(b"\xef\xbb\xbf" + good.encode()).status_code == post(good.encode("utf-16")).status_code == 202
 

@@ -137,6 +137,18 @@ def test_result_waits_for_a_database_that_is_down_when_it_starts(site, grade, po
     assert (code, out, err.count("Trying again")) == (4, "Job job was cancelled.\n", 1)
 
 
+@on_sqlite
+def test_a_cpus_worker_grades_one_job_at_a_time_however_many_it_holds(site):
+    for job in ("first", "second"):
+        site.submit(job, "hold")
+    site.start("--ahead", "1")
+    handed = "SELECT count(*) FROM workflow_status WHERE status = 'PENDING'"
+    site.until(lambda: site.sql(handed) == [(2,)] and any(site.queue.status(job).progress for job in graded(site)))
+    assert sorted(site.queue.status(job).state for job in ("first", "second")) == ["running", "waiting"]
+    (site.folder / "release").touch()
+    assert all(site.queue.wait(job, 60).result.accepted for job in ("first", "second"))
+
+
 def test_workers_that_could_each_hold_all_the_jobs_share_them(site):
     for _ in range(2):
         site.start(STAND_IN_AHEAD="15")
