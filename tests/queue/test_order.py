@@ -138,6 +138,28 @@ def test_result_waits_for_a_database_that_is_down_when_it_starts(site, grade, po
 
 
 @on_sqlite
+def test_a_cpus_worker_grades_one_job_at_a_time_however_many_it_holds(site):
+    for job in ("first", "second"):
+        site.submit(job, "hold")
+    site.start("--ahead", "1")
+    handed = "SELECT count(*) FROM workflow_status WHERE status = 'PENDING'"
+    site.until(lambda: site.sql(handed) == [(2,)] and any(site.queue.status(job).progress for job in graded(site)))
+    assert sorted(site.queue.status(job).state for job in ("first", "second")) == ["running", "waiting"]
+    (site.folder / "release").touch()
+    assert all(site.queue.wait(job, 60).result.accepted for job in ("first", "second"))
+
+
+def test_workers_that_could_each_hold_all_the_jobs_share_them(site):
+    for _ in range(2):
+        site.start(STAND_IN_AHEAD="15")
+    site.until(lambda: site.log.count("is ready") == 2)
+    for number in range(6):
+        site.submit(str(number), "hold")
+    site.until(lambda: len(graded(site)) == 6)
+    assert [len(worker.jobs) for worker in site.queue.workers()] == [3, 3]
+
+
+@on_sqlite
 def test_a_worker_that_builds_ahead_holds_two_jobs_but_retries_lost_ones_singly(site):
     for job, script in (("first", "hold"), ("second", "hold"), ("third", "accepted")):
         site.submit(job, script)
