@@ -11,19 +11,23 @@ from grader.version import __version__
 if TYPE_CHECKING:
     from grader.batch.api import grade_batch
     from grader.batch.sample import Sample
+    from grader.client.api import AsyncClient, Client
     from grader.core.options import Options
     from grader.core.problem import Problem
     from grader.core.result import CaseResult, Progress, Result, Verdict
     from grader.core.submission import Submission
     from grader.errors import Cancelled, DiskError, GraderError, ProblemError, UsageError, VerificationError
     from grader.formats.find import load_problem
+    from grader.formats.functions.describe import make_problem
     from grader.grading.service import Grader
     from grader.grading.shortcuts import assert_accepted, grade
     from grader.records.record import verify_record
 
 __all__ = [
+    "AsyncClient",
     "Cancelled",
     "CaseResult",
+    "Client",
     "DiskError",
     "Grader",
     "GraderError",
@@ -42,12 +46,14 @@ __all__ = [
     "grade",
     "grade_batch",
     "load_problem",
+    "make_problem",
     "verify_record",
 ]
 
 _HOMES = {
     "batch.api": "grade_batch",
     "batch.sample": "Sample",
+    "client.api": "AsyncClient Client",
     "grading.shortcuts": "assert_accepted grade",
     "grading.service": "Grader",
     "core.options": "Options",
@@ -56,6 +62,7 @@ _HOMES = {
     "core.submission": "Submission",
     "errors": "Cancelled DiskError GraderError ProblemError UsageError VerificationError",
     "formats.find": "load_problem",
+    "formats.functions.describe": "make_problem",
     "records.record": "verify_record",
 }
 

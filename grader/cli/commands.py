@@ -6,12 +6,14 @@ import os
 COMMANDS_BY_JOB = {
     "Work on a kernel": {
         "problem": ("grader.cli.problem:problem", "List, show, start or check problems."),
-        "build": ("grader.cli.build:build", "Check that a submission compiles, with no GPU."),
+        "build": ("grader.cli.build:build", "Compile a submission with no GPU, and show its kernels' registers."),
         "debug": ("grader.cli.debug:debug", "Run your own submission on one case, with no sandbox."),
+        "profile": ("grader.cli.profile:profile", "Say why your own kernels are slow, by Nsight Compute."),
         "compare": ("grader.cli.compare:compare", "Time several submissions beside the problem's reference."),
     },
     "Grade many submissions": {
         "batch": ("grader.cli.batch:batch", "Grade a whole run of samples, and report fast_p and pass@k."),
+        "api": ("grader.cli.api:api", "Serve gradings over HTTP, to a backend or a trainer."),
         "worker": ("grader.cli.queue:worker", "Grade the jobs on a queue."),
         "cancel": ("grader.cli.queue:cancel", "Withdraw a queued job."),
         "popcorn": ("grader.cli.popcorn:popcorn", "Stand in for a GPU MODE task's eval.py."),

@@ -1,18 +1,21 @@
 """`grade SUBMISSION`: the default command."""
 
-import time
-from typing import Any, get_args
+import threading
+from typing import TYPE_CHECKING, Any, get_args
 
 import click
 
 from grader.cli.commands import COMMANDS_BY_JOB, command_hint
-from grader.cli.flags import grading_flags, record_option
-from grader.cli.output import check_outputs, json_option, print_result
+from grader.cli.flags import grading_flags, read_submission, record_option
+from grader.cli.output import check_outputs, dated_path, json_option, print_result
 from grader.core.options import Mode, Options
 from grader.core.result import Result
 from grader.core.text import one_line, valid
 from grader.errors import UsageError
 from grader.version import __version__
+
+if TYPE_CHECKING:
+    from grader.core.submission import Submission
 
 
 class _Default(click.Command):
@@ -42,6 +45,7 @@ class _Default(click.Command):
 @click.option("--trace", metavar="FILE", help="Where profile mode writes its Chrome trace.")
 @click.option("--trace-lines", metavar="FILE", help="Write the result as SOL-ExecBench or FlashInfer traces.")
 @click.option("--log", "show_log", is_flag=True, help="Show what the submission printed, even if it is accepted.")
+@click.option("--watch", "watching", is_flag=True, help="Grade again on each save, and show what changed.")
 @json_option
 @click.version_option(__version__, message="%(prog)s %(version)s")
 def grade(
@@ -54,27 +58,24 @@ def grade(
     trace: str | None,
     trace_lines: str | None,
     show_log: bool,
+    watching: bool,
     as_json: bool,
     **chosen: Any,
 ) -> int:
     """Check and time a GPU kernel in a sandbox, and sign the result. SUBMISSION is a .py, .cu, .cpp or .mojo
-    file, or a folder.
+    file, a folder, or your own package.module:function.
 
     Exits with 0 if it is accepted, 1 if it is at fault, 2 for bad usage, and 3 for a fault of the problem or grader.
     """
-    from grader.core.submission import Submission
-
     options = Options(**chosen)
     if trace is not None and options.mode != "profile":
         raise UsageError("--trace needs --mode profile.")
     if record is not None and options.mode == "profile":
         raise UsageError("A profile is never signed, so --record does not go with --mode profile.")
     try:
-        submission = Submission.from_path(path)
+        submission = read_submission(path, key)
     except UsageError as error:
         raise UsageError(f"{error}{command_hint(path)}") from None
-    if submission.flaw:
-        raise UsageError(submission.flaw)
     check_outputs(
         {"record": record, "trace": trace, "trace lines": trace_lines}, [path, problem, key, key and f"{key}.pub"]
     )
@@ -89,31 +90,41 @@ def grade(
         lines.check_trace_path(trace_lines, described, submission)
 
     from grader import Grader
+    from grader.report.changes import changes
     from grader.report.progress import progress_bar
 
-    with progress_bar() as on_progress, Grader(key=key) as grader:
-        result = grader.grade(submission, described, options, record=record, on_progress=on_progress)
+    accepted: Result | None = None
 
-    if trace_lines is not None:
-        lines.write_trace_lines(trace_lines, result, described, submission.source)
-    written = {"trace": _write_trace(result, trace)} if options.mode == "profile" else {}
-    print_result(result, as_json, show_log=show_log, **written)
-    if written.get("trace") and not as_json:
-        click.echo(f"Trace, for Perfetto or chrome://tracing: {one_line(str(written['trace']))}")
-    return result.verdict.exit_code
+    def grade_once(submission: "Submission", cancel: threading.Event | None = None) -> int:
+        nonlocal accepted
+        with progress_bar() as on_progress:
+            result = grader.grade(submission, described, options, record=record, on_progress=on_progress, cancel=cancel)
+        if trace_lines is not None:
+            lines.write_trace_lines(trace_lines, result, described, submission.source)
+        written = {"trace": _write_trace(result, trace)} if options.mode == "profile" else {}
+        since = (changes(accepted, result) if accepted else []) if watching else None
+        print_result(result, as_json, show_log=show_log, changes=since, **written)
+        if written.get("trace") and not as_json:
+            click.echo(f"Trace, for Perfetto or chrome://tracing: {one_line(str(written['trace']))}")
+        accepted = result if result.accepted else accepted
+        return result.verdict.exit_code
+
+    with Grader(key=key) as grader:
+        if not watching:
+            return grade_once(submission)
+        from grader.cli.watch import for_watching, watch
+
+        options = for_watching(options, path, [record, trace, trace_lines])
+        grader.pool.engine.linger(options.device)
+        return watch(path, lambda saved: grade_once(read_submission(path, key), saved))
 
 
 def _write_trace(result: Result, path: str | None) -> str | None:
-    from grader.core.files import explained, write_atomically
-    from grader.host.paths import data_folder
+    from grader.core.files import write_atomically
     from grader.report.profile import chrome_trace
 
     if all(case.profile is None for case in result.cases):
         return None
-    if path is None:
-        folder = data_folder() / "traces"
-        with explained("make the folder", folder):
-            folder.mkdir(parents=True, exist_ok=True)
-        path = str(folder / f"{time.strftime('%Y%m%d-%H%M%S')}-{result.submission.sha256[:12]}.json")
+    path = path or dated_path("traces", f"{result.submission.sha256[:12]}.json")
     write_atomically(path, chrome_trace(result), "trace")
     return valid(path)

@@ -48,6 +48,7 @@ TYPES = {
     "__nv_bfloat16": CType("bfloat16", header="cuda_bf16.h"),
     "__nv_fp8_e4m3": CType("float8_e4m3fn", header="cuda_fp8.h"),
     "__nv_fp8_e5m2": CType("float8_e5m2", header="cuda_fp8.h"),
+    "__nv_fp4x2_e2m1": CType("float4_e2m1fn_x2", header="cuda_fp4.h"),
 }
 
 
@@ -91,10 +92,10 @@ class Parameter:
         return f"it cannot hold {value!r:.40}"
 
     def declaration(self, *, cuda: bool = True) -> str:
-        """Without CUDA's headers, a 16-bit or 8-bit float is declared as the unsigned integer that holds its bits."""
+        """Without CUDA's headers, a float of under 32 bits is declared as the unsigned integer that holds its bits."""
         name = self.type
         if TYPES[name].header and not cuda:
-            name = "uint8_t" if "fp8" in name else "uint16_t"
+            name = "uint16_t" if "16" in TYPES[name].dtype else "uint8_t"
         return f"{'const ' if self.const else ''}{name}{'*' if self.pointer else ''} {self.name}"
 
 

@@ -78,7 +78,7 @@ class Entrant:
             may_restart=may_restart,
             baseline_inputs=recipe.problem.baseline_inputs,
             saves_cache=options.compile_cache,
-            kernel_share=options.kernel_share,
+            kernel_share=options.kernel_share and gpu is not None,
         )
 
     def _run_build(self, run: BuildRun, staged: dict[str, bytes]) -> tuple[Judgement, bytes | None]:

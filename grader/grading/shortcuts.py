@@ -6,15 +6,15 @@ from collections.abc import Callable
 
 from grader.core.files import StrPath
 from grader.core.options import Options
+from grader.core.own_code import Submitted
 from grader.core.problem import Problem
 from grader.core.result import Progress, Result
-from grader.core.submission import Submission
 from grader.core.text import plain
 from grader.grading.service import Grader
 
 
 def grade(
-    submission: StrPath | Submission,
+    submission: Submitted,
     problem: StrPath | Problem,
     options: Options | None = None,
     *,
@@ -33,9 +33,7 @@ def _shared() -> Grader:
     return Grader()
 
 
-def assert_accepted(
-    submission: StrPath | Submission, problem: StrPath | Problem, options: Options | None = None
-) -> Result:
+def assert_accepted(submission: Submitted, problem: StrPath | Problem, options: Options | None = None) -> Result:
     """Raise AssertionError, with the grader's message, unless the submission is accepted. Test mode by default."""
     __tracebackhide__ = True
     result = _shared().grade(submission, problem, options or Options(mode="test"))

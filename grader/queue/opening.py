@@ -13,6 +13,8 @@ from grader.core.options import Options
 from grader.errors import UsageError
 from grader.formats.find import load_problem
 from grader.formats.shelf import Shelf
+from grader.grading.lineup import Lineup
+from grader.grading.machine import gradings_at_once, spare_cores
 from grader.grading.phases import Observer
 from grader.grading.pool import Pool
 from grader.host import devices
@@ -39,8 +41,6 @@ def open_worker(
     gpu = devices.choose(options.device)
     # Never auto: a worker that lost its GPU would go on to grade that GPU's jobs on the CPU.
     device = f"cuda:{visible_gpus().index(gpu)}" if gpu else "cpu"
-    if ahead and not gpu:
-        raise UsageError("Only a GPU's worker can build ahead: on a CPU, the builds would disturb the timing.")
     with contextlib.ExitStack() as stack:
         if gpu:
             stack.enter_context(claim_gpu(device, gpu.uuid))
@@ -50,7 +50,11 @@ def open_worker(
         name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(4)}"
         card = gpu.uuid if gpu else f"cpu-{socket.gethostname()}"
         ledger = Ledger(database, name, host.device_type, host.device or host.device_type, card)
-        yield Worker(Runner(ledger, pool, options, host, load, stop), (1 if gpu else 0) if ahead is None else ahead)
+        gpus = len(visible_gpus()) if gpu else 1  # Each may have a worker, and they share the cores.
+        builders = threading.Semaphore(max(1, spare_cores(gpus) // gpus))
+        lineup = Lineup([device] * gradings_at_once(device, "ranked", 1)) if gpu else None
+        runner = Runner(ledger, pool, options, host, load, stop, builders, lineup)
+        yield Worker(runner, (1 if gpu else 0) if ahead is None else ahead)
 
 
 @contextlib.contextmanager

@@ -1,5 +1,6 @@
 """A result, as a person reads it. Strings reach rich with markup off, and only through `plain` or `one_line`."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 
 from rich import box
@@ -8,15 +9,19 @@ from rich.table import Table
 from rich.text import Text
 
 from grader.core.build_report import BuildReport
+from grader.core.counters import CounterReport, KernelCounters
+from grader.core.findings import Kernel
 from grader.core.result import BuildInfo, CaseResult, Ceilings, Result, Verdict
-from grader.core.text import count, duration, figure, interval, metric, one_line, plain
+from grader.core.text import count, duration, figure, interval, metric, one_line, plain, share, size
+from grader.report.changes import Change
 from grader.report.comparison import ComparedTime, Comparison
-from grader.report.profile import read_profile
+from grader.report.profile import ProfiledKernel, memory_notes, read_profile
 from grader.report.rates import rates
 
 CASE_COLUMNS = ("case", "median", "95% interval", "elem/s", "GB/s", "FLOP/s", "SoL")
 _UNSCORED = "*"
-_KERNELS_SHOWN = 20
+_KERNELS_SHOWN, _COUNTED_SHOWN = 20, 5
+_RESOURCES = ("registers", "spills", "stack", "shared")
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -53,16 +58,21 @@ def case_row(case: CaseResult, ceilings: Ceilings | None) -> list[str]:
     ]
 
 
-def show_result(result: Result, *, show_log: bool = False) -> None:
+def show_result(result: Result, *, show_log: bool = False, changes: Sequence[Change] = ()) -> None:
     """What a refused submission printed is always shown."""
     console = make_console()
     device = f" ({result.host.device})" if result.host.device else ""
-    console.print(one_line(f"{result.submission.name} on {result.problem.name}{device}"), style="bold")
+    name = " ".join((result.submission.name, *result.options.defines))
+    console.print(one_line(f"{name} on {result.problem.name}{device}"), style="bold")
     _show_cases(console, result)
+    show_changes(changes)
     for case in result.cases:
         if case.profile is not None:
             _show_profile(console, case, on_gpu=result.host.device_type != "cpu")
-    _show_notes(console, result.notes, {case.name: case.notes for case in result.cases})
+    profiles = list(filter(None, map(read_profile, result.cases)))
+    _show_warnings(console, profiles[-1].warnings if profiles else "")
+    notes = (*result.notes, *memory_notes(kernel for each in profiles for kernel in each.kernels))
+    _show_notes(console, notes, {case.name: case.notes for case in result.cases})
     if result.log.strip() and (show_log or not result.accepted):
         _show_log(console, result.log)
     elif result.log.strip():
@@ -75,6 +85,11 @@ def show_result(result: Result, *, show_log: bool = False) -> None:
 def show_build(report: BuildReport) -> None:
     console = make_console()
     console.print(one_line(f"{report.submission.name} on {report.problem}"), style="bold")
+    if report.kernels:
+        console.print()
+        rows = [[each.name, *_resources(each)] for each in report.kernels]
+        print_table(console, ("kernel", *_RESOURCES), rows, left=[0])
+    _show_warnings(console, report.warnings)
     _show_notes(console, report.notes, {})
     if report.log.strip():
         _show_log(console, report.log)
@@ -84,6 +99,52 @@ def show_build(report: BuildReport) -> None:
         _show_compilers(console, report.build)
     if report.out:
         console.print(f"Folder: {one_line(report.out)}")
+
+
+def show_changes(changes: Sequence[Change]) -> None:
+    words = {(True, True): "slower", (True, False): "faster"}
+    rows = [
+        [
+            *(each.case, duration(each.before_us), duration(each.time_us), f"{each.change:+.1%}"),
+            words.get((each.clear, each.change > 0), "too close to call"),
+        ]
+        for each in changes
+    ]
+    if rows:
+        (console := make_console()).print()
+        print_table(console, ("case", "before", "now", "change", ""), rows, left=[0, 4])
+
+
+def show_counters(report: CounterReport) -> None:
+    console, case = make_console(), f", case {report.case}" if report.case else ""
+    console.print(one_line(f"{report.submission} on {report.problem}{case} ({report.device})"), style="bold")
+    for kernel in report.kernels[:_COUNTED_SHOWN]:
+        _show_kernel_counters(console, kernel)
+    more = [f"--json lists all {len(report.kernels)} kernels."] * (len(report.kernels) > _COUNTED_SHOWN)
+    _show_notes(console, [*report.notes, *more], {})
+    console.print()
+    if not report.right:
+        console.print("The call failed:", style="bold red")
+        _quote(console, report.log)
+    if report.report:
+        console.print(f"Report, for ncu-ui: {one_line(report.report)}")
+
+
+def _show_kernel_counters(console: Console, kernel: KernelCounters) -> None:
+    launches = f", the longest of {kernel.launches} launches" * (kernel.launches > 1)
+    console.print(f"\n{one_line(kernel.name):.200}: {duration(kernel.time_us)}{launches}", style="bold")
+    shares = {"compute": kernel.compute, "tensor cores": kernel.tensor_cores, "memory": kernel.memory}
+    shares |= {"DRAM": kernel.dram, "occupancy": kernel.occupancy, "of possible": kernel.possible_occupancy}
+    shares |= {"L1 hits": kernel.l1_hits, "L2 hits": kernel.l2_hits}
+    print_table(console, list(shares), [list(map(share, shares.values()))], left=[])
+    if kernel.cause:
+        stalls = ", ".join(f"{each.reason} {share(each.share)}" for each in kernel.stalls)
+        _prose(console, Text.assemble("Its warps wait most for ", (kernel.cause, "bold"), f". Top stalls: {stalls}."))
+    for tip in kernel.advice:
+        gain = f" (up to {share(tip.speedup)})" if tip.speedup else ""
+        first, *rest = re.split(r"(?<=\.) (?=[A-Z])", tip.text)
+        more = [each for each in rest if not re.search("http|^Check|^See", each)]  # those refer to ncu's own pages
+        _prose(console, one_line(f"ncu{gain}: {' '.join([first, *more[:1]])}"))
 
 
 def show_comparison(comparison: Comparison) -> None:
@@ -125,7 +186,8 @@ def _show_profile(console: Console, case: CaseResult, *, on_gpu: bool) -> None:
         console.print(one_line(f"{case.name}: {why}."))
         return
     total = sum(kernel.total_us for kernel in profile.kernels)
-    console.print(one_line(f"{case.name}: {duration(total)} in {noun}s for each call"), style="bold")
+    peak = "" if profile.peak_bytes is None else f", which allocates up to {size(profile.peak_bytes)} through torch"
+    console.print(one_line(f"{case.name}: {duration(total)} in {noun}s for each call{peak}"), style="bold")
     rows = [
         [
             kernel.name,
@@ -133,14 +195,27 @@ def _show_profile(console: Console, case: CaseResult, *, on_gpu: bool) -> None:
             duration(kernel.median_us),
             duration(kernel.total_us),
             f"{kernel.total_us / total:.0%}" if total else "-",
+            *_resources(kernel),
+            share(kernel.occupancy),
         ]
         for kernel in profile.kernels[:_KERNELS_SHOWN]
     ]
-    print_table(console, (noun, "launches", "each", "total", "share"), rows, left=[0])
+    print_table(console, (noun, "launches", "each", "total", "share", *_RESOURCES, "occupancy"), rows, left=[0])
     if len(profile.kernels) > _KERNELS_SHOWN:
         console.print(f"and {len(profile.kernels) - _KERNELS_SHOWN} more, which --json lists", style="dim")
     if profile.dropped_events:
         console.print(f"The trace leaves out this case's last {count(profile.dropped_events, 'event')}.", style="dim")
+
+
+def _resources(kernel: Kernel | ProfiledKernel) -> list[str]:
+    sizes = (kernel.spill_bytes, kernel.stack_bytes, kernel.shared_bytes)
+    return ["-" if kernel.registers is None else str(kernel.registers), *map(size, sizes)]
+
+
+def _show_warnings(console: Console, warnings: str) -> None:
+    if warnings.strip():
+        console.print("\nThe compiler warned:", style="bold")
+        _quote(console, warnings)
 
 
 def _show_cases(console: Console, result: Result) -> None:

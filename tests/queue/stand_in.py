@@ -1,9 +1,10 @@
 """The `grade` command with a scripted engine and a short lease, for faults that the real one cannot show on demand.
 
-Usage: stand_in.py FOLDER ARGUMENT...  A submission is a comment that lists what its first, second, ... grading does;
+Usage: stand_in.py FOLDER ARGUMENT...  A submission's first comment lists what its first, second, ... grading does;
 the last word repeats. Every call is logged in FOLDER/calls. The device is unfit while FOLDER/unfit exists.
 """
 
+import dataclasses
 import json
 import os
 import signal
@@ -40,9 +41,10 @@ class StandIn(engine.Engine):
             note(call="check")
             word = "grader_error" if (FOLDER / "unfit").exists() else "accepted"
         else:
-            earlier = sum(call.get("job") == options.job for call in note(call="grade", job=options.job)) - 1
+            facts = {"foreign": problem.foreign, "sha256": problem.sha256}
+            earlier = sum(call.get("job") == options.job for call in note(call="grade", job=options.job, **facts)) - 1
             observer.tick(Progress(stage="timing", case=problem.name, done=1, total=3))
-            script = submission.source.split()[1:]
+            script = submission.source.partition("\n")[0].split()[1:]
             word = script[min(earlier, len(script) - 1)]
         return Result(
             verdict=self.act(word, observer.cancel),
@@ -93,10 +95,13 @@ if __name__ == "__main__":
     engine.Engine = StandIn
     from grader.cli.main import main
     from grader.grading import failures
+    from grader.grading.lineup import Lineup
     from grader.queue import opening, worker
 
     worker.LEASE_SECONDS = 1.5
     failures.MAX_LOSSES = int(os.environ.get("STAND_IN_LOSSES", failures.MAX_LOSSES))
     if "STAND_IN_AHEAD" in os.environ:  # As if on a GPU.
-        opening.Worker = lambda *arguments: worker.Worker(*arguments[:-1], int(os.environ["STAND_IN_AHEAD"]))
+        ahead = int(os.environ["STAND_IN_AHEAD"])
+        lineup = Lineup(["cpu"] * (1 + ahead))
+        opening.Worker = lambda runner, _: worker.Worker(dataclasses.replace(runner, lineup=lineup), ahead)
     main()

@@ -1,6 +1,5 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import pytest
 
@@ -63,7 +62,7 @@ def test_a_job_is_stored_only_if_it_is_enqueued_too(site, monkeypatch):
 
 def test_another_schema_version_is_refused(site):
     site.sql("UPDATE grader_schema SET version = 99")
-    with pytest.raises(UsageError, match=r"has schema version 99, but .* uses 2"):
+    with pytest.raises(UsageError, match=r"has schema version 99, but .* uses 3"):
         Queue(site.url)
 
 
@@ -78,7 +77,7 @@ def test_a_problem_stands_for_its_name_and_version_and_other_types_are_refused(s
     problem = load_problem("relu")
     site.queue.submit(SOURCE, problem, device_type="cpu")
     good = {"submission": SOURCE, "problem": "relu", "device_type": "cpu"}
-    bad = {"submission": b"x", "problem": Path("relu"), "options": {"mode": "test"}, "device_type": None, "kernel": 1}
+    bad = {"submission": b"x", "problem": 7, "options": {"mode": "test"}, "device_type": None, "kernel": 1}
     for name, value in [*bad.items(), ("case_args", {"a": 1}), ("case_args", "a=1"), ("problem_sha256", b"0")]:
         with pytest.raises(UsageError, match="must be"):
             site.queue.submit(**good | {name: value})

@@ -122,7 +122,7 @@ def parse_spec(text: str, file: str) -> NativeSpec:
         "ranking": top.choice("ranking", get_args(Ranking), "geomean"),
         "cache": top.choice("cache", ("cold", "warm"), "cold"),
         "reads_all_inputs": top.get("reads_all_inputs", bool, False),
-        "flops_type": top.choice("flops_type", ("fp32", "tf32", "fp16", "bf16"), None),
+        "flops_type": top.choice("flops_type", ("fp32", "tf32", "fp16", "bf16", "fp8", "fp4"), None),
         "baseline": top.get("baseline", str, None),
         "needs": {path: needs.strings(path, choices=NEEDS) for path in needs.data},
         "precisions": admission.strings("precisions", None, PRECISIONS),
