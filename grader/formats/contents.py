@@ -37,7 +37,7 @@ def contents(problem: Problem) -> tuple[str, dict[str, Path]]:
 def needed_files(problem: Problem) -> list[Path]:
     """All that its referee may open. Its code must depend on nothing that its digest leaves out."""
     if problem.format == native.FORMAT:
-        files = native.all_files(Path(problem.path))
+        files = native.digested_files(Path(problem.path))
     elif problem.format in (trace.SOL, trace.FLASHINFER):
         files = sorted(_blobs(problem))
     else:

@@ -147,6 +147,7 @@ class Parcel:
                 for name, data in self.files.items():
                     (root / name).parent.mkdir(parents=True, exist_ok=True)
                     (root / name).write_bytes(data)
+                    (root / name).chmod(0o644)  # root's confined referee is another user
                 try:
                     root.parent.rename(folder)
                 except OSError:

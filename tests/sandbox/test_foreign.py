@@ -161,6 +161,17 @@ def test_an_honest_foreign_problem_is_ranked(device, engine, folder):
     assert {"namespaces", "seccomp"} <= {*result.isolation.layers}
 
 
+def test_a_problem_that_comes_as_source_is_graded_whatever_the_umask(engine):
+    source = "import torch\nclass Model(torch.nn.ReLU): pass\nget_inputs = lambda: [torch.randn(99)]\n"
+    before = os.umask(0o077)
+    try:
+        problem = load_problem({"source": f"{source}get_init_inputs = list\n"})
+    finally:
+        os.umask(before)
+    result = engine.judge(Submission.from_source(problem.baseline), problem, Options(device="cpu", mode="test"))
+    assert (result.verdict, result.isolation.confined_referee) == ("accepted", True), result.message
+
+
 def test_a_kept_referee_serves_many_players_and_stands_still_between_them(engine, folder, monkeypatch):
     monkeypatch.setattr(lanes, "IDLE_SECONDS", 120)
     mark = uuid.uuid4().hex[:15]

@@ -87,6 +87,10 @@ def all_files(folder: Path) -> list[Path]:
     return [*named, *(path for top in (folder, folder / SUBMISSIONS) for _, path in _binding_files(top))]
 
 
+def digested_files(folder: Path) -> list[Path]:
+    return [folder / SPEC_FILE, *(path for _, path in _binding_files(folder))]
+
+
 def _binding_files(folder: Path) -> Iterator[tuple[str, Path]]:
     """Each file's name in the digest, and its path."""
     count = size = 0
