@@ -28,7 +28,7 @@ print(json.dumps({name: [each[name].time_us for each in gradings] for name in gr
 
 
 def copy_that_never_stops(folder):
-    for package in ("grader", "sandbox"):
+    for package in ("grader",):
         shutil.copytree(HERE.parent / package, folder / package)
     with open(folder / "grader/referee/timing/rules.py", "a") as rules:
         rules.write(NEVER_STOPS)

@@ -9,8 +9,8 @@ import signal
 import sys
 from pathlib import Path
 
-from sandbox import identity, linux, seccomp
-from sandbox.seccomp import Deny
+from grader.sandbox import identity, linux, seccomp
+from grader.sandbox.seccomp import Deny
 
 NOBODY, NAMELESS = 65534, 54321
 FAILURES = {

@@ -50,7 +50,7 @@ def check_records(paths: Sequence[str], keys: Keyring) -> Iterator[Verified | Ex
 
 
 def _settle(keys: Keyring) -> None:
-    from sandbox import linux
+    from grader.sandbox import linux
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     linux.die_with_parent()

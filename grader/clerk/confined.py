@@ -19,10 +19,10 @@ from grader.core.result import Isolation, Verdict
 from grader.errors import GraderError
 from grader.host import advice
 from grader.host.gpus import Gpu
+from grader.sandbox import Box, SandboxError, linux
+from grader.sandbox.processes import Freezer
 from grader.wire.channel import Closed, Malformed
 from grader.wire.protocol import Assignment, Building, Ending, Grading, Inspecting, Judged, Judgement, Report, Seat
-from sandbox import Box, SandboxError, linux
-from sandbox.processes import Freezer
 
 ATTEMPT_SECONDS = 3600.0
 """Whatever the problem's limits are, and whatever the referee says that it is doing."""

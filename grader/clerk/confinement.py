@@ -7,7 +7,6 @@ from typing import Any
 import psutil
 
 import grader
-import sandbox
 from grader.clerk import exposure
 from grader.core.problem import Limits, Problem
 from grader.errors import ProblemError
@@ -15,7 +14,7 @@ from grader.formats.contents import needed_files
 from grader.host import paths
 from grader.host.gpus import Gpu
 
-_PACKAGES = [str(Path(each.__file__ or "").parent) for each in (grader, sandbox)]
+_PACKAGE = str(Path(grader.__file__).parent)
 _USUAL = Limits()
 _MOST = {"memory_mib": 65536, "processes": 1024, "scratch_mib": 16384, "log_kib": 1024}
 
@@ -44,7 +43,7 @@ def referee_policy(problem: Problem, gpu: Gpu | None, key: str | None) -> dict[s
     players, files = exposure.policy(problem, None, gpu), needed_files(problem)
     secrets = filter(None, [key, str(paths.cache_folder())])  # in case they lie among the grader's code
     return players | {
-        "readable": [*players["readable"], *_PACKAGES, *map(str, files)],
+        "readable": [*players["readable"], _PACKAGE, *map(str, files)],
         "hidden": [*{*players["hidden"]}.difference(map(os.path.realpath, files)), *secrets],
         "memory_bytes": most_memory_bytes(problem.limits),
         "processes": max(problem.limits.processes, _USUAL.processes),

@@ -23,9 +23,9 @@ from grader.errors import GraderError
 from grader.wire import archive
 from grader.wire.channel import Channel, Closed
 
-# Our own packages go first, so that a `sandbox` in the user's folder or on PYTHONPATH cannot stand in for ours.
+# Our own package goes first, so that a `grader` on PYTHONPATH cannot stand in for ours.
 _BOOT = """import sys
-sys.path.insert(0, sys.argv[1]); import grader, sandbox; del sys.path[0]
+sys.path.insert(0, sys.argv[1]); import grader; del sys.path[0]
 from grader.referee.launcher import main; main(int(sys.argv[2]), sys.argv[3] == "gpu")"""
 _PACKAGES = str(Path(__file__).parents[2])
 _EXIT_SECONDS = 30.0

@@ -6,7 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
-from sandbox.processes import Freezer, send
+from grader.sandbox.processes import Freezer, send
 
 _STOP_SECONDS, _POLL_SECONDS = 10.0, 0.1
 _STIRRED_SECONDS = 0.001

@@ -11,9 +11,9 @@ from grader.core.result import Host, Isolation, Verdict
 from grader.host import advice
 from grader.host.gpus import Gpu, driver_version, model_of
 from grader.referee.stop import Stop
+from grader.sandbox import Confinement, landlock
+from grader.sandbox.linux import explain
 from grader.wire.protocol import Judgement
-from sandbox import Confinement, landlock
-from sandbox.linux import explain
 
 
 def describe(gpu: Gpu | None, other_processes: int = 0) -> Host:

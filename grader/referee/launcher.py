@@ -17,10 +17,10 @@ import msgspec
 
 from grader.player.main import play
 from grader.referee.main import serve
+from grader.sandbox import Policy, guests, linux
+from grader.sandbox.warden import Warden
 from grader.wire.channel import Channel, Closed
 from grader.wire.protocol import Assignment, Grading, Inspecting
-from sandbox import Policy, guests, linux
-from sandbox.warden import Warden
 
 _MOST_FDS = 8
 

@@ -14,10 +14,10 @@ from typing import NoReturn
 
 from grader.core.result import Verdict
 from grader.referee.stop import Stop, WrongAnswer
+from grader.sandbox import Box, Facts, Policy
+from grader.sandbox.processes import Freezer
 from grader.wire.channel import Channel, Closed, Malformed
 from grader.wire.orders import Build, Go, Load, Order, Reply, read_reply
-from sandbox import Box, Facts, Policy
-from sandbox.processes import Freezer
 
 MESSAGE_LIMIT = 64 << 10
 MAX_TEXT = 10_000

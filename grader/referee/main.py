@@ -23,10 +23,10 @@ from grader.referee.link import HARNESS_SECONDS, Link, NeedsBuild
 from grader.referee.memory.room import NeedsRoom
 from grader.referee.preparation import Referee, load_task
 from grader.referee.watch import Watch
+from grader.sandbox import Box, Policy, SandboxError
 from grader.wire import protocol
 from grader.wire.channel import Channel
 from grader.wire.protocol import Building, Ending, Inspecting, Judged, Judgement, Seat
-from sandbox import Box, Policy, SandboxError
 
 
 def serve(clerk: Channel, activity_fd: int, assignment: protocol.Assignment, folder: str) -> None:

@@ -10,7 +10,7 @@ import pytest
 
 from grader import load_problem
 from grader.clerk import exposure
-from sandbox import Policy
+from grader.sandbox import Policy
 from tests.sandbox.boxes import run_in_box
 
 

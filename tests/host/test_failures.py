@@ -13,7 +13,7 @@ from grader.cli.main import run
 from grader.grading.service import Grader
 from grader.records.keys import generate_key
 from grader.records.record import sign_record
-from sandbox import linux
+from grader.sandbox import linux
 from tests.children import child_env
 from tests.records.results import SOURCE, make_result
 from tests.sandbox.boxes import become, fork_box, in_child, small_policy

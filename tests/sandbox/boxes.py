@@ -7,9 +7,9 @@ import os
 import socket
 import traceback
 
-from sandbox import Box, Policy, landlock, linux, seccomp
-from sandbox.seccomp import Deny
-from sandbox.warden import Warden
+from grader.sandbox import Box, Policy, landlock, linux, seccomp
+from grader.sandbox.seccomp import Deny
+from grader.sandbox.warden import Warden
 from tests import hosts
 
 FAILURES = {

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from sandbox import linux
-from sandbox.processes import descendants
-from sandbox.warden import Warden
+from grader.sandbox import linux
+from grader.sandbox.processes import descendants
+from grader.sandbox.warden import Warden
 from tests.sandbox.boxes import fork_box, in_child, run_in_box, small_policy
 
 
@@ -83,7 +83,7 @@ def test_a_pipe_whose_mode_cannot_be_changed_is_no_obstacle():
 
 
 def test_a_step_of_confinement_that_fails_is_reported_as_itself(monkeypatch):
-    monkeypatch.setattr("sandbox.confine._set_limits", lambda *_: os.chdir("/absent"))
+    monkeypatch.setattr("grader.sandbox.confine._set_limits", lambda *_: os.chdir("/absent"))
     with pytest.raises(AssertionError, match="could not be set up: '/absent': No such file"):
         run_in_box("as_is", small_policy(), lambda: 7)
 

@@ -9,8 +9,8 @@ import time
 
 import pytest
 
-from sandbox import Box, SandboxError, guests, linux
-from sandbox.warden import SEAL_LOG
+from grader.sandbox import Box, SandboxError, guests, linux
+from grader.sandbox.warden import SEAL_LOG
 from tests.sandbox.boxes import become, fork_box, in_child, run_in_box, small_policy
 
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 
 from grader import UsageError, load_problem
 from grader.clerk import exposure
-from sandbox import Policy
-from sandbox.view import Visible
+from grader.sandbox import Policy
+from grader.sandbox.view import Visible
 from tests.children import ROOT
 from tests.sandbox.boxes import run_in_box
 

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from sandbox.cgroup import Cgroup
-from sandbox.log import BoundedLog
-from sandbox.usage import folder_is_full
+from grader.sandbox.cgroup import Cgroup
+from grader.sandbox.log import BoundedLog
+from grader.sandbox.usage import folder_is_full
 
 
 @settings(derandomize=True, deadline=None)

@@ -3,7 +3,7 @@
 import os
 
 from grader.host import system
-from sandbox import landlock
+from grader.sandbox import landlock
 
 real = os.uname()
 os.uname = lambda: os.uname_result((real.sysname, real.nodename, "5.15.0-generic", real.version, real.machine))

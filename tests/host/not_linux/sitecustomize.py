@@ -36,7 +36,7 @@ class Lacking(types.ModuleType):
 
 def restricted_import(name, importer=None, *args, **kwargs):
     module = real_import(name, importer, *args, **kwargs)
-    if (importer or {}).get("__name__", "").partition(".")[0] not in ("grader", "sandbox"):
+    if (importer or {}).get("__name__", "").partition(".")[0] != "grader":
         return module
     if name in ABSENT:
         raise ModuleNotFoundError(f"No module named {name!r}", name=name)

@@ -19,8 +19,8 @@ from grader.referee.timing.reading import Reading, Stamps
 from grader.referee.timing.rules import GPU_RULES
 from grader.referee.timing.still_host import Awake, Marks, Replies, StillHost
 from grader.referee.timing.waking import Waking
+from grader.sandbox import Facts, linux, processes
 from grader.wire.channel import Channel
-from sandbox import Facts, linux, processes
 
 
 class Player:

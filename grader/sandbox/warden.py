@@ -19,10 +19,10 @@ from typing import Any
 
 import orjson
 
-from sandbox import confine, guests, identity, linux, processes, usage
-from sandbox.cgroup import Cgroup
-from sandbox.log import BoundedLog
-from sandbox.policy import Facts, Policy
+from grader.sandbox import confine, guests, identity, linux, processes, usage
+from grader.sandbox.cgroup import Cgroup
+from grader.sandbox.log import BoundedLog
+from grader.sandbox.policy import Facts, Policy
 
 POLL_SECONDS = 0.05
 SEAL_LOG = b"s"

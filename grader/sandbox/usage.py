@@ -6,8 +6,8 @@ import re
 import stat
 from pathlib import Path
 
-from sandbox.filesystem import MAX_SCRATCH_FILES
-from sandbox.processes import listing, read
+from grader.sandbox.filesystem import MAX_SCRATCH_FILES
+from grader.sandbox.processes import listing, read
 
 
 def _kilobytes(text: bytes, *names: bytes) -> int:

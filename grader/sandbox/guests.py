@@ -15,7 +15,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from sandbox import linux
+from grader.sandbox import linux
 
 _KINDS = ("user", "pid")
 

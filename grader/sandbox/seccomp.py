@@ -7,8 +7,8 @@ import struct
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from sandbox import linux
-from sandbox.syscalls import ARCHITECTURES, number
+from grader.sandbox import linux
+from grader.sandbox.syscalls import ARCHITECTURES, number
 
 _LOAD, _AND, _JUMP_EQUAL, _JUMP_AT_LEAST, _RETURN = 0x20, 0x54, 0x15, 0x35, 0x06
 _ALLOW, _FAIL, _KILL = 0x7FFF0000, 0x00050000, 0x80000000

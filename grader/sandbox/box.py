@@ -7,9 +7,9 @@ from typing import Any
 
 import orjson
 
-from sandbox import processes
-from sandbox.policy import Confinement, Facts
-from sandbox.warden import SEAL_LOG
+from grader.sandbox import processes
+from grader.sandbox.policy import Confinement, Facts
+from grader.sandbox.warden import SEAL_LOG
 
 PATIENCE_SECONDS = 60
 

@@ -8,7 +8,7 @@ import stat
 from collections.abc import Iterable
 from pathlib import Path
 
-from sandbox import linux
+from grader.sandbox import linux
 
 _CAP_DAC_READ_SEARCH, _CAP_KILL, _CAPABILITY_V3, _NO_SETUID_FIXUP, _AMBIENT_RAISE = 2, 5, 0x20080522, 4, 2
 

@@ -4,9 +4,9 @@ import os
 import re
 from pathlib import Path
 
-from sandbox.linux import call
-from sandbox.policy import Policy
-from sandbox.view import Visible
+from grader.sandbox.linux import call
+from grader.sandbox.policy import Policy
+from grader.sandbox.view import Visible
 
 SCRATCH = Path("/scratch")
 SCRATCH_FOLDERS = ("home", "tmp", "shm", "work")

@@ -4,8 +4,8 @@ import errno
 import signal
 import socket
 
-from sandbox import linux
-from sandbox.seccomp import Deny
+from grader.sandbox import linux
+from grader.sandbox.seccomp import Deny
 
 _NEW_NAMESPACES = (
     linux.CLONE_NEWNS

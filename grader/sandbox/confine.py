@@ -21,9 +21,9 @@ from pathlib import Path
 import orjson
 import psutil
 
-from sandbox import denied, filesystem, identity, landlock, linux, seccomp
-from sandbox.policy import Confinement, Policy
-from sandbox.view import Visible
+from grader.sandbox import denied, filesystem, identity, landlock, linux, seccomp
+from grader.sandbox.policy import Confinement, Policy
+from grader.sandbox.view import Visible
 
 _NAMESPACES = linux.CLONE_NEWNS | linux.CLONE_NEWPID | linux.CLONE_NEWNET | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
 MAX_OPEN_FILES = 4096
