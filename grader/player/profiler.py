@@ -1,14 +1,11 @@
 """Runs a few calls under torch's profiler, beside the submission. What it returns is advice, never a score."""
 
 import contextlib
-import dataclasses
-import gc
 import json
 import math
 import os
 import re
 import statistics
-import sys
 import tempfile
 import time
 from collections import defaultdict
@@ -19,8 +16,8 @@ from typing import Any
 import torch
 from torch.autograd import profiler as backend
 
-from grader.core.findings import Findings, Kernel
-from grader.player.building.triton_kernels import resources_of
+from grader.core.findings import Kernel
+from grader.player.building.triton_kernels import resources_of, watching_launches
 from grader.player.occupancy import occupancy
 from grader.player.probe import Probe
 
@@ -55,16 +52,22 @@ def profile(probe: Probe) -> dict[str, Any]:
     """The kernels of one call (on a CPU, torch's outermost operators), and a timeline of all the profiled calls."""
     on_gpu = probe.device.type == "cuda"
     began = time.perf_counter()
-    peak_bytes = _peak_of_a_call(probe)
+    with watching_launches() as launched:
+        peak_bytes = _peak_of_a_call(probe)
     calls = CALLS if time.perf_counter() - began < SLOW_CALL_SECONDS else 1
     events = _trace(probe, calls)
     work = [event for event in events if event["cat"] in _GPU_WORK] if on_gpu else _outermost_operators(events)
-    findings = dataclasses.replace(probe.findings, kernels=[*probe.findings.kernels, *_triton_kernels(work)])
+    compiled, warnings = list(probe.findings.kernels), probe.findings.warnings
+    for kernel in launched:  # they were compiled in this process, so the build knows nothing of them
+        try:
+            compiled += resources_of(kernel)
+        except Exception as error:  # another Triton's insides must not cost the submission its profile
+            warnings += f"\nThe spills of {kernel.name} are unknown: {error!r}"
     return {
         "calls": calls,
-        "kernels": _summarise(work, calls, findings)[:MAX_KERNELS],
+        "kernels": _summarise(work, calls, compiled)[:MAX_KERNELS],
         "peak_bytes": peak_bytes,
-        "warnings": findings.warnings,
+        "warnings": warnings,
         "events": [_timeline_event(event, events[0]["ts"]) for event in events[:MAX_EVENTS]],
         "dropped_events": max(0, len(events) - MAX_EVENTS),
     }
@@ -80,18 +83,6 @@ def _peak_of_a_call(probe: Probe) -> int | None:
     before = torch.cuda.memory_allocated()
     _call(probe, *arguments)
     return torch.cuda.max_memory_allocated() - before
-
-
-def _triton_kernels(work: list[_Event]) -> list[Kernel]:
-    """Those that ran. They were compiled in this process, so the build knows nothing of them."""
-    kind = getattr(sys.modules.get("triton.compiler.compiler"), "CompiledKernel", None)
-    ran = {(event["name"], *(event.get("args", {}).get(key) for key in _LAUNCH[2:])) for event in work}
-    found: list[Kernel] = []
-    for each in (each for each in gc.get_objects() if type(each) is kind) if kind else ():
-        if (each.name, registers := getattr(each, "n_regs", None), each.metadata.shared) in ran:
-            with contextlib.suppress(Exception):  # another Triton's insides must not cost the submission its profile
-                found += [dataclasses.replace(kernel, registers=registers or 0) for kernel in resources_of(each)]
-    return found
 
 
 def kernel_share(probe: Probe) -> tuple[int, int, float, float]:
@@ -199,7 +190,7 @@ def _outermost_operators(events: list[_Event]) -> list[_Event]:
     return outermost
 
 
-def _summarise(work: list[_Event], calls: int, findings: Findings) -> list[dict[str, Any]]:
+def _summarise(work: list[_Event], calls: int, compiled: list[Kernel]) -> list[dict[str, Any]]:
     by_name: dict[str, list[_Event]] = defaultdict(list)
     for event in work:
         by_name[event["name"]].append(event)
@@ -210,14 +201,14 @@ def _summarise(work: list[_Event], calls: int, findings: Findings) -> list[dict[
             "median_us": round(statistics.median(run["dur"] for run in runs), 3),
             "total_us": round(sum(run["dur"] for run in runs) / calls, 3),
             "launch": _launch(runs[0]),
-            **_resources(runs[0], findings),
+            **_resources(runs[0], compiled),
         }
         for name, runs in by_name.items()
     ]
     return sorted(kernels, key=lambda kernel: -kernel["total_us"])
 
 
-def _resources(event: _Event, findings: Findings) -> dict[str, Any]:
+def _resources(event: _Event, compiled: list[Kernel]) -> dict[str, Any]:
     """Only the compiler knows of spills, so a library's kernel has none to show."""
     block, registers, shared = (event.get("args", {}).get(key) for key in _LAUNCH[1:])
     if not (block and registers) or shared is None:
@@ -227,9 +218,10 @@ def _resources(event: _Event, findings: Findings) -> dict[str, Any]:
         "shared_bytes": shared,
         "occupancy": occupancy(math.prod(block), registers, shared),
     }
-    for kernel in findings.kernels:
-        if (kernel.name[:MAX_NAME_BYTES], kernel.registers) == (event["name"][:MAX_NAME_BYTES], registers):
-            facts |= {"spill_bytes": kernel.spill_bytes, "stack_bytes": kernel.stack_bytes}
+    # The profiler's count of registers is not always the compiler's: it is at least 16, for one.
+    namesakes = (each for each in compiled if each.name[:MAX_NAME_BYTES] == event["name"][:MAX_NAME_BYTES])
+    if kernel := min(namesakes, key=lambda each: abs(each.registers - registers), default=None):
+        facts |= {"spill_bytes": kernel.spill_bytes, "stack_bytes": kernel.stack_bytes}
     return facts
 
 

@@ -106,7 +106,8 @@ def test_profile_mode_shows_registers_occupancy_and_memory(check):
     source = TRITON + "    torch.empty(1 << 20, dtype=torch.uint8, device='cuda')\n"
     profile = check(source, device="cuda", mode="profile", cases=("1024x1024",)).cases[0].profile
     (kernel,) = profile["kernels"]
-    assert kernel["registers"] > 0 and kernel["spill_bytes"] == 0 and 0 < kernel["occupancy"] <= 1
+    assert kernel["registers"] > 0 and 0 < kernel["occupancy"] <= 1
+    assert kernel.get("spill_bytes") == 0, (kernel, profile["warnings"])
     assert profile["peak_bytes"] == 1 << 20
 
 

@@ -1,12 +1,17 @@
 import json
+import subprocess
+import sys
 
 import pytest
 import torch
 
+from grader.core.findings import Kernel
 from grader.player import profiler
 from grader.player.probe import Probe
 from grader.referee.advice import read_advice
 from grader.report.profile import read_profile
+from tests.build.test_findings import TRITON
+from tests.children import child_env
 from tests.records.results import make_case
 
 
@@ -50,6 +55,40 @@ def test_a_long_timeline_is_cut_but_the_totals_are_whole(tmp_path, monkeypatch):
     profile = run_profile(tmp_path, lambda x, out: [out.zero_() for _ in range(20)], "cpu")
     assert (len(profile.events), profile.kernels[0].launches) == (10, 20)
     assert profile.dropped_events >= 95
+
+
+@pytest.mark.parametrize(("seen", "spill_bytes"), [(16, 0), (255, 96)])
+def test_a_launch_gets_the_spills_of_the_namesake_with_the_nearest_registers(monkeypatch, seen, spill_bytes):
+    monkeypatch.setattr(profiler, "occupancy", lambda *_: 1.0)
+    compiled = [
+        Kernel(name=name, registers=registers, spill_bytes=spills, stack_bytes=spills, shared_bytes=0)
+        for name, registers, spills in [("other", 16, 8), ("mine", 10, 0), ("mine", 255, 96)]
+    ]
+    event = {"name": "mine", "args": {"block": [64, 1, 1], "registers per thread": seen, "shared memory": 1024}}
+    assert profiler._resources(event, compiled)["spill_bytes"] == spill_bytes
+    assert "spill_bytes" not in profiler._resources(event | {"name": "library"}, compiled)
+
+
+WATCHED = """
+import types
+from grader.core.findings import Findings
+from grader.player.building.triton_kernels import OnlyCompiling, resources_of, watching_launches
+source = types.SimpleNamespace(plan=types.SimpleNamespace(arch="sm_90"), findings=Findings())
+OnlyCompiling(source, thorough=True, listings=False)
+import mine, torch
+mine.relu(x := torch.empty(4096), x)
+with watching_launches() as launched:
+    mine.relu(x, x)
+tried, (chosen,) = source.findings.kernels, launched
+assert len(tried) == 2 and resources_of(chosen) == tried[:1], tried
+"""
+
+
+def test_of_an_autotuners_kernels_only_the_chosen_one_is_seen_to_launch(tmp_path):
+    (tmp_path / "mine.py").write_text(TRITON)
+    env = child_env(TRITON_HOME=str(tmp_path))
+    done = subprocess.run([sys.executable, "-c", WATCHED], cwd=tmp_path, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 @pytest.mark.gpu

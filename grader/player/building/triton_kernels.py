@@ -3,9 +3,11 @@
 import contextlib
 import dataclasses
 import io
+import sys
 import tempfile
 import types
 import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,27 @@ def resources_of(kernel: Any) -> list[Kernel]:
         knobs.nvidia.dump_ptxas_log = True
         backend.make_cubin(kernel.asm["ptx"], {}, options, facts.target.arch)
     return [dataclasses.replace(each, shared_bytes=facts.shared) for each in kernels_in(report.getvalue())]
+
+
+@contextlib.contextmanager
+def watching_launches() -> Iterator[set[Any]]:
+    """The compiled kernels that Triton launches meanwhile, so of an autotuner's only the one that it chose."""
+    launched: set[Any] = set()
+    if not (function := getattr(sys.modules.get("triton"), "JITFunction", None)):
+        yield launched
+        return
+    run = function.run
+
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        if (kernel := run(*args, **kwargs)) is not None:
+            launched.add(kernel)
+        return kernel
+
+    function.run = watched
+    try:
+        yield launched
+    finally:
+        function.run = run
 
 
 class Driver(types.SimpleNamespace):
