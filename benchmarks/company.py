@@ -1,6 +1,6 @@
-"""Short kernels that share a card in a batch: their times beside those alone, the pace, and the memory. Needs a GPU.
+"""Short kernels in a batch: their times beside those of rankable gradings, the pace, and the memory. Needs a GPU.
 
-python benchmarks/company.py [--samples 2000] [--alone 3]
+[GRADER_LANES=8] python benchmarks/company.py [--samples 2000] [--alone 3]
 """
 
 import os
@@ -37,6 +37,8 @@ def main(samples, alone, cases):
         for _, result in grade_batch((Sample(n, "relu", SOURCE) for n in range(samples)), None, options, grader=grader):
             results.append(result)
             held.append(memory_mib(gpu))
+            if len(results).bit_count() == 1:
+                click.echo(f"{len(results)} after {time.monotonic() - began:.1f} s: {result.phase_seconds}", err=True)
         seconds = time.monotonic() - began
     accepted = [each for each in results if each.accepted]
     click.echo(f"{len(accepted)} of {samples} accepted, {seconds / samples:.2f} s each, on {results[0].host.device}")

@@ -5,7 +5,7 @@
 
 Without --run, each problem's own model is its samples, so nothing is compiled. The peer is L-hongbin/KernelGYM at
 2167c23, and needs pydantic-settings and redis. --alone grades some samples again with the card to themselves, and
-compares the times.
+compares the times. --lanes may be repeated, and sets GRADER_LANES.
 """
 
 import collections
@@ -97,11 +97,12 @@ def compare_alone(results, rows, problems):
 @click.option(
     "--small", is_flag=True, help="Only problems with up to 64 MiB of inputs, and 256 MiB of weights or from a layer."
 )
+@click.option("--lanes", multiple=True, default=["1"], help="Our side runs once for each.")
 @click.option("--seed", default=0, help="Of the draw.")
 @click.option("--alone", default=0, help="How many accepted samples to grade again.")
 @click.option("--seconds", default=3600.0, help="Each side is stopped after so long.")
 @click.option("--keep", type=click.Path(resolve_path=True, path_type=Path), help="A new folder for all sides' files.")
-def main(checkout, peer, shipped, run, count, samples, small, seed, alone, seconds, keep):
+def main(checkout, peer, shipped, run, count, samples, small, lanes, seed, alone, seconds, keep):
     paths, chance = checkout.glob("KernelBench/level[123]/*_*.py"), random.Random(seed)
     problems = {f"{path.parent.name}/{path.name.partition('_')[0]}": path for path in paths}
     rows = draw(problems, run, count, samples, small, chance)
@@ -109,18 +110,20 @@ def main(checkout, peer, shipped, run, count, samples, small, seed, alone, secon
         (work := keep or Path(os.environ["GRADER_HOME"], "race")).mkdir()
         (work / "samples.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
         click.echo("| Side | Whole command | Finished | Right |")
-        batch = [sys.executable, "-m", "grader", "batch", "samples.jsonl", "--problems", checkout, "--out", "graded"]
-        took, _ = timed(batch, work, "ours", seconds)
-        results = list(map(json.loads, (work / "graded/results.jsonl").read_text().splitlines()))
-        say("grade batch", took, [each["verdict"] == "accepted" for each in results], len(rows))
+        batch, graded = [sys.executable, "-m", "grader", "batch", "samples.jsonl", "--problems", checkout], {}
+        for each in lanes:
+            took, _ = timed(["env", f"GRADER_LANES={each}", *batch, "--out", each], work, f"ours-{each}", seconds)
+            graded[each] = list(map(json.loads, (work / each / "results.jsonl").read_text().splitlines()))
+            say(f"grade batch, {each} lanes", took, [one["verdict"] == "accepted" for one in graded[each]], len(rows))
+            print_phases(graded[each])
         for side, flags in {"fastest": [], "shipped": ["--shipped"]}.items():
             if peer and (shipped or not flags):
                 command = [sys.executable, Path(__file__).with_name("kernelgym_peer.py"), peer, "samples.jsonl", *flags]
                 took, printed = timed(command, work, side, seconds)
                 say(f"KernelGYM, {side}", took, [json.loads(each)["right"] for each in printed.splitlines()], len(rows))
-        print_phases(results)
-        timed_ones = list({each["problem"]["name"]: each for each in results if each["score_us"]}.values())
-        if alone:
+        for each, results in graded.items() if alone else ():
+            timed_ones = list({one["problem"]["name"]: one for one in results if one["score_us"]}.values())
+            click.echo(f"With {each} lanes:")
             compare_alone(chance.sample(timed_ones, min(alone, len(timed_ones))), rows, problems)
 
 

@@ -1,8 +1,8 @@
 """What lives as long as a device: what is known of it, its kept referees, and whose turn it is. The CPU counts as one.
 
 A grading that could be ranked has a new referee, and a GPU to itself. Any other is first tried *in company*: its
-referee is kept for the problem's next sample, and it shares the GPU except while it is timed. If that leaves any
-doubt of its verdict, it is graded again alone.
+referee is kept for the problem's next sample and, where `GRADER_LANES` divides the GPU, it shares that except while
+it is timed. If that leaves any doubt of its verdict, it is graded again alone.
 """
 
 import contextlib
@@ -22,6 +22,7 @@ from grader.clerk.launch import Launcher
 from grader.clerk.quiet import Party, Quiet
 from grader.clerk.supervise import RefereeProcess, Tick
 from grader.core.result import Progress, Verdict
+from grader.errors import UsageError
 from grader.host import devices
 from grader.host.gpus import Gpu, lasts
 from grader.wire import protocol
@@ -52,9 +53,11 @@ class CardRequest:
 
 
 def lanes_of(gpu: Gpu) -> int:
-    """A lane's referee and player each need a core."""
+    """One unless more are asked for: a neighbour can move a time. A lane's referee and player each need a core."""
+    if (wanted := os.environ.get("GRADER_LANES") or "1") not in map(str, range(1, MOST_LANES + 1)):
+        raise UsageError(f"GRADER_LANES must be from 1 to {MOST_LANES}, not {wanted[:40]!r}.")
     by_memory = int(_SHARED_PART * gpu.memory().total) // _LEAST_LANE_BYTES
-    return max(1, min(MOST_LANES, by_memory, len(os.sched_getaffinity(0)) // 2))
+    return max(1, min(int(wanted), by_memory, len(os.sched_getaffinity(0)) // 2))
 
 
 class Card:

@@ -5,12 +5,14 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
-from grader import Options, Submission, load_problem
+from grader import Options, Submission, UsageError, load_problem
 from grader.clerk import lanes
+from grader.clerk.card import lanes_of
 from grader.grading.engine import Engine
 from grader.grading.job import Job
 from grader.grading.phases import Observer
@@ -156,15 +158,34 @@ TROUBLE = {
 }
 
 
+@pytest.mark.parametrize(
+    ("wanted", "gib", "cores", "count"),
+    [("", 80, 16, 1), ("8", 80, 16, 8), ("3", 80, 16, 3), ("8", 16, 16, 3), ("8", 80, 4, 2), ("8", 2, 1, 1)],
+)
+def test_a_gpu_is_divided_only_on_request_and_as_far_as_it_goes(monkeypatch, wanted, gib, cores, count):
+    monkeypatch.setenv("GRADER_LANES", wanted)
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(cores)))
+    assert lanes_of(SimpleNamespace(memory=lambda: SimpleNamespace(total=gib << 30))) == count
+
+
+@pytest.mark.parametrize("wanted", ["0", "9", "many", "²"])
+def test_a_bad_number_of_lanes_is_named(monkeypatch, wanted):
+    monkeypatch.setenv("GRADER_LANES", wanted)
+    with pytest.raises(UsageError, match="GRADER_LANES must be from 1 to 8"):
+        lanes_of(None)
+
+
 @pytest.mark.gpu
-def test_a_sample_that_hangs_faults_or_eats_the_memory_takes_the_blame_itself(engine):
+@pytest.mark.parametrize("count", ["1", "8"])
+def test_a_sample_that_hangs_faults_or_eats_the_memory_takes_the_blame_itself(monkeypatch, count):
+    monkeypatch.setenv("GRADER_LANES", count)
     problem, options = load_problem(SQUARE), Options(device="cuda", cases=("cuda",), precision=0.01, timeout=5)
     wanted = ["accepted", "time_limit", "accepted", "runtime_error", "accepted", "memory_limit", "accepted"]
 
     def verdict_of(kind):
         return engine.judge(Submission.from_source(TROUBLE.get(kind, HONEST)), problem, options, stranger=True).verdict
 
-    with ThreadPoolExecutor(len(wanted)) as pool:
+    with Engine() as engine, ThreadPoolExecutor(len(wanted)) as pool:
         assert list(pool.map(verdict_of, wanted)) == wanted
 
 
