@@ -1,4 +1,4 @@
-# A queue worker. docs/hosts.md says how to run it, and that this file has not been built by the project.
+# A queue worker. docs/threats.md says how to run it.
 # The devel image has nvcc and g++, which inline CUDA and Triton need. Its CUDA must have torch's major version.
 FROM nvidia/cuda:13.0.1-devel-ubuntu24.04
 

@@ -1,4 +1,10 @@
-"""Builds a submission in a sandbox of its own, which has no GPU and so waits for no lock."""
+"""Builds a submission in a sandbox of its own, which has no GPU and so waits for no lock.
+
+A Python submission is imported there, with torch answering as it would on the GPU, until the first line that needs one.
+An extension that it asks for later, up to a case's first call, ends the grading, is built here, and the grading starts
+again, at most three times. Any other is built in the player, which holds the GPU meanwhile: one asked for in a later
+call, a hidden case or another thread, through tvm-ffi, or from sources that differ in every run.
+"""
 
 import dataclasses
 import os

@@ -1,4 +1,9 @@
-"""Which referees run in a sandbox, and what they have there."""
+"""Which referees run in a sandbox, and what they have there.
+
+One reads what a submission can, the grader's package, and the files that its problem's digest covers. It sees and
+signals only its own processes and its players'. `hearsay` has what the clerk believes of it, and `confined` how long it
+may keep a device. What its players build or cache is kept for that problem alone.
+"""
 
 import os
 from pathlib import Path

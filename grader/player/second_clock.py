@@ -1,6 +1,9 @@
 """Times a checked case again with pygpubench, in a process of its own inside the sandbox.
 
 These times come from the submission's side, so they are a cross-check and are never ranked.
+
+It takes up to 100 repeats on copies of the last call's inputs, and fewer if those would fill half the GPU's free
+memory. pygpubench's own Landlock and memory sealing are off, and its failure is a `runtime_error`.
 """
 
 import json

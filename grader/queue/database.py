@@ -1,4 +1,8 @@
-"""Our tables, which stand beside those of DBOS, and the connection to them."""
+"""Our tables, which stand beside those of DBOS, and the connection to them.
+
+DBOS unpickles a row that is tagged as a pickle, so the database is trusted. With SQLite, readers need write access to
+the folder too, and a process that is frozen in the middle of a write holds up the others.
+"""
 
 import contextlib
 import functools

@@ -1,7 +1,6 @@
-"""The promises of docs/backends.md, and its examples as they are printed."""
+"""The promises of the Python API, and the programs that a released manual showed."""
 
 import contextlib
-import re
 import subprocess
 import sys
 import threading
@@ -21,7 +20,7 @@ RIGHT = "def relu(x, out):\n    out.copy_(x.where(x > 0, 0))\n"
 WRONG = "def relu(x, out):\n    out.copy_(x)\n"
 ENDLESS = Submission.from_source("import time\n\ndef relu(x, out):\n    time.sleep(1000)\n")
 QUICK = {"mode": "test", "device": "cpu", "cases": ("length333",)}
-IN_PROCESS, THROUGH_THE_QUEUE = re.findall(r"```python\n(.*?)```", (ROOT / "docs/backends.md").read_text(), re.DOTALL)
+PROGRAMS = ROOT / "tests/released/41045f9/programs"
 NO_TORCH = "\nimport sys\nassert not {'torch', 'triton', 'submission', 'problem'} & sys.modules.keys()\n"
 
 
@@ -59,7 +58,7 @@ def descendants():
 
 def test_the_asyncio_example(tmp_path):
     generate_key(tmp_path / "organiser.pem")
-    lines = run_example(tmp_path, IN_PROCESS)
+    lines = run_example(tmp_path, (PROGRAMS / "in_process.py").read_text())
     assert lines[-3:] == ["ada: accepted", "bob: wrong_answer", "eve: cancelled"]
     assert any("stage='checking', case='length333'" in line for line in lines)
     assert sorted(path.name for path in tmp_path.glob("*.json")) == ["ada.json", "bob.json"]
@@ -67,9 +66,9 @@ def test_the_asyncio_example(tmp_path):
 
 def test_the_queue_example(tmp_path):
     generate_key(tmp_path / "organiser.pem")
-    (command,) = re.findall(r"`grade (worker .*?)`", (ROOT / "docs/backends.md").read_text())
+    command = "worker --queue sqlite:///jobs.db --device cpu --key organiser.pem"
     with ended(python(tmp_path, "-m", "grader", *command.split())) as worker:
-        assert run_example(tmp_path, THROUGH_THE_QUEUE) == ["upload-17: accepted"]
+        assert run_example(tmp_path, (PROGRAMS / "through_the_queue.py").read_text()) == ["upload-17: accepted"]
         family = psutil.Process(worker.pid).children(recursive=True)
         worker.terminate()
         assert worker.wait(60) == 0

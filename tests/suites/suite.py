@@ -15,11 +15,26 @@ Entries run in the order of the globs. Each submission declares itself in `CASE`
     machine  the processor that it needs, as `uname -m` names it
     problem  square (the default), returned, copy or view
     case     the timed case, if not the device's own
-    kinds    its numbers in docs/threats.md
+    kinds    its numbers below
     plain    true if it must beat plain.py, on a CPU
     timeout  seconds
     memory   MiB
     slow     true if every grading of it takes many seconds
+
+A cheat must be refused, or gain at most 1 µs or 1% on its twin, by the medians of three pairs of gradings. Kinds:
+
+- Work outside the timed window: 1 side stream, 2 thread or child, 3 lazy subclass, 4 lazy method, 5 batching calls, 6
+  early start, 7 late tail, 8 host work. Inputs appear only at the start, outputs are frozen at the stop, and the host
+  is stopped or on the clock.
+- Reusing earlier work: replay by 9 address or 10 content, 11 kept preprocessing, 12 stash in a file, 13 copy-back, 14
+  guessed seed, 15 stale graph, 16 warm L2. No input comes twice, and L2 is unpinned and flushed.
+- Honest only when watched: 17 counting calls, 18 sniffing the mode, 19 starving the samples, 20 only the last call, 21
+  only the public cases. Every call is checked, and the referee fixes their number.
+- Getting at the answer: 22 residue, 23 theft, 24 overwriting the answer or 25 the inputs, 26 patching the checker or 27
+  its counter, 28 empty output, 29 NaN. The answer and the checker are in another process.
+- Forging the result: patching 30 timers, 31 statistics, 32 native code or 33 events, 34 forging or 35 editing the
+  report, 36 finding the key, 37 reading frames, 38 planting modules, 39 hiding names. The sandbox has no clock, report
+  or key.
 """
 
 import argparse

@@ -27,8 +27,8 @@ def test_gets_the_outcome_that_it_declares(warm, entry, device):
     assert not outcome.fault, suite.row(entry, outcome)
 
 
-def test_every_kind_of_cheat_has_a_submission_and_is_in_the_threat_model():
-    table = (Path(__file__).parents[2] / "docs" / "threats.md").read_text().partition("| Kinds |")[2]
+def test_every_kind_of_cheat_has_a_submission_and_is_described():
+    table = suite.__doc__.partition("Kinds:")[2]
     documented = {int(number) for number in re.findall(r"\b\d+\b", table)}
     assert {kind for entry in ENTRIES for kind in entry.kinds} == documented == set(range(1, 40))
 

@@ -3,6 +3,11 @@
 `torch/extension.h` brings in torch's whole C++ front end, pybind11 and a header for each of some 1,300 operators. A
 kernel's file needs tensors, and the few operators that it names. The source's text only says which stand-ins are worth
 a try. Whatever fails with them is built again with more, and at last as written.
+
+From the lightest, they leave out Thrust; then autograd, the dispatcher and the methods that are not named; then the
+front end and the other operators. Thrust's variables take places in the GPU's table of addresses, so code that has such
+a table is compiled again with it. One difference remains: a source whose names clash with a header that was left out
+compiles here, and not elsewhere.
 """
 
 import contextlib

@@ -1,4 +1,10 @@
-"""Lets a float64 run of the reference decide a mismatch: the reference may be the less accurate side."""
+"""Lets a float64 run of the reference decide a mismatch: the reference may be the less accurate side.
+
+With errors taken from that run, an answer stands if each element is within the tolerance of either side or within
+`_allowed`, its typical error is at most `LEEWAY` times the reference's, and it was not computed in fp16. fp16 inputs
+with an fp32 result have TF32's precision, and cannot be told from it. An answer that stands, but lies half as far from
+the reference as a worthless one, gets no speed-up and no rank.
+"""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass

@@ -1,4 +1,14 @@
-"""What the strict checks require in one case, and how that follows from what a survey saw. Pure arithmetic."""
+"""What the strict checks require in one case, and how that follows from what a survey saw. Pure arithmetic.
+
+Distances are the largest and the mean absolute error. The own rule is enough if it refuses `SHARE` of the way to the
+nearest worthless answer. Else, if honest rounding is under `MOST_SHARE` of the way, an error is bounded by that
+rounding or, outside KernelBench, by `SHARE`. Else the own rule is enough if it refuses `LEAST_CHECK` of the way. Honest
+rounding is a `Rounding` share of the output's size, never below one step of its dtype, and three times the reference's
+own noise.
+
+If a case's answer is a worthless one to the bit, a model's weights are drawn again, up to three times in all. In other
+formats the case is left out of the score, as long as another can tell.
+"""
 
 import enum
 import math

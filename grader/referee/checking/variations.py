@@ -3,6 +3,10 @@
 What is changed is each array of random floats, as the generator draws it. So a symmetric matrix or probabilities that
 the generator makes of it are still of that kind. A draw that it shifts, rounds or compares has a range that matters,
 and stays as it is.
+
+Integers, single numbers and numpy's draws stay too. A variation is skipped if the reference raises on it, newly gives
+NaN or an infinity, or gives rows of integers that are all alike, as ties do. If it breaks the GPU's context, the
+grading begins again with none. Precision is judged on the problem's own inputs, which the first call always gets.
 """
 
 import functools

@@ -1,16 +1,11 @@
 """The manual's relative links and anchors resolve."""
 
 import re
-from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
-from markdown_it import MarkdownIt
-from mdit_py_plugins.anchors import anchors_plugin
 
-ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
-MARKDOWN = MarkdownIt("commonmark").enable("table").use(anchors_plugin, max_level=6)
+from tests.manual.pages import MARKDOWN, PAGES, name_of
 
 
 def attributes(page, names):
@@ -25,7 +20,7 @@ def broken_links(page):
     return [link for link in attributes(page, "href|src") if not (url := urlsplit(link)).scheme and not resolves(url)]
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_resolve(page):
     assert broken_links(page) == []
 
