@@ -98,8 +98,13 @@ def _binding_files(folder: Path) -> Iterator[tuple[str, Path]]:
         for names in (folders, files):
             names[:] = [name for name in names if _binds(name, top=parent == str(folder))]
         count += len(folders) + len(files)
-        paths = [path for name in files if (path := Path(parent, name)).is_file()]
-        size += sum(path.stat().st_size for path in paths)
+        try:
+            paths = [path for name in files if (path := Path(parent, name)).is_file()]
+            size += sum(path.stat().st_size for path in paths)
+        except OSError as error:  # in a loop of links, Linux may resolve one path once and refuse it the next time
+            raise ProblemError(
+                f"{error.filename} cannot be read: {error.strerror}. Give the problem a folder of its own."
+            ) from None
         if count > MAX_FILES or size > MAX_BYTES:
             raise ProblemError(
                 f"{folder} holds more than {MAX_FILES} files or {MAX_BYTES >> 30} GiB. "

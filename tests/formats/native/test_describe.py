@@ -1,3 +1,4 @@
+import os
 import random
 import shutil
 
@@ -136,6 +137,13 @@ def test_the_digest_covers_all_that_can(folder):
         change()
         digests.append(load_problem(folder).sha256)
     assert len(set(digests)) == len(digests)
+
+
+def test_a_file_that_stops_resolving_is_named(folder, monkeypatch):
+    (folder / "loop").symlink_to("loop")
+    monkeypatch.setattr("pathlib.Path.is_file", lambda path: path.name == "loop" or os.path.isfile(path))
+    with pytest.raises(ProblemError, match="loop cannot be read: Too many levels"):
+        load_problem(folder)
 
 
 def test_a_folder_that_links_to_itself_is_refused(folder):
