@@ -9,7 +9,6 @@ import click
 
 from grader.cli.contest_folder import folder_argument, pass_contest, require_extra, say, who
 from grader.cli.contest_people import COMMANDS
-from grader.cli.flags import key_option
 from grader.cli.output import json_option, print_json
 from grader.cli.queue import ahead_option, optional_queue_option, stop_option, work
 from grader.contest import rules, times
@@ -161,7 +160,7 @@ def log(opened: "Contest", as_json: bool) -> None:
 @folder_argument
 @optional_queue_option
 @_device_option
-@key_option
+@click.option("--key", metavar="PRIVATE.pem", help="Sign with this key, not with DIR/key.pem.")
 @ahead_option
 @stop_option
 def work_for(

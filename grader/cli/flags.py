@@ -38,7 +38,7 @@ record_option = click.option(
     "--record", metavar="FILE", help="Write the signed record here, not in your records folder."
 )
 case_arg_option = click.option(
-    "--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="For pygpubench and KernelBench."
+    "--case-arg", "case_args", multiple=True, metavar="KEY=VALUE", help="A setting of the problem's format."
 )
 checks_option = click.option(
     "--checks",

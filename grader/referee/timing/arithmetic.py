@@ -13,7 +13,7 @@ from grader.referee.timing.rules import TimingRules
 from grader.referee.timing.sampling import Samples
 from grader.version import CLOCK_VERSION
 
-_RESTARTED = "A call was not done when the GPU first idled, so the case was timed again with the late hand-shake."
+_RESTARTED = "A call was not done when the GPU first idled, so the case was timed again, waiting for its end."
 WAITED = "The call waited for the host, as for an .item(), or a sync that more work follows. That wait is in its time."
 
 
