@@ -5,7 +5,8 @@
 
 Without --run, each problem's own model is its samples, so nothing is compiled. The peer is L-hongbin/KernelGYM at
 2167c23, and needs pydantic-settings and redis. --alone grades some samples again with the card to themselves, and
-compares the times. --lanes may be repeated, and sets GRADER_LANES.
+compares the times. --lanes may be repeated, and sets GRADER_LANES. hzeng2000/KernelBench at 833e16d has public runs in
+Triton, for its own problems.
 """
 
 import collections
