@@ -119,7 +119,9 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
     if failure.verdict is Verdict.BUILD_ERROR and re.search(r"(?m)^[ \t]*```", submission.source):
         hints.append("The file has Markdown fences (```). Submit only the code between them.")
     absent = None if submission.folder or submission.language is SOLUTION else _ABSENT.search(message)
-    if absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
+    if "No module named 'triton'" in message:
+        hints.append("The grader's host has no Triton. In the grader's checkout, run: pip install -e '.[triton]'")
+    elif absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         hints.append(
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "
             f"folder that holds both, with the main file named {submission.language.main}."

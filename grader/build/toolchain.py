@@ -58,7 +58,7 @@ TOOLS = {
     for each in (
         Tool("c++", "Install g++ (on Debian or Ubuntu: apt install g++), or name a compiler in CXX."),
         Tool("nvcc", "Install NVIDIA's CUDA Toolkit, and put its bin folder on PATH or set CUDA_HOME."),
-        Tool("mojo", "In the grader's checkout, run: pip install '.[mojo]'"),
-        Tool("ninja", "In the grader's checkout, run: pip install '.[build]'"),
+        Tool("mojo", "In the grader's checkout, run: pip install -e '.[mojo]'"),
+        Tool("ninja", "In the grader's checkout, run: pip install -e '.[build]'"),
     )
 }

@@ -93,6 +93,8 @@ def compare(
             click.echo(earlier.conclusion(slower, allowed, comparison.contenders[0].result))
         else:
             show_comparison(comparison)
+            if not (comparison.cases or comparison.exit_code):
+                click.echo("These cases are only checked. Choose a timed one, or small sizes of one with --sweep.")
     if csv is not None:
         write_atomically(csv, comparison_csv(comparison), "table")
         click.echo(f"Table: {one_line(csv)}", err=as_json)

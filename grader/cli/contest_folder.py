@@ -24,7 +24,7 @@ folder_argument = click.argument("folder", metavar="DIR")
 
 def require_extra(needer: str = "A contest", *more: str) -> None:
     if not all(map(find_spec, [*_NEEDS.split(), *more])):
-        raise UsageError(f"{needer} needs the grader's serve extra. In a clone of it, run: pip install '.[serve]'")
+        raise UsageError(f"{needer} needs the grader's serve extra. In a clone of it, run: pip install -e '.[serve]'")
 
 
 def open_contest(folder: str) -> "Contest":

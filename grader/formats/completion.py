@@ -18,9 +18,14 @@ _BEHIND_A_FENCE = re.compile(r"(</?[\w|]{1,40}>\s*)*")
 
 
 def submission_in(text: str, problem: Problem, filename: str = MAIN) -> Submission:
+    """Under the default name, a completion may answer in C++ or CUDA instead. A GPU builds a .cpp file as CUDA."""
     language = language_of(filename)
     if language is PYTHON:
-        text = code_in(text, problem.entry)
+        if (code := code_in(text, problem.entry)) == text and filename == MAIN and problem.c_entry:
+            compiled = code_in(text, problem.c_entry.symbol, CPP)
+            if compiled != text and not _is_python(text):
+                return Submission.from_source(compiled, CPP.main)
+        text = code
     elif problem.c_entry and language in (CUDA, CPP, MOJO):
         text = code_in(text, problem.c_entry.symbol, language)
     return Submission.from_source(text, filename)
@@ -78,6 +83,10 @@ def _is_source(text: str, language: Language, entry: re.Pattern[str], blocks: li
     if language is not PYTHON:
         is_commented = bool(re.search(r"(?m)^\s?(/[*/]|\"\"\")", _FENCE.split(text, maxsplit=1)[0]))
         return is_commented and len(entry.findall(text)) > sum(len(entry.findall(block)) for block in blocks)
+    return _is_python(text)
+
+
+def _is_python(text: str) -> bool:
     try:
         parse_python(text.removeprefix("\ufeff"))
     except (SyntaxError, ValueError, RecursionError, MemoryError):

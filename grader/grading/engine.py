@@ -165,5 +165,5 @@ def _check_request(submission: Submission, problem: Problem, options: Options) -
     if options.clock == "pygpubench" and importlib.util.find_spec("pygpubench") is None:
         raise UsageError(
             "--clock pygpubench needs the pygpubench extra, and so Python 3.12 and glibc 2.38 or later. "
-            "In the grader's checkout, run: pip install '.[pygpubench]'"
+            "In the grader's checkout, run: pip install -e '.[pygpubench]'"
         )

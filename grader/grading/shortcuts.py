@@ -38,7 +38,8 @@ def assert_accepted(submission: Submitted, problem: StrPath | Problem, options: 
     __tracebackhide__ = True
     result = _shared().grade(submission, problem, options or Options(mode="test"))
     if not result.accepted:
-        replay = f"Replay it with the seed {result.replay_seed}." if result.replay_seed else ""
+        seed = result.replay_seed
+        replay = f"Replay it with the seed {seed}, as `seed` in a third argument, an Options." if seed else ""
         raise AssertionError(
             plain("\n".join(filter(None, [f"{result.verdict}: {result.message}", replay, result.log])))
         )

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from grader.errors import UsageError
 
 if not (find_spec("dbos") and find_spec("alembic")):
-    raise UsageError("The queue needs the grader's queue extra. In a clone of it, run: pip install '.[queue]'")
+    raise UsageError("The queue needs the grader's queue extra. In a clone of it, run: pip install -e '.[queue]'")
 
 from grader.queue.client import JobStatus, Queue, WorkerStatus
 from grader.queue.database import Unreachable

@@ -26,7 +26,7 @@ def plot_format(path: str) -> str:
     if kind not in FORMATS:
         raise UsageError(f"The plot's name must end in one of .{', .'.join(FORMATS)}, unlike {one_line(path)}.")
     if importlib.util.find_spec("matplotlib") is None:
-        raise UsageError("--plot needs matplotlib. In the grader's checkout, run: pip install '.[plot]'")
+        raise UsageError("--plot needs matplotlib. In the grader's checkout, run: pip install -e '.[plot]'")
     return kind
 
 

@@ -41,6 +41,7 @@ def test_a_hang_shows_the_submissions_stack(check, relu):
         (f"```python\n{RIGHT}```\n", "k.py", "Markdown fences"),
         ("Here it is:\n```cpp\nint x;\n```\n", "k.cpp", "Markdown fences"),
         (f"import my_helpers\n{RIGHT}", "k.py", "If my_helpers is a file of yours, submit a folder"),
+        ("raise ModuleNotFoundError(\"No module named 'triton'\")", "k.py", "pip install -e '.[triton]'"),
         ("void f() { C10_CUDA_KERNEL_LAUNCH_CHECK(); }", "k.cpp", "Add #include <c10/cuda/CUDAException.h>"),
         ("void f() { AT_CUDA_CHECK(0); }", "k.cpp", "Add #include <ATen/cuda/Exceptions.h>"),
         (f"raise RuntimeError({NVCC_SAYS!r})", "k.py", "Add #include <c10/cuda/CUDAException.h>"),
@@ -63,7 +64,7 @@ def test_torchs_word_that_ninja_is_missing_counts_only_if_it_is(check, monkeypat
     assert check(source).verdict == "build_error"
     monkeypatch.setattr(Tool, "find", lambda _: None)
     result = check(source)
-    assert (result.verdict, "pip install '.[build]'" in result.message) == ("grader_error", True)
+    assert (result.verdict, "pip install -e '.[build]'" in result.message) == ("grader_error", True)
 
 
 @pytest.mark.parametrize(("data", "words"), [(b"", "is empty"), (b"\x7fELF\0", "binary")])

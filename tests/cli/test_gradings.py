@@ -130,6 +130,11 @@ def test_compare_names_a_slip_before_it_grades(grade, warm, flags, why):
     assert code == 2 and why in json.loads(out)["message"]
 
 
+def test_compare_says_why_it_has_no_time_to_show(grade):
+    code, out = grade("compare", "right.py", *ON_CPU, "--case", "length333")
+    assert code == 0 and "only checked" in out
+
+
 def test_compare_sweeps_sizes_and_leaves_a_wrong_submission_unranked(grade):
     flags = ["--sweep", "shape=[64,64],[512,512]", "--plot", "plot.png", "--csv", "table.csv", "--json"]
     code, out = grade("compare", "right.py", "wrong.py", *ON_CPU, *flags)

@@ -168,4 +168,4 @@ def test_a_contestant_needs_neither_an_extra_nor_linux(hall, tmp_path):
         hall.grade()
         out, err = child.communicate(timeout=120)
     assert out.endswith("[0, 1, 2, 2]\n"), err
-    assert err.count("pip install '.[serve]'") == 2
+    assert err.count("pip install -e '.[serve]'") == 2

@@ -51,6 +51,20 @@ def test_the_filename_tells_which_entry_to_look_for():
     assert submission_in(commented, problem, "a.cu").source == commented
 
 
+def test_with_no_filename_a_completion_may_answer_in_cpp_and_python_stays_python():
+    problem = load_problem("relu")
+    cpp, python = f"{problem.c_entry.declaration('cpp')} {{\n}}\n", "def relu(x, out):\n    pass\n"
+    answer = f"Here:\n```cpp\n{cpp}```\n"
+    quoting = f"NOTE = '''{answer}'''\n{python}"
+    found = [submission_in(text, problem) for text in (answer, f"```python\n{python}```\n{answer}", quoting)]
+    assert [(each.name, each.source) for each in found] == [
+        ("submission.cpp", cpp),
+        ("submission.py", python),
+        ("submission.py", quoting),
+    ]
+    assert submission_in(answer, problem, "mine.py").source == answer
+
+
 PIECES = st.sampled_from(["```", "~~~", "`", "python", "\n", "\n", " ", "    ", "class ModelNew: ...", "\0", "\ud800"])
 
 

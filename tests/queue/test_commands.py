@@ -147,4 +147,4 @@ def test_without_the_extra_each_command_says_how_to_get_it(source, sqlite_url):
     root = Path(__file__).parents[2]
     done = subprocess.run([sys.executable, "-c", script, source, sqlite_url], capture_output=True, text=True, cwd=root)
     assert done.stdout.endswith("[2, 2, 2, 0]\n")
-    assert done.stderr.count("pip install '.[queue]'") == done.stderr.count("\n") == 3
+    assert done.stderr.count("pip install -e '.[queue]'") == done.stderr.count("\n") == 3
