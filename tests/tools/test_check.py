@@ -66,8 +66,8 @@ def test_a_problem_that_does_not_run_fails(engine, folder, file, text, words):
 
 
 def test_the_problem_in_the_authoring_page_passes_and_is_short(engine, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "authoring.md").read_text()
-    files = re.findall(r"`row_norm/([\w./]+)`[^`]*:\n\n```\w+\n(.*?)```", page, flags=re.DOTALL)
+    page = (Path(__file__).parents[2] / "docs" / "problems.md").read_text()
+    files = re.findall(r"```\w+\n# row_norm/([\w./]+)\n(.*?)```", page, flags=re.DOTALL)
     for name, text in files:
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
