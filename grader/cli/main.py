@@ -1,6 +1,6 @@
 """Picks the command, and turns every way that it can end into an exit code and one message."""
 
-import importlib
+import pkgutil
 import sys
 import traceback
 from typing import NoReturn
@@ -66,13 +66,15 @@ def run(args: list[str], termination: Termination | None = None) -> int:
     return code
 
 
-def _dispatch(args: list[str]) -> int:
+def command_in(args: list[str]) -> tuple[click.Command, str, list[str]]:
+    """The command that these arguments ask for, its name, and the arguments that are left for it."""
     if args and args[0] in COMMANDS:
-        target, name, args = COMMANDS[args[0]], f"grade {args[0]}", args[1:]
-    else:
-        target, name = "grader.cli.grade:grade", "grade"
-    module, _, attribute = target.partition(":")
-    command: click.Command = getattr(importlib.import_module(module), attribute)
+        return pkgutil.resolve_name(COMMANDS[args[0]]), f"grade {args[0]}", args[1:]
+    return pkgutil.resolve_name("grader.cli.grade:grade"), "grade", args
+
+
+def _dispatch(args: list[str]) -> int:
+    command, name, args = command_in(args)
     code = command.main(args, prog_name=name, standalone_mode=False, help_option_names=["-h", "--help"])
     return code if isinstance(code, int) else 0
 

@@ -5,7 +5,6 @@ A block whose first line is a comment with a file's name is saved under that nam
 """
 
 import contextlib
-import importlib
 import os
 import re
 import shlex
@@ -17,7 +16,7 @@ import click
 import psutil
 import pytest
 
-from grader.cli.commands import COMMANDS
+from grader.cli.main import command_in
 from tests.children import ROOT, child_env
 from tests.grading.test_api import NO_TORCH
 from tests.manual.pages import PAGES, name_of, tokens_of
@@ -41,6 +40,11 @@ FILES = {
     "work/KernelBench/KernelBench/level1/19_ReLU.py": RELU,
     "work/KernelBench/runs/mine/level_1_problem_19_sample_0_kernel.py": "ModelNew = Model\n",
 }
+PRINTED = {
+    "docs/api.md": [r"^(?!0 )[\d.]+ 0$", r'"state":"finished".*"verdict":"wrong_answer"', r"^accepted: "],
+    "docs/batch.md": [r"^pass@1 50\.0% +pass@2 100\.0%$", r"^0 accepted \d"],
+}
+"""What an exit code does not show. The first is a reward for the right answer, and none for the wrong one."""
 
 
 def as_shell(block):
@@ -87,6 +91,7 @@ def run_script(script, folder):
 def test_a_pages_examples_run(page, tmp_path):
     code, output = run_script(script_of(page), tmp_path)
     assert code == 0, output[-4000:]
+    assert [each for each in PRINTED.get(name_of(page), ()) if not re.search(each, output, re.M)] == [], output
 
 
 @pytest.mark.parametrize("block", ["sh\ngrade problem show nothing\ntrue", "python\nassert False"])
@@ -96,11 +101,9 @@ def test_an_example_that_fails_is_found(block, tmp_path):
 
 
 def unknown_flags(line):
-    words = line.partition("grade ")[2].partition("#")[0].split()
-    module, _, name = COMMANDS.get(words[0], "grader.cli.grade:grade").partition(":")
-    command = getattr(importlib.import_module(module), name)
-    if isinstance(command, click.Group) and words[1:]:
-        command = command.commands.get(words[1], command)
+    command, _, words = command_in(line.partition("grade ")[2].partition("#")[0].split())
+    if isinstance(command, click.Group) and words:
+        command = command.commands.get(words[0], command)
     known = {"--help", *(flag for each in command.params for flag in (*each.opts, *each.secondary_opts))}
     return [word for word in words if word.startswith("--") and word not in known]
 
