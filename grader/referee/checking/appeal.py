@@ -2,8 +2,9 @@
 
 With errors taken from that run, an answer stands if each element is within the tolerance of either side or within
 `_allowed`, its typical error is at most `LEEWAY` times the reference's, and it was not computed in fp16. fp16 inputs
-with an fp32 result have TF32's precision, and cannot be told from it. An answer that stands, but lies half as far from
-the reference as a worthless one, gets no speed-up and no rank.
+with an fp32 result have TF32's precision, and cannot be told from it. A reference that is itself within the tolerance
+of the run excuses no error over the tolerance plus `LEEWAY` times its largest. An answer that stands, but lies half as
+far from the reference as a worthless one, gets no speed-up and no rank.
 """
 
 from collections.abc import Iterator, Mapping
