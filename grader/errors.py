@@ -30,6 +30,10 @@ class Cancelled(GraderError):
     """The caller cancelled the grading. No record was written."""
 
 
+def how_to_install(extra: str) -> str:
+    return f"In the grader's checkout, run: pip install -e '.[{extra}]'"
+
+
 def is_out_of_gpu_memory(message: str) -> bool:
     """Torch, the driver and each library have an exception of their own for it, so only the words tell."""
     return any(words in message[:500] for words in ("out of memory", "OUT_OF_MEMORY", "ALLOC_FAILED"))

@@ -11,6 +11,7 @@ from grader.build.toolchain import TOOLS
 from grader.core.building import CPU
 from grader.core.languages import CPP, MOJO, SOLUTION
 from grader.core.result import Result, Verdict
+from grader.errors import how_to_install
 from grader.host.devices import torch_has_cuda
 
 _THREAD = r"(?:Current thread|Thread) 0x[0-9a-f]{1,16} .{1,100}\n((?:  .*\n)*)\n?"
@@ -120,7 +121,7 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
         hints.append("The file has Markdown fences (```). Submit only the code between them.")
     absent = None if submission.folder or submission.language is SOLUTION else _ABSENT.search(message)
     if "No module named 'triton'" in message:
-        hints.append("The grader's host has no Triton. In the grader's checkout, run: pip install -e '.[triton]'")
+        hints.append(f"The grader's host has no Triton. {how_to_install('triton')}")
     elif absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         hints.append(
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "

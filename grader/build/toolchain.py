@@ -9,6 +9,8 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
+from grader.errors import how_to_install
+
 _QUIET = {"MODULAR_TELEMETRY_ENABLED": "false", "MODULAR_CRASH_REPORTING_ENABLED": "false"}
 _VERSION_SECONDS = 60
 
@@ -58,7 +60,7 @@ TOOLS = {
     for each in (
         Tool("c++", "Install g++ (on Debian or Ubuntu: apt install g++), or name a compiler in CXX."),
         Tool("nvcc", "Install NVIDIA's CUDA Toolkit, and put its bin folder on PATH or set CUDA_HOME."),
-        Tool("mojo", "In the grader's checkout, run: pip install -e '.[mojo]'"),
-        Tool("ninja", "In the grader's checkout, run: pip install -e '.[build]'"),
+        Tool("mojo", how_to_install("mojo")),
+        Tool("ninja", how_to_install("build")),
     )
 }

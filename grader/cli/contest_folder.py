@@ -12,7 +12,7 @@ import click
 from grader.cli.output import print_json
 from grader.core.text import one_line, plain
 from grader.core.values import json_value
-from grader.errors import UsageError
+from grader.errors import UsageError, how_to_install
 
 if TYPE_CHECKING:
     from grader.contest.store.database import Contest
@@ -24,7 +24,7 @@ folder_argument = click.argument("folder", metavar="DIR")
 
 def require_extra(needer: str = "A contest", *more: str) -> None:
     if not all(map(find_spec, [*_NEEDS.split(), *more])):
-        raise UsageError(f"{needer} needs the grader's serve extra. In a clone of it, run: pip install -e '.[serve]'")
+        raise UsageError(f"{needer} needs the grader's serve extra. {how_to_install('serve')}")
 
 
 def open_contest(folder: str) -> "Contest":

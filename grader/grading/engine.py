@@ -17,7 +17,7 @@ from grader.core.options import Options
 from grader.core.problem import Problem, select_cases
 from grader.core.result import Host, Result, Verdict
 from grader.core.submission import Submission
-from grader.errors import GraderError, ProblemError, UsageError
+from grader.errors import GraderError, ProblemError, UsageError, how_to_install
 from grader.grading import selftest
 from grader.grading.entrant import Entrant
 from grader.grading.phases import UNOBSERVED, Observer, Phases
@@ -165,5 +165,5 @@ def _check_request(submission: Submission, problem: Problem, options: Options) -
     if options.clock == "pygpubench" and importlib.util.find_spec("pygpubench") is None:
         raise UsageError(
             "--clock pygpubench needs the pygpubench extra, and so Python 3.12 and glibc 2.38 or later. "
-            "In the grader's checkout, run: pip install -e '.[pygpubench]'"
+            + how_to_install("pygpubench")
         )

@@ -6,10 +6,10 @@ and its ticket there alone says what state it is in.
 
 from importlib.util import find_spec
 
-from grader.errors import UsageError
+from grader.errors import UsageError, how_to_install
 
 if not (find_spec("dbos") and find_spec("alembic")):
-    raise UsageError("The queue needs the grader's queue extra. In a clone of it, run: pip install -e '.[queue]'")
+    raise UsageError(f"The queue needs the grader's queue extra. {how_to_install('queue')}")
 
 from grader.queue.client import JobStatus, Queue, WorkerStatus
 from grader.queue.database import Unreachable

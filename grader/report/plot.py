@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from grader.core.result import CaseResult
 from grader.core.text import one_line
-from grader.errors import UsageError
+from grader.errors import UsageError, how_to_install
 from grader.report.comparison import Comparison
 
 if TYPE_CHECKING:
@@ -26,7 +26,7 @@ def plot_format(path: str) -> str:
     if kind not in FORMATS:
         raise UsageError(f"The plot's name must end in one of .{', .'.join(FORMATS)}, unlike {one_line(path)}.")
     if importlib.util.find_spec("matplotlib") is None:
-        raise UsageError("--plot needs matplotlib. In the grader's checkout, run: pip install -e '.[plot]'")
+        raise UsageError(f"--plot needs matplotlib. {how_to_install('plot')}")
     return kind
 
 
