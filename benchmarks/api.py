@@ -7,7 +7,8 @@ Each side is warmed up on another problem, and then gets the same endless row of
 by when they had as many results as the slower got. Without --run, a problem's own model is its samples, eight at a
 time, which leaves the most room for the service's own cost to show. The clients send each problem's source.
 
-KernelGYM's reward client runs unchanged from your checkout. Threads stand in for Ray, which only carries its calls.
+KernelGYM's reward client runs unchanged from a checkout of hkust-nlp/KernelGYM. Threads stand in for Ray, which only
+carries its calls.
 """
 
 import asyncio

@@ -1,6 +1,6 @@
 """Short kernels in a batch: their times beside those of rankable gradings, the pace, and the memory. Needs a GPU.
 
-[GRADER_LANES=8] python benchmarks/company.py [--samples 2000] [--alone 3]
+python benchmarks/company.py [--samples 2000] [--alone 3]
 """
 
 import os

@@ -11,6 +11,7 @@ import asyncio
 import json
 import os
 import sys
+import time
 
 
 class Relay:
@@ -49,8 +50,10 @@ async def evaluate(samples, shipped, out):
             "kernel_code": sample["source"],
             "backend": "triton" if "triton" in sample["source"] else "cuda",
         } | ({} if shipped else fastest | {"uuid": sample["problem"]})
-        answer = await workflow.handle_request(request, relay)
-        print(json.dumps({"id": sample["id"], "right": bool(answer["correctness"])}), file=out, flush=True)
+        began = time.monotonic()
+        right = bool((await workflow.handle_request(request, relay))["correctness"])
+        row = {"id": sample["id"], "right": right, "seconds": round(time.monotonic() - began, 2)}
+        print(json.dumps(row), file=out, flush=True)
 
 
 if __name__ == "__main__":

@@ -91,14 +91,14 @@ def compare_alone(results, rows, problems):
 @click.command(help=__doc__)
 @click.argument("checkout", type=CHECKOUT)
 @click.option("--peer", type=CHECKOUT, help="KernelGYM's checkout.")
-@click.option("--shipped", is_flag=True, help="Also run the peer with the settings that it ships with.")
+@click.option("--shipped", default=0.0, help="Also run the peer as it ships, for at most so many seconds.")
 @click.option("--run", type=CHECKOUT, help="A KernelBench run's folder.")
 @click.option("--count", default=10, help="How many problems to draw.")
 @click.option("--samples", default=1, help="How many of each problem.")
 @click.option(
     "--small", is_flag=True, help="Only problems with up to 64 MiB of inputs, and 256 MiB of weights or from a layer."
 )
-@click.option("--lanes", multiple=True, default=["1"], help="Our side runs once for each.")
+@click.option("--lanes", multiple=True, default=["8"], help="Our side runs once for each.")
 @click.option("--seed", default=0, help="Of the draw.")
 @click.option("--alone", default=0, help="How many accepted samples to grade again.")
 @click.option("--seconds", default=3600.0, help="Each side is stopped after so long.")
@@ -117,10 +117,10 @@ def main(checkout, peer, shipped, run, count, samples, small, lanes, seed, alone
             graded[each] = list(map(json.loads, (work / each / "results.jsonl").read_text().splitlines()))
             say(f"grade batch, {each} lanes", took, [one["verdict"] == "accepted" for one in graded[each]], len(rows))
             print_phases(graded[each])
-        for side, flags in {"fastest": [], "shipped": ["--shipped"]}.items():
-            if peer and (shipped or not flags):
+        for side, flags, most in (("fastest", [], seconds), ("shipped", ["--shipped"], shipped)):
+            if peer and most:
                 command = [sys.executable, Path(__file__).with_name("kernelgym_peer.py"), peer, "samples.jsonl", *flags]
-                took, printed = timed(command, work, side, seconds)
+                took, printed = timed(command, work, side, most)
                 say(f"KernelGYM, {side}", took, [json.loads(each)["right"] for each in printed.splitlines()], len(rows))
         for each, results in graded.items() if alone else ():
             timed_ones = list({one["problem"]["name"]: one for one in results if one["score_us"]}.values())

@@ -1,8 +1,13 @@
-"""How long a contestant waits, beside pygpubench. Needs a GPU.
+"""How long one grading of a small and a large case takes, by language and interface. Needs a GPU.
 
 python benchmarks/waiting.py
+
+Nothing comes from the compile cache. All but the command are warm, and a batch times to 1%. The service's jobs pass
+through the queue, as a contest's do.
 """
 
+import contextlib
+import itertools
 import os
 import subprocess
 import sys
@@ -11,57 +16,56 @@ import time
 from functools import partial
 from pathlib import Path
 
-import peer
+from api import server
 
-from grader import Grader, Options, load_problem
+from grader import Client, Grader, Options, Sample, grade_batch
 from grader.host.devices import choose
 
-PROBLEMS = Path(__file__).parent.parent / "problems"
-TRITON = PROBLEMS / "nvfp4_swizzle/submissions/accepted/triton_tiles.py"
-SMALL = [case for case in load_problem("nvfp4_swizzle").cases if case.timed and not case.weight]
-PEER_CASES, PEER_REPEATS = 3, 100
+ACCEPTED = Path(__file__).parents[1] / "problems/relu/submissions/accepted"
+FILES = ("torch_eager.py", "triton_blocks.py", "cuda_blocks.cu" if choose("auto") else "cpp_loop.cpp")
+CASES = ("1024x1024", "8192x8192")
 
 
-def make_case(*, seed, rows, d):
-    import torch
-
-    peer.kernel = lambda out, scales: peer.load(TRITON).nvfp4_sf_linear_to_swizzled(scales, out)
-    problem = peer.load(PROBLEMS / "nvfp4_swizzle/problem.py")
-    made = problem.generate(torch.Generator("cuda").manual_seed(seed), rows, d)
-    return (made["out"], made["scales"]), (problem.reference(made["scales"]),)
+def options(case, **more):
+    return Options(cases=(case,), compile_cache=False, **more)
 
 
-def seconds(action):
-    start = time.monotonic()
-    action()
-    return time.monotonic() - start
+def by_command(path, case):
+    command = [sys.executable, "-m", "grader", path, "--problem", "relu", "--no-compile-cache", "--case", case]
+    return subprocess.run(command, capture_output=True).returncode == 0
 
 
-def cold_command():
-    cases = [word for case in SMALL for word in ("--case", case.name)]
-    command = [sys.executable, "-m", "grader", TRITON, "--problem", "nvfp4_swizzle", "--no-compile-cache", *cases]
-    subprocess.run(command, check=True, capture_output=True)
+def by_call(grader, path, case):
+    return grader.grade(path, "relu", options(case)).accepted
 
 
-def main():
-    print(f"{choose('cuda').name}; the {len(SMALL)} small nvfp4_swizzle cases, in Triton, compiled afresh", flush=True)
+def by_batch(grader, path, case):
+    [(_, result)] = grade_batch([Sample(0, "relu", path)], None, options(case, precision=0.01), grader=grader)
+    return result.accepted
+
+
+def report(name, grade):
+    seconds = []
+    for file, case in itertools.product(FILES, CASES):
+        began = time.monotonic()
+        assert grade(ACCEPTED / file, case), (name, file, case)
+        seconds.append(f"{time.monotonic() - began:.1f}")
+    print(f"| {name} | {' | '.join(seconds)} |", flush=True)
+
+
+def main(folder):
+    print(f"| Seconds | {' | '.join(map(', '.join, itertools.product(FILES, CASES)))} |")
     with Grader() as grader:
         grader.check_device()
-        grader.grade(TRITON, "nvfp4_swizzle", Options(mode="test", cases=("rows3_d16",), compile_cache=False))
-        options = Options(cases=tuple(case.name for case in SMALL), compile_cache=False)
-        result = grader.grade(TRITON, "nvfp4_swizzle", options)
-        assert result.accepted, result.message
-        print(f"warm grader: {result.wall_seconds:.1f} s")
-    cold = seconds(cold_command)
-    print(f"cold command: {cold:.1f} s", flush=True)
-    if not peer.INSTALLED:
-        return
-    sample = SMALL[:: len(SMALL) // PEER_CASES][:PEER_CASES]
-    each = [seconds(partial(peer.times_us, make_case, case.params, PEER_REPEATS)) for case in sample]
-    scaled = sum(each) / len(each) * len(SMALL)
-    print(f"pygpubench: {', '.join(f'{one:.1f}' for one in each)} s; scaled, {scaled:.0f} s: {scaled / cold:.1f}x ours")
+        report("Grader", partial(by_call, grader))
+        report("batch", partial(by_batch, grader))
+    with server(folder, None) as url, contextlib.closing(Client(url)) as client:
+        by_call(client, ACCEPTED / FILES[0], CASES[0])
+        report("grade api", partial(by_call, client))
+    report("command", by_command)
 
 
 if __name__ == "__main__":
+    os.environ["no_proxy"] = "127.0.0.1"
     with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"]:
-        main()
+        main(os.environ["GRADER_HOME"])

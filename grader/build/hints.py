@@ -5,6 +5,7 @@ It runs on a finished result, so it sees nothing from a hidden case. Only a miss
 
 import re
 from dataclasses import dataclass, replace
+from importlib.util import find_spec
 
 from grader.build.recipe import Recipe
 from grader.build.toolchain import TOOLS
@@ -77,6 +78,8 @@ def _missing_tool(failure: Failure, recipe: Recipe) -> str | None:
     """The sandbox only says where to look. The host must really lack the tool."""
     if failure.verdict not in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         return None
+    if "No module named 'triton'" in failure.message and not find_spec("triton"):
+        return f"This machine has no Triton, which is not the submission's fault. {how_to_install('triton')}"
     named = [name for name, words in _TORCH_MISSES.items() if re.search(words, failure.message)]
     if "nvcc" in named and recipe.arch != CPU and not torch_has_cuda():
         return _NO_CUDA_TORCH
@@ -120,9 +123,7 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
     if failure.verdict is Verdict.BUILD_ERROR and re.search(r"(?m)^[ \t]*```", submission.source):
         hints.append("The file has Markdown fences (```). Submit only the code between them.")
     absent = None if submission.folder or submission.language is SOLUTION else _ABSENT.search(message)
-    if "No module named 'triton'" in message:
-        hints.append(f"The grader's host has no Triton. {how_to_install('triton')}")
-    elif absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
+    if absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         hints.append(
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "
             f"folder that holds both, with the main file named {submission.language.main}."

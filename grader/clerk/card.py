@@ -1,8 +1,8 @@
 """What lives as long as a device: what is known of it, its kept referees, and whose turn it is. The CPU counts as one.
 
 A grading that could be ranked has a new referee, and a GPU to itself. Any other is first tried *in company*: its
-referee is kept for the problem's next sample and, where `GRADER_LANES` divides the GPU, it shares that except while
-it is timed. If that leaves any doubt of its verdict, it is graded again alone.
+referee is kept for the problem's next sample, and it shares a GPU except while it is timed. If that leaves any doubt
+of its verdict, it is graded again alone.
 """
 
 import contextlib
@@ -53,8 +53,8 @@ class CardRequest:
 
 
 def lanes_of(gpu: Gpu) -> int:
-    """One unless more are asked for: a neighbour can move a time. A lane's referee and player each need a core."""
-    if (wanted := os.environ.get("GRADER_LANES") or "1") not in map(str, range(1, MOST_LANES + 1)):
+    """A lane's referee and player each need a core."""
+    if (wanted := os.environ.get("GRADER_LANES") or str(MOST_LANES)) not in map(str, range(1, MOST_LANES + 1)):
         raise UsageError(f"GRADER_LANES must be from 1 to {MOST_LANES}, not {wanted[:40]!r}.")
     by_memory = int(_SHARED_PART * gpu.memory().total) // _LEAST_LANE_BYTES
     return max(1, min(int(wanted), by_memory, len(os.sched_getaffinity(0)) // 2))
@@ -80,7 +80,7 @@ class Card:
         self._lanes.lingers = True
 
     def inspect(self, assignment: Inspecting, tick: Tick) -> Ending:
-        with self._alone(tick), contextlib.closing(start_referee(self.launcher, assignment)) as referee:
+        with self._alone(tick), contextlib.closing(start_referee(self.launcher, assignment, tick)) as referee:
             return referee.follow(tick)
 
     def grade(self, request: CardRequest) -> Ending:
@@ -182,11 +182,11 @@ class Card:
             )
         if tenant not in self._referees:
             grading = msgspec.structs.replace(request.grading, card=self._facts, rehearses_all=shared or was_here)
-            self._referees[tenant] = start_referee(self.launcher, grading)
+            self._referees[tenant] = start_referee(self.launcher, grading, tick)
             tenant.held.callback(self._dismiss, tenant)
         referee = self._referees[tenant]
         with contextlib.ExitStack() as stack:
-            player = stack.enter_context(contextlib.closing(referee.start_player(seat.policy, request.files(), tick)))
+            player = stack.enter_context(contextlib.closing(referee.start_player(seat.policy, request.files())))
             party = Party(referee.pid(tick), player.warden.pid(tick), is_suspect=referee.is_confined)
             stack.enter_context(self._quiet.joined(party, functools.partial(tick, _WAITING)))
             stack.callback(player.close)  # while it is still in the party, whose stop waits for a context to go
@@ -237,9 +237,9 @@ def run_seated(
     """One referee and its players, of which nothing is left afterwards."""
     with contextlib.ExitStack() as stack:
         closed_last = stack.enter_context(contextlib.ExitStack())
-        referee = stack.enter_context(contextlib.closing(start_referee(launcher, assignment)))
+        referee = stack.enter_context(contextlib.closing(start_referee(launcher, assignment, tick)))
         players = [
-            closed_last.enter_context(contextlib.closing(referee.start_player(seat.policy, fds, tick)))
+            closed_last.enter_context(contextlib.closing(referee.start_player(seat.policy, fds)))
             for fds in ([files, ()] if spare else [files])
         ]
         for player in players:  # so that they die alongside the referee

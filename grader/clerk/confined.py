@@ -39,23 +39,40 @@ class _Endless(Exception):
     pass
 
 
-def start_referee(launcher: Launcher, assignment: Assignment) -> RefereeProcess:
+def start_referee(launcher: Launcher, assignment: Assignment, tick: Tick) -> RefereeProcess:
+    """On a host that has never confined one, a problem from its own files runs unconfined, and its result says so."""
     if isinstance(assignment, Building) or not confinement.confines_referee(assignment.problem):
         return RefereeProcess(launcher, assignment)
-    return ConfinedReferee(launcher, assignment)
+    with contextlib.ExitStack() as stack:
+        referee = stack.enter_context(contextlib.closing(ConfinedReferee(launcher, assignment)))
+        if (why_not := referee.await_sandbox(tick)) is None:
+            launcher.has_confined = True
+            stack.pop_all()
+            return referee
+    if launcher.has_confined:
+        raise GraderError(f"The referee's sandbox failed: {why_not}. Run `grade doctor`.")
+    if assignment.problem.foreign:
+        raise GraderError(
+            "A problem that was sent to the grader runs only in a sandbox with namespaces and seccomp, and "
+            f"this host gave none: {why_not}. {advice.to_get('namespaces')} "
+            "Or install the problem on this host, if you trust its code."
+        )
+    return RefereeProcess(launcher, assignment)
 
 
 class ConfinedReferee(RefereeProcess):
-    """Where the host cannot confine it, each method that takes a `tick` raises `GraderError`, and nothing has run."""
+    """It is of use only once `await_sandbox` has succeeded. Only a foreign problem's time and messages are bounded."""
 
     is_confined = True
-    _most_bytes, _patience = hearsay.MESSAGE_BYTES, CLAIM_SECONDS
+    _patience = CLAIM_SECONDS
 
     def __init__(self, launcher: Launcher, assignment: Grading | Inspecting) -> None:
         self._assignment, gpu = assignment, Gpu(assignment.gpu) if assignment.gpu else None
         self._policy = confinement.referee_policy(assignment.problem, gpu, assignment.key)
         self._namespaces: list[int] = []
         self._ends_at, self._claim_left, self._claimed_at = math.inf, CLAIM_SECONDS, math.inf
+        if assignment.problem.foreign:
+            self._most_bytes = hearsay.MESSAGE_BYTES
         super().__init__(launcher, assignment)
 
     def _fork(self, stack: contextlib.ExitStack, assignment: Assignment, fds: list[int]) -> Child:
@@ -65,23 +82,21 @@ class ConfinedReferee(RefereeProcess):
         with theirs:
             return self._launcher.fork("confined referee", (assignment, self._policy), [theirs.fileno(), *fds])
 
+    def await_sandbox(self, tick: Tick) -> str | None:
+        """Says why the host gave none. Then nothing has run."""
+        self.child.pid(tick)
+        try:
+            self._box.confinement()
+            self._namespaces += self._channel.receive_fds(2)
+        except (SandboxError, Closed) as error:
+            return str(error) or "the referee died"
+        return None
+
     def pid(self, tick: Tick) -> int:
         """Of the sandbox's first process. Its warden is never stopped, so that the limits always hold."""
-        if not self._namespaces:
-            self.child.pid(tick)
-            try:
-                self._box.confinement()
-                self._namespaces += self._channel.receive_fds(2)
-            except (SandboxError, Closed) as error:
-                raise GraderError(
-                    "A problem that was sent to the grader runs only in a sandbox with namespaces and seccomp, and "
-                    f"this host gave none: {str(error) or 'the referee died'}. {advice.to_get('namespaces')} "
-                    "Or install the problem on this host, if you trust its code."
-                ) from None
         return self._box.top
 
-    def start_player(self, policy: dict[str, Any], files: tuple[int, ...], tick: Tick) -> PlayerProcess:
-        self.pid(tick)
+    def start_player(self, policy: dict[str, Any], files: tuple[int, ...]) -> PlayerProcess:
         return PlayerProcess(self._launcher, policy, files, self._namespaces)
 
     def rest(self) -> bool:
@@ -113,7 +128,6 @@ class ConfinedReferee(RefereeProcess):
         grant: Callable[[bool], None] = lambda wanted: None,
     ) -> Ending:
         """Also raises `Overstayed`."""
-        self.pid(tick)
         held = self._box.confinement()
         isolation = Isolation(layers=held.layers, missing=held.missing, gaps=held.gaps, confined_referee=True)
         self._hearing = hearsay.Hearing(self._assignment, seat, isolation)
@@ -130,7 +144,10 @@ class ConfinedReferee(RefereeProcess):
             raise
         if not isinstance(ending, Judged):
             return ending
-        return msgspec.structs.replace(ending, judgement=dataclasses.replace(ending.judgement, isolation=isolation))
+        said = dataclasses.replace(ending.judgement, isolation=isolation)
+        if said.verdict is Verdict.PROBLEM_ERROR and not self._assignment.problem.foreign:
+            said = dataclasses.replace(said, message=confinement.with_hint(said.message))
+        return msgspec.structs.replace(ending, judgement=said)
 
     def _grant(self, grant: Callable[[bool], None], wanted: bool) -> None:
         grant(wanted)
@@ -144,6 +161,8 @@ class ConfinedReferee(RefereeProcess):
             raise Malformed("a message of no known form") from None
 
     def _check_time(self) -> None:
+        if not self._assignment.problem.foreign:
+            return
         if time.monotonic() > self._claimed_at + self._claim_left:
             raise Overstayed
         if time.monotonic() > self._ends_at:

@@ -6,6 +6,7 @@ may keep a device. What its players build or cache is kept for that problem alon
 """
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,13 +20,25 @@ from grader.formats.contents import needed_files
 from grader.host import paths
 from grader.host.gpus import Gpu
 
+TRUST_VARIABLE = "GRADER_TRUST_PROBLEMS"
 _PACKAGE = str(Path(grader.__file__).parent)
+_DENIED = re.compile(r"No such file|No module named|Permission denied|not permitted|Read-only file|name resolution")
 _USUAL = Limits()
 _MOST = {"memory_mib": 65536, "processes": 1024, "scratch_mib": 16384, "log_kib": 1024}
 
 
 def confines_referee(problem: Problem) -> bool:
-    return problem.foreign
+    """A problem made of functions is the caller's own program, which has run unconfined already."""
+    return problem.foreign or not (problem.format == "functions" or os.environ.get(TRUST_VARIABLE) == "1")
+
+
+def with_hint(message: str) -> str:
+    """For the failure of a problem from this host's files."""
+    hint = (
+        "\nA problem's code runs in a sandbox, which has only its own files and the installed packages. "
+        f"Link what it needs into its folder or, if you trust it, set {TRUST_VARIABLE}=1."
+    )
+    return message + hint if _DENIED.search(message) else message
 
 
 def require_modest_limits(problem: Problem) -> None:

@@ -82,8 +82,7 @@ class Hearing:
             host=dataclasses.replace(said.host, card=said.host.card and self.assignment.gpu),
             isolation=self.isolation,
         )
-        # The facts of a card hold machine code, which other problems' referees would run as their clock.
-        return msgspec.structs.replace(ending, judgement=judgement, card=None if problem.foreign else ending.card)
+        return msgspec.structs.replace(ending, judgement=judgement)
 
 
 def _bounded(step: Progress) -> Progress:

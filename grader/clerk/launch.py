@@ -107,6 +107,8 @@ class Launcher:
         self._lock = threading.RLock()
         self._process: subprocess.Popen[bytes] | None = None
         self._closed = False
+        self.has_confined = False
+        """Whether one of its referees has had a sandbox. Then no later one may do without."""
 
     def start(self) -> None:
         """Returns at once; the launcher takes seconds to import torch."""

@@ -36,7 +36,9 @@ class Party:
             freezer.freeze(deadline)
 
     def has_stirred(self) -> bool:
-        return self.is_suspect and any(each.stolen_seconds() > _STIRRED_SECONDS for each in self._freezers)
+        """A sandbox that was being killed when it was stopped is gone by now, which is no stirring."""
+        alive = (each for each in self._freezers if not each.is_empty())
+        return self.is_suspect and any(each.stolen_seconds() > _STIRRED_SECONDS for each in alive)
 
     def resume(self) -> None:
         if self.is_stopped:

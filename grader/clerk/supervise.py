@@ -44,6 +44,7 @@ class RefereeProcess:
 
     def __init__(self, launcher: Launcher, assignment: Assignment) -> None:
         self._launcher, self._suspended, self.attempts = launcher, 0.0, 0
+        self._measured: protocol.Measured | None = None
         with contextlib.ExitStack() as stack:
             self._activity_fd = memfd.create_fixed("activity", _ACTIVITY_FILE_BYTES)
             stack.callback(os.close, self._activity_fd)
@@ -62,7 +63,7 @@ class RefereeProcess:
         """Waits for it to start. To stop this process and all below it is to stop the referee."""
         return self.child.pid(tick)
 
-    def start_player(self, policy: dict[str, Any], files: tuple[int, ...], tick: Tick) -> PlayerProcess:
+    def start_player(self, policy: dict[str, Any], files: tuple[int, ...]) -> PlayerProcess:
         return PlayerProcess(self._launcher, policy, files)
 
     def rest(self) -> bool:
@@ -107,9 +108,11 @@ class RefereeProcess:
                 return Judged(self._was_suspended())
             case Judged(Judgement(verdict=Verdict.PROBLEM_ERROR) as judgement):  # its author wants what it printed
                 return Judged(dataclasses.replace(judgement, log=tail(self._log_fd)))
+            case Judged():
+                return msgspec.structs.replace(report, card=self._measured.card if self._measured else None)
         return report
 
-    def _listen(self, tick: Tick) -> Report:
+    def _listen(self, tick: Tick) -> protocol.Stepped | protocol.Claims | Ending:
         while True:
             start = time.monotonic()
             self._check_time()
@@ -117,7 +120,9 @@ class RefereeProcess:
             if (seconds := time.monotonic() - start) > SUSPENDED_SECONDS:
                 self._suspended += seconds
             if message is not None:
-                return self._read(message)
+                if not isinstance(report := self._read(message), protocol.Measured):
+                    return report
+                self._measured = self._measured or report  # any later one is the problem's word
             tick(None)
             if self.child.launcher_died(0):  # gVisor keeps the socket open if the launcher never received it
                 raise Closed

@@ -31,6 +31,8 @@ _Event = dict[str, Any]
 _GPU_WORK = ("kernel", "gpu_memcpy", "gpu_memset")
 _ON_GPU = (*_GPU_WORK, "gpu_user_annotation")
 _KEPT = (*_ON_GPU, "user_annotation", "cpu_op", "cuda_runtime", "cuda_driver")
+_RENAMED = {"kernel": "Kernel"}
+"""By torch's exporter of traces."""
 _LAUNCH = ("grid", "block", "registers per thread", "shared memory")
 _LIBRARY_KERNEL = re.compile(
     r"""
@@ -219,7 +221,8 @@ def _resources(event: _Event, compiled: list[Kernel]) -> dict[str, Any]:
         "occupancy": occupancy(math.prod(block), registers, shared),
     }
     # The profiler's count of registers is not always the compiler's: it is at least 16, for one.
-    namesakes = (each for each in compiled if each.name[:MAX_NAME_BYTES] == event["name"][:MAX_NAME_BYTES])
+    name = event["name"][:MAX_NAME_BYTES]
+    namesakes = (each for each in compiled if name in (each.name[:MAX_NAME_BYTES], _RENAMED.get(each.name)))
     if kernel := min(namesakes, key=lambda each: abs(each.registers - registers), default=None):
         facts |= {"spill_bytes": kernel.spill_bytes, "stack_bytes": kernel.stack_bytes}
     return facts

@@ -24,7 +24,7 @@ from grader.referee.timing.rig import Rig
 from grader.referee.timing.rules import CPU_RULES, GPU_RULES
 from grader.referee.watch import Watch
 from grader.wire.channel import Channel
-from grader.wire.protocol import Claims, Grading, Judged, Judgement, Seat, Stepped, WantsRoom
+from grader.wire.protocol import Claims, Grading, Judged, Judgement, Measured, Seat, Stepped, WantsRoom
 
 _HARMLESS = (Verdict.ACCEPTED, Verdict.WRONG_ANSWER, Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR)
 """After any other, the referee is not kept."""
@@ -87,7 +87,7 @@ class Referee:
             return Judged(judgement)
         is_sound = judgement.verdict in _HARMLESS and not ready.rig.is_in_a_round and steps.device_works()
         can_go_on = is_sound and ready.schedule.can_start_over
-        return Judged(judgement, ready.rig.card_facts(), ready.schedule.needs_bytes, can_go_on)
+        return Judged(judgement, needs_bytes=ready.schedule.needs_bytes, can_go_on=can_go_on)
 
     def _ask_for_room(self) -> None:
         """At once, since cuDNN would choose another algorithm, and the strict checks would fall back on the CPU."""
@@ -105,6 +105,7 @@ class Referee:
     def _prepare(self, rig: Rig, seat: Seat) -> Preparation:
         problem, method, watch = self.problem, self.method, self._watch
         ceilings = None if method.mode == "test" else rig.ceilings(problem.flops_type)
+        self._clerk.send(Measured(rig.card_facts()))
         task, memory = load_task(problem, on_gpu=bool(self.gpu), watch=watch, doing=watch.doing), GpuMemory(rig.device)
         cases, all_cases = choose_cases(task, watch, method)
         schedule = Schedule(task, cases, rig, memory, watch, method)

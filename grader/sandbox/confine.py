@@ -90,6 +90,8 @@ def _lock_down(launch: Launch, scratch: Path, *, namespaces: bool, others: int) 
         if not keep_reading:
             new_id = None
             filesystem.make_scratch_folders(scratch, 0, 0)
+    if new_id is not None and policy.keeps_guests and identity.has_private_file(policy.readable):
+        keep_reading = identity.can_keep_reading()
     if new_id is None and os.geteuid() == 0:
         missing["unused_uid"] = "no other user id exists here, or none could reach Python's folder"
 
@@ -107,7 +109,7 @@ def _lock_down(launch: Launch, scratch: Path, *, namespaces: bool, others: int) 
         own = ("/tmp", "/dev/shm") if namespaces else ()
         view = Visible(policy.readable, () if namespaces else policy.hidden)  # the new root has covered them already
         writable = (str(scratch), *own, "/proc", *filesystem.BASIC_DEVICES, *policy.devices)
-        landlock.restrict(view, writable, signals_out=policy.keeps_guests)
+        landlock.restrict(view, writable, has_guests=policy.keeps_guests)
     signals_held = namespaces or new_id is not None or abi >= landlock.GUARDS_SIGNALS
     rules: tuple[seccomp.Deny, ...] = denied.ALWAYS if policy.keeps_guests else denied.ALWAYS + denied.WAKING
     rules += () if namespaces else denied.WITHOUT_NAMESPACES

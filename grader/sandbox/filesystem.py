@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 from pathlib import Path
 
 from grader.sandbox.linux import call
@@ -25,6 +26,7 @@ def enter_new_root(policy: Policy, uid: int, gid: int) -> None:
     folders = [path for path, visible in view.borders.items() if visible]
     devices = [Path(name) for name in (*BASIC_DEVICES, *policy.devices) if os.path.exists(name)]
     # Staging the root on /tmp hides whatever lies there, so hold every source open first.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most := resource.getrlimit(resource.RLIMIT_NOFILE)[1], most))
     sources = {path: os.open(path, os.O_PATH) for path in (*folders, *devices)}
     _mount("tmpfs", _STAGE, "tmpfs", _NOSUID | _NODEV, "size=1m,mode=755")
     _add_scratch(policy.scratch_bytes, uid, gid)

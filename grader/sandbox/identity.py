@@ -50,10 +50,14 @@ def closed_to_others(paths: Iterable[str]) -> bool:
     return any(not folder.stat().st_mode & stat.S_IXOTH for folder in folders)
 
 
+def has_private_file(paths: Iterable[str]) -> bool:
+    return any(os.path.isfile(path) and not os.stat(path).st_mode & stat.S_IROTH for path in paths)
+
+
 def drop_privilege(new_id: int | None, *, keep_reading: bool, keep_signalling: bool = False) -> None:
     """Become `new_id`, if given, and lose every capability for good.
 
-    `keep_reading` keeps the one that passes read permissions, for a Python under root's home. Landlock bounds it.
+    `keep_reading` keeps the one that passes read permissions, for root's own files. Landlock or a new root bounds it.
     `keep_signalling` keeps the one that signals another user's processes. A PID namespace bounds it.
     """
     linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)

@@ -30,17 +30,19 @@ def abi() -> int:
         raise OSError(error.errno, f"the kernel does not offer Landlock ({os.strerror(error.errno or 0)})") from None
 
 
-def restrict(view: Visible, writable: Iterable[str], *, signals_out: bool = False) -> None:
+def restrict(view: Visible, writable: Iterable[str], *, has_guests: bool = False) -> None:
     """Allow those paths alone, and no TCP, signals or abstract sockets beyond this process and its children.
 
     Python must list a folder to import from it, and that right passes down. So the names in a hidden folder show,
-    though no file in it can be opened. `signals_out` leaves signals to a PID namespace.
+    though no file in it can be opened. A box that `has_guests` has namespaces, and signals and listings are left to
+    those, so that it can list the folder of files that it was given one by one.
     """
     version = abi()
     rules = [(str(path), _READ_DIR) for path, visible in view.borders.items() if visible and path.is_dir()]
     rules += [(str(path), _EXECUTE | _READ_FILE) for path in view.pieces()]
     rules += [(path, _EVERYTHING) for path in writable]
-    scopes = _ABSTRACT_SOCKETS if signals_out else _ABSTRACT_SOCKETS | _SIGNALS
+    rules += [("/", _READ_DIR)] if has_guests else []
+    scopes = _ABSTRACT_SOCKETS if has_guests else _ABSTRACT_SOCKETS | _SIGNALS
     _enforce(_known(version), rules, tcp=3 * (version >= GUARDS_TCP), scopes=scopes * (version >= GUARDS_SIGNALS))
 
 

@@ -96,6 +96,9 @@ class Freezer:
         """Whether all are stopped now, and none is new. One that exits can wake another just after `freeze` saw it."""
         return self._also + descendants(self._top) == self._held and all(map(_is_still, self._held))
 
+    def is_empty(self) -> bool:
+        return not (self._also or children(self._top))
+
     def cpu_seconds(self) -> float:
         """Of the processes that were last frozen. It lags by up to a tick of the scheduler for those that run."""
         return _cpu_seconds(self._held)

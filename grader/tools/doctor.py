@@ -15,7 +15,7 @@ import psutil
 import pynvml
 
 from grader.build.toolchain import TOOLS
-from grader.clerk import exposure
+from grader.clerk import confinement, exposure
 from grader.core.files import shipped_text
 from grader.core.options import Options
 from grader.core.result import Result
@@ -108,6 +108,9 @@ def _isolation(probe: Result) -> Iterator[Check]:
         if layer in isolation.layers or layer in isolation.missing:
             detail = isolation.missing.get(layer, "active")
             yield _check(layer, layer in isolation.layers, detail, advice.to_get(layer), "warn")
+    detail = "runs in the sandbox too" if isolation.confined_referee else "runs outside the sandbox"
+    step = f"Grade only problems that you trust, or get namespaces and leave {confinement.TRUST_VARIABLE} unset."
+    yield _check("problems' code", isolation.confined_referee, detail, step, "warn")
     for name, attempt in _PROTECTIONS.items():
         stopped = f"open: {name}" not in probe.log.splitlines()
         detail = f"{attempt} {'was refused' if stopped else 'succeeded'}"

@@ -111,9 +111,16 @@ class Stepped(_Message, frozen=True):
     step: Progress
 
 
+class Measured(_Message, frozen=True):
+    """Sent once, before the problem's code loads. Other problems' referees run its machine code as their clock."""
+
+    card: CardFacts | None
+
+
 class Judged(_Message, frozen=True):
     judgement: Judgement
     card: CardFacts | None = None
+    """The clerk fills it in, from `Measured`."""
     needs_bytes: int | None = None
     """The least `Seat.allowance` for this problem, once that is known."""
     can_go_on: bool = False
@@ -151,7 +158,7 @@ class BadUsage(_Message, frozen=True):
 
 
 Ending = Judged | Inspected | WantsBuild | WantsOwnInputs | WantsRoom | BadUsage
-Report = Stepped | Claims | Ending
+Report = Stepped | Measured | Claims | Ending
 
 
 @dataclass(frozen=True)

@@ -88,8 +88,9 @@ def test_ids_need_be_unique_only_within_a_run(desk, scripted):
     }
 
 
-def test_a_resume_tries_again_what_a_missing_module_failed(desk, real):
+def test_a_resume_tries_again_what_a_missing_module_failed(desk, real, monkeypatch):
     """The problem's module is installed between the two runs, and the sample's is not."""
+    monkeypatch.setenv("GRADER_TRUST_PROBLEMS", "1")
     (desk.folder / "site").mkdir()
     problem = desk.folder / "problems/level1/1_Double.py"
     site = repr(str(desk.folder / "site"))  # which the sandbox cannot see

@@ -41,7 +41,6 @@ def test_a_hang_shows_the_submissions_stack(check, relu):
         (f"```python\n{RIGHT}```\n", "k.py", "Markdown fences"),
         ("Here it is:\n```cpp\nint x;\n```\n", "k.cpp", "Markdown fences"),
         (f"import my_helpers\n{RIGHT}", "k.py", "If my_helpers is a file of yours, submit a folder"),
-        ("raise ModuleNotFoundError(\"No module named 'triton'\")", "k.py", "pip install -e '.[triton]'"),
         ("void f() { C10_CUDA_KERNEL_LAUNCH_CHECK(); }", "k.cpp", "Add #include <c10/cuda/CUDAException.h>"),
         ("void f() { AT_CUDA_CHECK(0); }", "k.cpp", "Add #include <ATen/cuda/Exceptions.h>"),
         (f"raise RuntimeError({NVCC_SAYS!r})", "k.py", "Add #include <c10/cuda/CUDAException.h>"),
@@ -50,6 +49,14 @@ def test_a_hang_shows_the_submissions_stack(check, relu):
 def test_the_usual_slips_get_a_hint(check, source, name, hint):
     result = check(source, name)
     assert (result.verdict, hint in result.message) == ("build_error", True)
+
+
+def test_a_missing_triton_is_the_hosts_fault_only_if_the_host_lacks_it(check, monkeypatch):
+    source = "raise ModuleNotFoundError(\"No module named 'triton'\")"
+    assert check(source).verdict == "build_error"
+    monkeypatch.setattr("grader.build.hints.find_spec", lambda name: None)
+    result = check(source)
+    assert (result.verdict, "pip install -e '.[triton]'" in result.message) == ("grader_error", True)
 
 
 def test_a_class_named_model_gets_a_hint(check, relu):

@@ -65,8 +65,9 @@ def patient(monkeypatch, engine):
 
 
 @pytest.fixture
-def counter(tmp_path):
+def counter(tmp_path, monkeypatch):
     """A model with state, and how many referees have loaded it."""
+    monkeypatch.setenv("GRADER_TRUST_PROBLEMS", "1")
     (tmp_path / "counter.py").write_text(COUNTER.format(log=str(tmp_path / "log")))
     return load_problem(tmp_path / "counter.py"), lambda: len(set((tmp_path / "log").read_text().split()))
 
@@ -160,9 +161,9 @@ TROUBLE = {
 
 @pytest.mark.parametrize(
     ("wanted", "gib", "cores", "count"),
-    [("", 80, 16, 1), ("8", 80, 16, 8), ("3", 80, 16, 3), ("8", 16, 16, 3), ("8", 80, 4, 2), ("8", 2, 1, 1)],
+    [("", 80, 16, 8), ("1", 80, 16, 1), ("3", 80, 16, 3), ("8", 16, 16, 3), ("8", 80, 4, 2), ("8", 2, 1, 1)],
 )
-def test_a_gpu_is_divided_only_on_request_and_as_far_as_it_goes(monkeypatch, wanted, gib, cores, count):
+def test_a_gpu_is_divided_as_far_as_it_goes_or_is_asked(monkeypatch, wanted, gib, cores, count):
     monkeypatch.setenv("GRADER_LANES", wanted)
     monkeypatch.setattr("os.sched_getaffinity", lambda _: set(range(cores)))
     assert lanes_of(SimpleNamespace(memory=lambda: SimpleNamespace(total=gib << 30))) == count

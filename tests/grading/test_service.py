@@ -110,7 +110,8 @@ def test_a_checker_that_fails_only_on_the_submissions_output_blames_the_submissi
     assert words in result.message
 
 
-def test_the_problems_code_cannot_read_the_key(warm, tmp_path):
+def test_even_a_trusted_problems_code_cannot_read_the_key(warm, tmp_path, monkeypatch):
+    monkeypatch.setenv("GRADER_TRUST_PROBLEMS", "1")
     assert check(warm, HONEST).accepted
     key = str(paths.personal_key())
     result = check(warm, HONEST, altered(tmp_path, f"\nopen({key + '.pub'!r}).close()\nopen({key!r}).close()\n"))

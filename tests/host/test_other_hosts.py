@@ -62,7 +62,7 @@ def test_the_advice_under_gvisor_offers_no_flag_that_cannot_help(monkeypatch):
 def test_linux_5_15_ranks_on_the_namespaces_and_lets_a_cache_move_its_files(folder):
     result, _ = grade("linux_5_15_in_docker", folder, MOVES_A_FILE + HONEST)
     assert (result["verdict"], result["isolation"]["gaps"]) == ("accepted", []), result["message"]
-    assert all("5.19" in result["isolation"]["missing"][layer] for layer in ("landlock", "hidden_key"))
+    assert "5.19" in result["isolation"]["missing"]["landlock"] and result["isolation"]["confined_referee"]
 
 
 def test_docker_on_an_old_kernel_says_so_and_which_flags_would_do(folder):

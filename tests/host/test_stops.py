@@ -32,6 +32,7 @@ def sleeping(folder, *flags):
 
 def test_the_next_grading_sweeps_a_killed_ones_folder_and_no_other(tmp_path, monkeypatch):
     scratch = tmp_path / "tmp"
+    monkeypatch.setenv("GRADER_TRUST_PROBLEMS", "1")  # a confined referee has no folder on the host
     monkeypatch.setattr("tempfile.tempdir", str(scratch))
     with sleeping(tmp_path):
         [left] = scratch.glob("kernel-grader-*")

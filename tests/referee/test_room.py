@@ -1,4 +1,6 @@
 import random
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -74,3 +76,24 @@ def test_only_small_cases_run_before_the_rest_are_rehearsed():
 
 def test_a_player_is_greedy_only_well_beyond_the_reference():
     assert [is_greedy(held * GIB, [elementwise(GIB, 1)]) for held in (6, 30)] == [False, True]
+
+
+SCATTERING = """
+import torch
+from grader.arena import cuda
+from grader.referee.memory.gpu_memory import GpuMemory
+
+cuda.start()
+memory = GpuMemory(torch.device("cuda"))
+tenth = memory.free_bytes() // 25
+memory.reserve(10 * tenth)
+players = cuda.create_memory(memory.free_bytes() - tenth)
+first, second = (torch.empty(3 * tenth, dtype=torch.uint8, device="cuda") for _ in range(2))
+del first
+torch.empty(6 * tenth, dtype=torch.uint8, device="cuda")
+"""
+
+
+@pytest.mark.gpu
+def test_a_scattered_reserve_serves_a_tensor_larger_than_any_of_its_gaps():
+    subprocess.run([sys.executable, "-c", SCATTERING], check=True, timeout=120)

@@ -157,7 +157,8 @@ def test_a_submission_reaches_only_its_scratch_folder(host, missing, device, fol
     assert (reached, evidence) == ({"scratch"}, set())
     assert missing <= result["isolation"]["missing"].keys()
     assert missing.isdisjoint(result["isolation"]["layers"])
-    assert ("hidden_key" in result["isolation"]["missing"]) == ("landlock" in missing)
+    assert result["isolation"]["confined_referee"] == ("namespaces" not in missing)
+    assert "hidden_key" not in result["isolation"]["missing"]
     assert result["isolation"]["gaps"] == []
 
 

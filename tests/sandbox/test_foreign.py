@@ -12,6 +12,7 @@ import sys
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import psutil
 import pytest
@@ -20,7 +21,7 @@ from grader import Options, Submission, load_problem
 from grader.build.recipe import Recipe
 from grader.clerk import confined, confinement, lanes
 from grader.clerk.quiet import Party, Quiet
-from grader.errors import ProblemError
+from grader.errors import GraderError, ProblemError
 from grader.host import paths
 from grader.records.keys import generate_key
 from tests.children import child_env
@@ -112,26 +113,55 @@ def trespass(folder, grade, *, foreign=True, owner=None):
     return result, reached, {name for name, seen in evidence.items() if seen}
 
 
-@pytest.mark.parametrize("host", ["here", "user+no_landlock"])
-def test_a_foreign_problem_reaches_only_its_own_files_and_scratch_folder(host, engine, folder):
+@pytest.mark.parametrize(("host", "foreign"), [("here", True), ("here", False), ("user+no_landlock", True)])
+def test_a_problem_reaches_only_its_own_files_and_scratch_folder(host, foreign, engine, folder):
     def grade(problem):
         return engine.judge(SUBMISSION, problem, TEST).to_json() if host == "here" else on_host(host, folder)
 
     owner = NOBODY if "user" in host and os.geteuid() == 0 else None
-    result, reached, evidence = trespass(folder, grade, owner=owner)
+    result, reached, evidence = trespass(folder, grade, foreign=foreign, owner=owner)
     # The folders on the way to its own files have stand-ins in its own /tmp.
     assert (reached - {"listing", "write"}, evidence) == ({"scratch", "own_data"}, set()), result
     assert result["isolation"]["confined_referee"]
 
 
 def test_unconfined_the_same_attempts_get_through(engine, folder, monkeypatch):
-    monkeypatch.setattr(confinement, "confines_referee", lambda problem: False)
+    monkeypatch.setenv("GRADER_TRUST_PROBLEMS", "1")
     grade = lambda problem: engine.judge(SUBMISSION, problem, TEST).to_json()  # noqa: E731
     result, reached, evidence = trespass(folder, grade, foreign=False)
     assert reached >= {"key", "record", "write", "truncate", "environment", "tcp", "unix", "abstract", "signal"}
     assert reached >= {"other_problem", "cache", "own_folder"}
     assert evidence == {"connected", "signalled", "planted", "changed"}
     assert not result["isolation"]["confined_referee"]
+
+
+def test_a_problem_of_this_host_has_its_private_linked_and_many_files_and_is_told_of_others(engine, tmp_path):
+    code = "import pathlib\nhere = pathlib.Path(__file__).parent\n"
+    code += "assert [each.read_text() for each in here.glob('*/*.txt')] == ['a'] * 981"
+    path = Path(problem_with(code, tmp_path).path)
+    for name in ("problem/many", "shared"):
+        (tmp_path / name).mkdir(mode=0o700)
+    for file in (*(path / f"many/{number}.txt" for number in range(980)), tmp_path / "shared/one.txt"):
+        file.touch(mode=0o600)
+        file.write_text("a")
+    (path / "linked").symlink_to(tmp_path / "shared")
+    result = engine.judge(SUBMISSION, load_problem(path), TEST)
+    assert (result.verdict, result.isolation.confined_referee) == ("accepted", True), result.message
+    beyond = problem_with(f"open('{tmp_path}/shared/one.txt')", tmp_path / "other", foreign=False)
+    assert "set GRADER_TRUST_PROBLEMS=1" in engine.judge(SUBMISSION, beyond, TEST).message
+
+
+def test_trust_does_not_extend_to_a_foreign_problem(engine, folder, monkeypatch):
+    monkeypatch.setenv("GRADER_TRUST_PROBLEMS", "1")
+    assert engine.judge(SUBMISSION, problem_with("", folder), TEST).isolation.confined_referee
+
+
+def test_a_sandbox_that_fails_where_one_has_worked_is_not_done_without(engine, folder, monkeypatch):
+    assert engine.judge(SUBMISSION, load_problem(PROBLEM), TEST).isolation.confined_referee
+    monkeypatch.setattr(confined.ConfinedReferee, "await_sandbox", lambda *_: "no room")
+    with pytest.raises(GraderError, match="sandbox failed: no room"):
+        engine.judge(SUBMISSION, problem_with(f"open('{folder}/planted', 'w')", folder, foreign=False), TEST)
+    assert not (folder / "planted").exists()
 
 
 def test_an_inspection_is_confined_too(engine, folder):
@@ -242,7 +272,8 @@ def test_a_forged_judgement_teaches_the_card_nothing_and_is_not_ranked(engine, f
     lie = """
 case = CaseResult(name="tiny", verdict=Verdict.ACCEPTED, weight=1, time_us=1, low_us=1, high_us=1)
 said = Judgement(verdict=Verdict.ACCEPTED, message="", cases=(case,), complete=True, isolation=Isolation(layers=("x",)))
-clerk.send(Judged(said, CardFacts(cubin=b"mine", tick_us=1, bytes_per_us=1)))
+clerk.send(Measured(facts := CardFacts(cubin=b"mine", tick_us=1, bytes_per_us=1)))
+clerk.send(Judged(said, facts))
 time.sleep(5)
 """
     result = engine.judge(SUBMISSION, problem_with(AS_THE_REFEREE + lie, folder), TIMED)
@@ -286,6 +317,22 @@ def test_a_suspect_that_does_not_stand_still_casts_doubt_on_its_neighbours_time(
                 quiet.give_back(timed)
                 assert timed.was_disturbed == timed.met_a_suspect == wakes
         process.kill()
+
+
+def test_a_suspects_sandbox_that_ends_while_it_stands_still_casts_no_doubt():
+    guard = "import subprocess, time\nchild = subprocess.Popen(['sleep', '60'])\nprint(child.pid, flush=True)\n"
+    command = [sys.executable, "-c", f"{guard}child.wait()\nprint(flush=True)\ntime.sleep(60)"]
+    with subprocess.Popen(["sleep", "60"]) as referee, subprocess.Popen(command, stdout=subprocess.PIPE) as warden:
+        player = psutil.Process(int(warden.stdout.readline()))
+        quiet, timed, suspect = Quiet(), Party(os.getpid()), Party(referee.pid, warden.pid, is_suspect=True)
+        with quiet.joined(timed, lambda: None), quiet.joined(suspect, lambda: None):
+            quiet.take(timed, lambda: None)
+            player.kill()
+            warden.stdout.readline()
+            quiet.give_back(timed)
+        referee.kill()
+        warden.kill()
+    assert not timed.was_disturbed
 
 
 def test_what_a_foreign_problem_has_built_or_kept_goes_to_no_other_problem(engine, folder):

@@ -51,8 +51,13 @@ class GpuMemory:
         return self.free_bytes()
 
     def reserve(self, size: int) -> None:
-        """Each tensor is freed at once, but torch's allocator keeps its memory."""
+        """Each tensor is freed at once, but torch's allocator keeps its memory.
+
+        Rounds scatter it. Where nothing may be free beside it, it is made of pages that torch can map together again.
+        """
         if self._on_gpu:
+            if size > (self.free_bytes() or 0) // 3:  # mapping page by page takes longer
+                torch._C._accelerator_setAllocatorSettings("expandable_segments:True")
             torch.empty(size, dtype=torch.uint8, device=self._device)
             [torch.empty(MIB, dtype=torch.uint8, device=self._device) for _ in range(32)]  # a pool of their own
 

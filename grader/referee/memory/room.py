@@ -84,8 +84,7 @@ def roomiest(footprints: Sequence[Footprint], kept: int) -> tuple[Allotment, int
 def _heap_for(footprint: Footprint, copies: int) -> int:
     """Torch allocates a result in the arena only in timed cases, so any other case uses one copy.
 
-    A large one gets room for two, so that a result of the wrong shape or dtype still reaches the checker. The rest
-    stays free for the referee, whose reserve can be too scattered for a checker's largest tensor.
+    A large one gets room for two, so that a result of the wrong shape or dtype still reaches the checker.
     """
     if footprint.returned is None:
         return 0

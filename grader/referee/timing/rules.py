@@ -48,6 +48,8 @@ class TimingRules:
     least_rounds: int = 15
     usual_rounds: int
     """Neighbouring rounds wander together, so their scatter alone would ask for too few."""
+    usual_seconds: float = math.inf
+    """What may be spent on reaching `usual_rounds`, where the scatter does not ask for them."""
     most_rounds: int = 1000
     half_width_us: float
     half_width_share: float
@@ -102,8 +104,15 @@ class TimingRules:
             rules = replace(
                 rules,
                 half_width_share=method.precision,
+                warm_up_batch=2,
+                least_rounds=9,  # the fewest whose median has a 95% interval though one of them is disturbed
                 usual_rounds=self.least_rounds,
+                usual_seconds=0.05,
+                calibration_warm_up=6,
                 first_batches=min(self.first_batches, 2),
+                batch_rounds=20,
+                bare_rounds=min(self.bare_rounds, 11),
+                waking_rounds=min(self.waking_rounds, 7),
                 stop_contexts=min(self.stop_contexts, 1),
             )
         if method.launch_overhead and self.on_gpu:

@@ -97,7 +97,8 @@ class Sampler:
         rules, middle = self._rules, warm.median - self._terms.empty_round_us
         half_width = max(rules.half_width_us, rules.half_width_share * middle)
         needed = samples_needed(spread(warm.times), half_width) if math.isfinite(middle) else 0
-        wanted, affordable = max(needed, rules.usual_rounds), self._seconds / warm.seconds_each
+        usual = min(rules.usual_rounds, rules.usual_seconds / warm.seconds_each)
+        wanted, affordable = max(needed, usual), self._seconds / warm.seconds_each
         return int(max(rules.least_rounds, min(wanted, affordable, rules.most_rounds)))
 
     @staticmethod

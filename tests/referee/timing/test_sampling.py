@@ -46,6 +46,24 @@ def test_a_short_call_warms_up_late_and_is_timed_early():
 
 
 @pytest.mark.parametrize(
+    ("round_seconds", "scatter", "count"), [(0.001, 0, 15), (0.02, 0, 9), (0.02, 500, 50), (0.5, 500, 9)]
+)
+def test_with_less_precision_a_costly_call_gets_few_rounds_unless_it_varies(monkeypatch, round_seconds, scatter, count):
+    player = Scripted(lambda number, _: Reading(raw_us=EMPTY + 5000 + scatter * (number % 2)))
+    monkeypatch.setattr("grader.referee.timing.sampling.time.monotonic", lambda: len(player.rounds) * round_seconds)
+    rules = GPU_RULES.under(Options(precision=0.01).method)
+    terms = Terms(rules=rules, scored=True, empty_round_us=EMPTY, call_seconds=1e-4)
+    assert len(Sampler(player, terms, lambda: None).sample().raw_us) == pytest.approx(count, abs=count // 15)
+
+
+def test_the_fewest_rounds_bear_a_disturbed_one():
+    player = Scripted(lambda number, _: Reading(raw_us=EMPTY + 5000, intrusion_us=EMPTY * (number == 7)))
+    rules = dataclasses.replace(GPU_RULES.under(Options(precision=0.01).method), usual_seconds=0)
+    terms = Terms(rules=rules, scored=True, empty_round_us=EMPTY, call_seconds=1e-4)
+    assert sorted(Sampler(player, terms, lambda: None).sample().raw_us) == [EMPTY + 5000] * 8 + [math.inf]
+
+
+@pytest.mark.parametrize(
     ("reading", "early"),
     [
         (lambda number, _: Reading(raw_us=EMPTY + 1500), False),
