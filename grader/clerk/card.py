@@ -188,6 +188,7 @@ class Card:
         with contextlib.ExitStack() as stack:
             player = stack.enter_context(contextlib.closing(referee.start_player(seat.policy, request.files())))
             party = Party(referee.pid(tick), player.warden.pid(tick), is_suspect=referee.is_confined)
+            player.await_sandbox()
             stack.enter_context(self._quiet.joined(party, functools.partial(tick, _WAITING)))
             stack.callback(player.close)  # while it is still in the party, whose stop waits for a context to go
             follower = _Follower(self._quiet, party, self.gpu if shared else None, tick)

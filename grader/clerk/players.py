@@ -3,10 +3,13 @@
 import contextlib
 import socket
 from collections.abc import Sequence
+from multiprocessing import connection
 from typing import Any
 
 from grader.clerk.launch import Launcher, anonymous_file
 from grader.wire import archive
+
+_START_SECONDS = 2.0
 
 
 class PlayerProcess:
@@ -22,6 +25,10 @@ class PlayerProcess:
     def fds(self) -> list[int]:
         """For the referee."""
         return [self._control.fileno(), self._link.fileno()]
+
+    def await_sandbox(self) -> None:
+        """Until then, its warden starts processes however still the others are held."""
+        connection.wait([self._control], _START_SECONDS)
 
     def handed_over(self) -> None:
         """A descriptor that a player sends down its link would keep a GPU context alive while any end is open."""

@@ -46,11 +46,6 @@ def send(pids: list[int], number: int) -> None:
             os.kill(pid, number)
 
 
-def has_ended(pid: int) -> bool:
-    """For a process of one thread."""
-    return read(f"/proc/{pid}/stat").rpartition(b") ")[2][:1] in (b"Z", b"X", b"")
-
-
 def _is_still(pid: int) -> bool:
     states = (read(f"{task}/stat").rpartition(b") ")[2][:1] for task in listing(f"/proc/{pid}/task"))
     return all(state in (b"T", b"t", b"Z", b"X", b"") for state in states)

@@ -226,16 +226,13 @@ class Warden:
         if self._folder is not None:
             processes.send([-self._child], signal.SIGKILL)
         # If a guest's outer process died first, the keeper would inherit the rest, and be charged for them.
-        while self._keeper and self._status is None and not all(map(processes.has_ended, self._inits())):
+        while self._keeper and self._status is None and self._child and processes.children(self._child):
             processes.send(processes.descendants(self._child), signal.SIGKILL)
+            processes.send([self._child], signal.SIGCONT)  # it reaps nothing while it is stopped
             time.sleep(0.002)
         while self._reap(os.WNOHANG):
             processes.send(processes.descendants(os.getpid()), signal.SIGKILL)
             time.sleep(0.002)
-
-    def _inits(self) -> list[int]:
-        """At most one, which ends only after all others in its namespace."""
-        return processes.children(self._child) if self._child else []
 
     def _clean_up(self) -> None:
         self._kill()

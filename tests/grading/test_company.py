@@ -13,6 +13,7 @@ import pytest
 from grader import Options, Submission, UsageError, load_problem
 from grader.clerk import lanes
 from grader.clerk.card import lanes_of
+from grader.clerk.quiet import Party
 from grader.grading.engine import Engine
 from grader.grading.job import Job
 from grader.grading.phases import Observer
@@ -125,6 +126,15 @@ def test_a_neighbour_stands_still_while_a_sample_is_timed(engine):
         finally:
             cancel.set()
     assert [(stage, state == "stopped") for stage, state in states] == [("calibrating", True), ("finishing", False)]
+
+
+def test_neighbours_whose_sandboxes_start_and_end_are_not_taken_to_have_stirred(engine, monkeypatch):
+    has_stirred, answers = Party.has_stirred, []
+    monkeypatch.setattr(Party, "has_stirred", lambda party: answers.append(has_stirred(party)))
+    problem, options = load_problem(SQUARE), Options(device="cpu", precision=0.05, cases=("tiny",))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: engine.judge(Submission.from_source(HONEST), problem, options), range(24)))
+    assert set(answers) == {False}
 
 
 def test_closing_ends_a_kept_referee(counter):
