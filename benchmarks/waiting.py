@@ -39,6 +39,10 @@ def by_call(grader, path, case):
     return grader.grade(path, "relu", options(case)).accepted
 
 
+def by_request(client, path, case):
+    return client.grade(path, "relu", Options(cases=(case,))).accepted
+
+
 def by_batch(grader, path, case):
     [(_, result)] = grade_batch([Sample(0, "relu", path)], None, options(case, precision=0.01), grader=grader)
     return result.accepted
@@ -60,8 +64,8 @@ def main(folder):
         report("Grader", partial(by_call, grader))
         report("batch", partial(by_batch, grader))
     with server(folder, None) as url, contextlib.closing(Client(url)) as client:
-        by_call(client, ACCEPTED / FILES[0], CASES[0])
-        report("grade api", partial(by_call, client))
+        by_request(client, ACCEPTED / FILES[0], CASES[0])
+        report("grade api", partial(by_request, client))
     report("command", by_command)
 
 
