@@ -5,11 +5,13 @@ import io
 import json
 import random
 import re
+import threading
 import zipfile
 
 import pytest
 
 from grader.contest.rules import overview, versions
+from grader.contest.web.site import Site
 from grader.core.result import Clock
 from grader.records.record import verify_record
 from tests.contest.hall import on_both, until
@@ -355,3 +357,24 @@ def test_an_entry_that_a_regrade_overtakes_still_waits_and_can_be_refunded(hall,
     assert ada.post("# 5", mode="test").status_code == 429
     hall.grade()
     assert ada.post("# 5").status_code == 202
+
+
+def test_a_regrade_that_ends_while_the_desk_is_drawn_is_still_reported(hall, monkeypatch):
+    boss, looked = hall.user("boss", organiser=True).sign_in(), threading.Event()
+    act_after, in_background, sites = overview.act_after, Site.in_background, []
+
+    def held_back(site, who, what, work):
+        sites.append(site)
+        in_background(site, who, what, lambda: looked.wait(60) and work())
+
+    def look_and_let_it_end(*arguments):
+        notice = act_after(*arguments)
+        looked.set()
+        until(lambda: not sites[0].chore)
+        return notice
+
+    monkeypatch.setattr(Site, "in_background", held_back)
+    monkeypatch.setattr(overview, "act_after", look_and_let_it_end)
+    desk = boss.form("/organiser/regrade", problem="axpy").headers["location"]
+    assert '<div id="notice" data-live="1"></div>' in boss.http.get(desk).text
+    assert 'role="status">Regraded axpy' in boss.http.get(desk).text

@@ -52,6 +52,7 @@ def _notice(visit: Visit, after: int | None) -> str | None:
 
 @router.get("")
 def desk(visit: Visiting, after: After = None) -> Response:
+    chore = visit.site.chore  # first: if it ends after the notice is read, the page must still ask again
     notice, contest = _notice(visit, after), visit.contest
     seen = overview.overview(contest)
     with contest.reading() as connection:
@@ -64,7 +65,7 @@ def desk(visit: Visiting, after: After = None) -> Response:
         log=overview.read_log(contest, _LOG_SHOWN),
         notice=notice,
         troubles=list(filter(None, [contest.config_error, visit.site.dispatcher.trouble, *seen.warnings])),
-        chore=visit.site.chore,
+        chore=chore,
         final=final,
         ready=[name for name in ranked if not barriers[name]],
         not_ready=[why for name, why in barriers.items() if why and not seen.problems[name].final_card],
