@@ -104,6 +104,8 @@ class RefereeProcess:
         match report:
             case protocol.BadUsage(message):
                 raise UsageError(message)
+            case Judged() if self.child.launcher_died(0):  # a confined referee may live to see its player go with it
+                return Judged(self._blame_for_silence(hung=False))
             case Judged(Judgement(verdict=Verdict.TIME_LIMIT)) if self._suspended:
                 return Judged(self._was_suspended())
             case Judged(Judgement(verdict=Verdict.PROBLEM_ERROR) as judgement):  # its author wants what it printed

@@ -1,8 +1,10 @@
 """Whole gradings on the CPU: verdicts, messages, blame, secrets and the compile cache."""
 
+import contextlib
 import dataclasses
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import psutil
@@ -158,13 +160,20 @@ def test_a_long_lived_grader_keeps_no_descriptor_or_process(warm):
     assert len(me.children(recursive=True)) <= before[1]
 
 
-def test_a_dead_launcher_is_the_graders_fault_and_is_replaced():
+@pytest.mark.parametrize("referee_outlives_it_by", [0, 1])
+def test_a_dead_launcher_is_the_graders_fault_and_is_replaced(referee_outlives_it_by):
     others = set(psutil.Process().children())
     with Grader() as grader:
 
         def kill_launcher(step):
             if step.stage == "loading":
-                (set(psutil.Process().children()) - others).pop().kill()
+                launcher = (set(psutil.Process().children()) - others).pop()
+                referees_warden = min(launcher.children(), key=lambda each: (each.create_time(), each.pid))
+                referees_warden.suspend()
+                launcher.kill()
+                time.sleep(referee_outlives_it_by)
+                with contextlib.suppress(psutil.NoSuchProcess):
+                    referees_warden.resume()
 
         sleeper = Submission.from_source("import time\ntime.sleep(30)")
         result = grader.grade(sleeper, SQUARE, Options(device="cpu", mode="test"), on_progress=kill_launcher)
