@@ -3,6 +3,7 @@
 python benchmarks/company.py [--samples 2000] [--alone 3]
 """
 
+import contextlib
 import os
 import statistics
 import tempfile
@@ -21,8 +22,13 @@ PHASES = ("starting", "waiting", "preparing", "calibrating", "loading", "timing"
 
 
 def memory_mib(gpu):
-    """Of this process, and the card's."""
-    return psutil.Process().memory_info().rss >> 20, gpu.memory().held >> 20 if gpu else 0
+    """Of this process, of the largest under it, which a leak in a kept referee would raise, and the card's."""
+    me = psutil.Process()
+    others = [0]
+    for each in me.children(recursive=True):
+        with contextlib.suppress(psutil.NoSuchProcess):
+            others.append(each.memory_info().rss)
+    return me.memory_info().rss >> 20, max(others) >> 20, gpu.memory().held >> 20 if gpu else 0
 
 
 @click.command(help=__doc__)
@@ -49,9 +55,10 @@ def main(samples, alone, cases):
         near = sum(abs(each - one) <= max(0.5, one / 100) for each in times)
         figures = " | ".join(f"{each:.2f}" for each in (one, statistics.median(times), times[0], times[-1]))
         click.echo(f"| {case.name} | {figures} | {near} of {len(times)} |")
+    click.echo("| Quarter | Most MiB in this process | In one under it | On the card |")
     for quarter in range(4):
-        ours, cards = zip(*held[quarter * samples // 4 : (quarter + 1) * samples // 4], strict=True)
-        click.echo(f"Quarter {quarter + 1}: at most {max(ours)} MiB in this process, and {max(cards)} MiB on the card")
+        columns = zip(*held[quarter * samples // 4 : (quarter + 1) * samples // 4], strict=True)
+        click.echo(f"| {quarter + 1} | {' | '.join(str(max(each)) for each in columns)} |")
     phases = {name: statistics.mean(each.phase_seconds.get(name, 0) for each in results) for name in PHASES}
     click.echo("A sample's mean seconds: " + ", ".join(f"{name} {each:.2f}" for name, each in phases.items()))
 
