@@ -8,6 +8,7 @@ import os
 import statistics
 import tempfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import click
@@ -36,22 +37,23 @@ def memory_mib(gpu):
 @click.option("--alone", default=3, help="How many gradings have the card to themselves.")
 @click.option("--case", "cases", multiple=True, default=["1024x1024", "4096x4096"])
 def main(samples, alone, cases):
-    gpu, results, held = devices.choose("auto"), [], []
+    gpu, accepted, held, phases = devices.choose("auto"), [], [], Counter()
     with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"], Grader() as grader:
         by_themselves = [grader.grade(SOURCE, RELU, Options(cases=cases)) for _ in range(alone)]
         options, began = Options(cases=cases, precision=0.01), time.monotonic()
         for _, result in grade_batch((Sample(n, "relu", SOURCE) for n in range(samples)), None, options, grader=grader):
-            results.append(result)
+            if result.accepted:  # whole results, kept here, would read as the grader's own growth
+                accepted.append([case.time_us for case in result.cases])
+            phases.update(result.phase_seconds)
             held.append(memory_mib(gpu))
-            if len(results).bit_count() == 1:
-                click.echo(f"{len(results)} after {time.monotonic() - began:.1f} s: {result.phase_seconds}", err=True)
+            if len(held).bit_count() == 1:
+                click.echo(f"{len(held)} after {time.monotonic() - began:.1f} s: {result.phase_seconds}", err=True)
         seconds = time.monotonic() - began
-    accepted = [each for each in results if each.accepted]
-    click.echo(f"{len(accepted)} of {samples} accepted, {seconds / samples:.2f} s each, on {results[0].host.device}")
+    click.echo(f"{len(accepted)} of {samples} accepted, {seconds / samples:.2f} s each, on {result.host.device}")
     click.echo("| Case | Alone, µs | In the batch: median | Least | Most | Within 1% or 0.5 µs |")
     for number, case in enumerate(by_themselves[0].cases):
         one = statistics.median(each.cases[number].time_us for each in by_themselves)
-        times = sorted(each.cases[number].time_us for each in accepted)
+        times = sorted(each[number] for each in accepted)
         near = sum(abs(each - one) <= max(0.5, one / 100) for each in times)
         figures = " | ".join(f"{each:.2f}" for each in (one, statistics.median(times), times[0], times[-1]))
         click.echo(f"| {case.name} | {figures} | {near} of {len(times)} |")
@@ -59,8 +61,7 @@ def main(samples, alone, cases):
     for quarter in range(4):
         columns = zip(*held[quarter * samples // 4 : (quarter + 1) * samples // 4], strict=True)
         click.echo(f"| {quarter + 1} | {' | '.join(str(max(each)) for each in columns)} |")
-    phases = {name: statistics.mean(each.phase_seconds.get(name, 0) for each in results) for name in PHASES}
-    click.echo("A sample's mean seconds: " + ", ".join(f"{name} {each:.2f}" for name, each in phases.items()))
+    click.echo("A sample's mean seconds: " + ", ".join(f"{name} {phases[name] / samples:.2f}" for name in PHASES))
 
 
 if __name__ == "__main__":
