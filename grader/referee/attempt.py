@@ -1,6 +1,7 @@
 """What lives as long as one submission's sandbox: its players, and the clock's calibration in their context."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 from grader.core.result import Progress
@@ -43,10 +44,13 @@ class Attempt:
         players = list(filter(None, (self.player, self.spare)))
         if self.rivals:
             self.rivals.require_idle()
+        desktop = bool(self.neighbours and self.neighbours.desktop)
+        prepare = partial(referee.preparation, self.seat, beside_a_desktop=desktop)
+        prepared = prepare() if referee.may_outgrow(self.seat) else None
         for player in players:
             player.channel.stays_awake = referee.gpu is not None
             player.order(orders.Start(on_gpu=referee.gpu is not None, spare=player is self.spare))
-        preparation = referee.preparation(self.seat, beside_a_desktop=bool(self.neighbours and self.neighbours.desktop))
+        preparation = prepared or prepare()
         for player in players:
             player.expect("idle")
         preparation.schedule.attach(self.player)

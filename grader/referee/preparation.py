@@ -70,6 +70,10 @@ class Referee:
         finally:
             self._clerk.send(Claims(device=False))
 
+    def may_outgrow(self, seat: Seat) -> bool:
+        """Its part of a shared GPU. It would start again, so other contexts wait: the driver makes one at a time."""
+        return bool(seat.allowance and not self._preparation)
+
     def preparation(self, seat: Seat, *, beside_a_desktop: bool) -> Preparation:
         rig = self._preparation.rig if self._preparation else self._rig(seat, beside_a_desktop)
         if self.gpu and seat.in_company:
@@ -100,17 +104,21 @@ class Referee:
             return CpuRig(CPU_RULES.under(self.method))
         rules, cache = GPU_RULES.under(self.method), _cache(self.problem, self.method)
         rules = rules.beside_a_desktop() if beside_a_desktop else rules
-        return CudaRig(rules, cache, self._assignment.card, timed=self.method.is_timed, alone=partial(self.alone, seat))
+        return CudaRig(rules, cache, self._assignment.card, alone=partial(self.alone, seat))
 
     def _prepare(self, rig: Rig, seat: Seat) -> Preparation:
         problem, method, watch = self.problem, self.method, self._watch
         ceilings = None if method.mode == "test" else rig.ceilings(problem.flops_type)
         self._clerk.send(Measured(rig.card_facts()))
+        if method.is_timed and not self.may_outgrow(seat):  # the arena is planned for what they leave
+            rig.make_stop_contexts()
         task, memory = load_task(problem, on_gpu=bool(self.gpu), watch=watch, doing=watch.doing), GpuMemory(rig.device)
         cases, all_cases = choose_cases(task, watch, method)
         schedule = Schedule(task, cases, rig, memory, watch, method)
         with schedule.blaming_memory():
             schedule.open_first_arena(seat.allowance, rehearses_all=self._assignment.rehearses_all)
+        if method.is_timed and self.may_outgrow(seat):
+            rig.make_stop_contexts()
         return Preparation(
             rig=rig, ceilings=ceilings, memory=memory, schedule=schedule, cases=tuple(cases), all_cases=all_cases
         )

@@ -4,6 +4,7 @@ import shutil
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -82,6 +83,15 @@ def test_one_referee_serves_right_and_wrong_samples_and_their_baseline(warm, cou
     results = [warm.pool.judge(job, Observer()) for job in jobs]
     assert [each.verdict for each in results] == ["accepted", "wrong_answer", "build_error", "accepted"]
     assert results[0].speedup and referees() == 1
+
+
+@pytest.mark.gpu
+def test_a_problem_that_outgrows_its_lane_starts_again_and_is_timed_as_it_is_alone(engine, counter, tmp_path):
+    (large := tmp_path / "large.py").write_text((tmp_path / "counter.py").read_text().replace("256, 64", "1 << 28"))
+    judge = partial(engine.judge, Submission.from_source("ModelNew = Model"), load_problem(large))
+    shared = judge(Options(device="cuda", precision=0.01), stranger=True)
+    assert shared.accepted and counter[1]() > 1
+    assert shared.score_us == pytest.approx(judge(Options(device="cuda")).score_us, rel=0.02)
 
 
 def test_a_grading_that_could_be_ranked_has_a_new_referee(engine, counter):

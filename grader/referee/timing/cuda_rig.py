@@ -49,23 +49,19 @@ class CudaRig(Rig):
         cache: str = "cold",
         card: CardFacts | None = None,
         *,
-        timed: bool = False,
         alone: Callable[[], AbstractContextManager[object]] = nullcontext,
     ) -> None:
-        """Rounds are timed rightly only if it is made `timed`, which costs the stop contexts.
-
-        The card is measured within `alone`, unless that has been done.
-        """
+        """The card is measured within `alone`, unless that has been done."""
         super().__init__(torch.device("cuda", 0), rules)
         can_discard = torch.cuda.get_device_capability() >= (8, 0)
         self.cache, self._ticket = "dirty" if cache == "cold" and not can_discard else cache, 0
         cubin = card.cubin if card else compile_while_starting()
         cuda.start()
         self._kernels = Kernels(cubin)
-        self._short_kernel = cuda.short_kernel() if timed else None
+        self._short_kernel = cuda.short_kernel()
         self._events: list[Any] = []
         self._junk = self._bytes(2 * torch.cuda.get_device_properties(0).L2_cache_size)
-        self._stopper = Stopper(cubin, self._kernels, rules.stop_contexts if timed else 0)
+        self._stopper = Stopper(self._kernels)
         self._least_handover_us = math.inf
         self._watch = DoneWatch()
         self._pinned = torch.zeros(1, dtype=torch.int32, pin_memory=True)
@@ -77,6 +73,9 @@ class CudaRig(Rig):
         self._alone = alone
         self._card, self.tick_us, self._bytes_per_us = card, card.tick_us, card.bytes_per_us
         self.peak_bytes_per_second = max(_stated_bytes_per_second(), 2e6 * card.bytes_per_us)
+
+    def make_stop_contexts(self) -> None:
+        self._stopper.make_contexts(self._card.cubin, self.rules.stop_contexts)
 
     def _bytes(self, size: int) -> torch.Tensor:
         return torch.empty(size, dtype=torch.uint8, device=self.device)
@@ -141,7 +140,6 @@ class CudaRig(Rig):
         return self.time_by_events(self._kernels.empty, 5, flush=True)
 
     def time_short_kernel(self) -> float:
-        assert self._short_kernel
         return self.time_by_events(partial(self._short_kernel.launch, 1, 32), 15, flush=True)
 
     def _pieces(self, size: int, total: int) -> list[tuple[int, int]]:

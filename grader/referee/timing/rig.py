@@ -81,6 +81,10 @@ class Rig(ABC):
     @abstractmethod
     def run(self, link: Link, script: Script) -> tuple[Reading, Reply]: ...
 
+    def make_stop_contexts(self) -> None:
+        """A GPU's rounds are timed rightly only after this."""
+        return
+
     def time_empty_kernel(self) -> float:
         """By the device's own events, in the referee."""
         return 0.0

@@ -31,8 +31,8 @@ _START, _STOP, _RESUMED = range(3)
 class Stopper:
     """A round calls `stamp_start`, `queue_turn`, `stamp_resumed` and `fetch_stamps`, in that order."""
 
-    def __init__(self, cubin: bytes, main: Kernels, contexts: int) -> None:
-        """With no `contexts` of its own, it stamps the stop in the main one."""
+    def __init__(self, main: Kernels) -> None:
+        """Until it has contexts of its own, it stamps the stop in the main one."""
         self._main = main
         self._memory, fd = cuda.create_memory(2 * MIB)
         os.close(fd)
@@ -43,8 +43,10 @@ class Stopper:
         self._started = torch.zeros(1, dtype=torch.int32, pin_memory=True)
         self._seen = self._started.numpy().data
         self._main_context = ok(cu.cuCtxGetCurrent())
-        own = [self._new_context(cubin) for _ in range(contexts)]
-        self._turns = itertools.cycle(own or [(self._main_context, main)])
+        self._turns = itertools.cycle([(self._main_context, main)])
+
+    def make_contexts(self, cubin: bytes, count: int) -> None:
+        self._turns = itertools.cycle([self._new_context(cubin) for _ in range(count)])
 
     def _new_context(self, cubin: bytes) -> tuple[Any, Kernels]:
         context = ok(cu.cuCtxCreate(None, 0, 0) if cu.CUDA_VERSION >= 13000 else cu.cuCtxCreate(0, 0))
