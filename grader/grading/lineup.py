@@ -10,7 +10,8 @@ from dataclasses import dataclass, field
 _MOST_PASSED = 256
 """How many jobs in a row may go before the one that has waited longest."""
 _BACKLOG = 3
-"""A problem gets one more referee on a GPU only if so many samples wait for each that it has there."""
+"""A problem gets one more referee on a GPU only if so many of its samples wait for each grading that runs there.
+A referee costs more than a sample does, and gains little on a card that other problems keep busy."""
 GATHER_SECONDS = 1.0
 """And only once they have waited so long, since other problems' may be about to arrive."""
 
@@ -67,7 +68,8 @@ class Lineup:
         job = min(
             waiting, key=lambda each: (each.problem != finished, self._running[device, each.problem]), default=None
         )
-        if not job or job.problem == finished or device == "cpu" or not (busy := self._running[device, job.problem]):
+        if not job or job.problem == finished or device == "cpu" or not self._running[device, job.problem]:
             return job
+        busy = sum(count for (where, _), count in self._running.items() if where == device)
         backlog = sum(each.problem == job.problem for each in self._waiting)
         return job if backlog >= _BACKLOG * busy and time.monotonic() >= job.since + GATHER_SECONDS else None

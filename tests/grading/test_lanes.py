@@ -179,6 +179,15 @@ def test_a_gpus_lanes_go_to_different_problems_though_their_samples_come_togethe
     assert order_on(["cuda:0"] * 2, "aaaabbbb")[:2] == "ab"
 
 
+@pytest.mark.parametrize(("others", "waiting", "spreads"), [("", 3, True), ("bc", 8, False), ("bc", 9, True)])
+def test_a_second_referee_needs_a_longer_backlog_on_a_busier_gpu(others, waiting, spreads):
+    line = Lineup([])
+    line._running.update(("cuda:0", each) for each in f"a{others}")
+    line._running.update(("cuda:1", each) for each in "def")
+    line._waiting = [lineup._Waiting("a", since=time.monotonic() - 60) for _ in range(waiting)]
+    assert bool(line._choose("cuda:0", None)) == spreads
+
+
 def test_one_problem_spreads_over_all_gpus_and_with_a_backlog_over_their_lanes(monkeypatch):
     monkeypatch.setattr(lineup, "GATHER_SECONDS", 0.01)
     assert order_on(["cuda:0", "cuda:1"] * 2, "a" * 12) == "a" * 12
