@@ -14,6 +14,8 @@ from grader.referee.timing.reading import Reading
 from grader.referee.timing.rules import TimingRules
 
 T = TypeVar("T")
+_MOST_MARGIN_SECONDS = 0.005
+"""A call that blocks has queued what it can within the time of a whole ungated one. A slow moment may add this."""
 
 
 class Player(Protocol):
@@ -135,7 +137,8 @@ class Sampler:
         if self._returns_behind_gate:
             grace = 3 * usual + (0.05 if handshake.wakes_host else 1.0)
         else:
-            grace = min(2 * usual + 0.001, 0.1) if handshake.wakes_host else 2 * usual + 0.002
+            queuing = usual + min(usual, _MOST_MARGIN_SECONDS)
+            grace = min(queuing + 0.001, 0.1) if handshake.wakes_host else 2 * usual + 0.002
         reading = self._player.timed(handshake, grace=grace)
         self._blocked += reading.blocked
         self._launching_us.append(reading.launching_us)
