@@ -1,6 +1,7 @@
 """The CUDA driver calls that both sides make: shared device memory, flags and kernel launches."""
 
 import ctypes
+import os
 from typing import Any
 
 import torch
@@ -40,6 +41,11 @@ def ok(result: tuple[Any, ...]) -> Any:
 
 def load_driver() -> None:
     ok(cu.cuInit(0))
+
+
+def limit_queues(count: int) -> None:
+    """Of contexts still to be made. Streams beyond so many wait for each other, but the default, 8, is slow to make."""
+    os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = str(count)
 
 
 def start() -> None:

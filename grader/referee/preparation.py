@@ -8,6 +8,7 @@ from functools import partial
 
 import torch
 
+from grader.arena import cuda
 from grader.core.options import Method
 from grader.core.problem import Case, Problem
 from grader.core.result import Ceilings, Progress, Verdict
@@ -19,7 +20,7 @@ from grader.referee.rehearsal import choose_cases
 from grader.referee.schedule import Schedule
 from grader.referee.task import Doing, Task, unwatched
 from grader.referee.timing.cpu_rig import CpuRig
-from grader.referee.timing.cuda_rig import CudaRig
+from grader.referee.timing.cuda_rig import FEWEST_QUEUES, CudaRig
 from grader.referee.timing.rig import Rig
 from grader.referee.timing.rules import CPU_RULES, GPU_RULES
 from grader.referee.watch import Watch
@@ -102,6 +103,8 @@ class Referee:
     def _rig(self, seat: Seat, beside_a_desktop: bool) -> Rig:
         if not self.gpu:
             return CpuRig(CPU_RULES.under(self.method))
+        if seat.allowance:
+            cuda.limit_queues(FEWEST_QUEUES)
         rules, cache = GPU_RULES.under(self.method), _cache(self.problem, self.method)
         rules = rules.beside_a_desktop() if beside_a_desktop else rules
         return CudaRig(rules, cache, self._assignment.card, alone=partial(self.alone, seat))
@@ -118,6 +121,7 @@ class Referee:
         with schedule.blaming_memory():
             schedule.open_first_arena(seat.allowance, rehearses_all=self._assignment.rehearses_all)
         if method.is_timed and self.may_outgrow(seat):
+            cuda.limit_queues(1)
             rig.make_stop_contexts()
         return Preparation(
             rig=rig, ceilings=ceilings, memory=memory, schedule=schedule, cases=tuple(cases), all_cases=all_cases

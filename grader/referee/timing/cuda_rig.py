@@ -34,6 +34,8 @@ from grader.wire.protocol import CardFacts
 Step = tuple[Callable[[], None], int]
 """A launch, and the bytes of copying that its time is worth."""
 
+FEWEST_QUEUES = 4
+"""With these, none of the rig's three streams waits for another."""
 _STAMP_EVERY_US = 200.0
 """The referee's own work is stamped this often, so that a context switch within it stands out from its noise."""
 _MOST_PIECES = 40
