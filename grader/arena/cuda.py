@@ -44,7 +44,7 @@ def load_driver() -> None:
 
 
 def limit_queues(count: int) -> None:
-    """Of contexts still to be made. Streams beyond so many wait for each other, but the default, 8, is slow to make."""
+    """Before the driver loads. Streams beyond so many wait for each other, but each queue slows a context's start."""
     os.environ["CUDA_DEVICE_MAX_CONNECTIONS"] = str(count)
 
 

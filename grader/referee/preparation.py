@@ -121,7 +121,6 @@ class Referee:
         with schedule.blaming_memory():
             schedule.open_first_arena(seat.allowance, rehearses_all=self._assignment.rehearses_all)
         if method.is_timed and self.may_outgrow(seat):
-            cuda.limit_queues(1)
             rig.make_stop_contexts()
         return Preparation(
             rig=rig, ceilings=ceilings, memory=memory, schedule=schedule, cases=tuple(cases), all_cases=all_cases
