@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 
+from grader.arena.large_draws import on_all_cores
 from grader.arena.randomness import seeded
 from grader.arena.tree import ORDINARY_FLOATS, exotic_kind, map_tensors
 
@@ -17,7 +18,7 @@ def build(cls: Any, problem: ModuleType, setup: dict[str, Any]) -> Any:
     with torch.no_grad():
         with seeded(setup["seed"]):
             arguments = [place(each, device, dtype) for each in problem.get_init_inputs()]
-        with seeded(setup["seed"]):
+        with seeded(setup["seed"]), on_all_cores():
             model = cls(*arguments)
         if setup["eval"] and isinstance(model, torch.nn.Module):
             model.eval()
