@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 _MOST_PASSED = 256
 """How many jobs in a row may go before the one that has waited longest."""
-_BACKLOG = 3
+_BACKLOG = 6
 """A problem gets one more referee on a GPU only if so many of its samples wait for each grading that runs there.
 A referee costs more than a sample does, and gains little on a card that other problems keep busy."""
 GATHER_SECONDS = 1.0

@@ -179,7 +179,7 @@ def test_a_gpus_lanes_go_to_different_problems_though_their_samples_come_togethe
     assert order_on(["cuda:0"] * 2, "aaaabbbb")[:2] == "ab"
 
 
-@pytest.mark.parametrize(("others", "waiting", "spreads"), [("", 3, True), ("bc", 8, False), ("bc", 9, True)])
+@pytest.mark.parametrize(("others", "waiting", "spreads"), [("", 6, True), ("bc", 17, False), ("bc", 18, True)])
 def test_a_second_referee_needs_a_longer_backlog_on_a_busier_gpu(others, waiting, spreads):
     line = Lineup([])
     line._running.update(("cuda:0", each) for each in f"a{others}")
@@ -190,4 +190,4 @@ def test_a_second_referee_needs_a_longer_backlog_on_a_busier_gpu(others, waiting
 
 def test_one_problem_spreads_over_all_gpus_and_with_a_backlog_over_their_lanes(monkeypatch):
     monkeypatch.setattr(lineup, "GATHER_SECONDS", 0.01)
-    assert order_on(["cuda:0", "cuda:1"] * 2, "a" * 12) == "a" * 12
+    assert order_on(["cuda:0", "cuda:1"] * 2, "a" * 24) == "a" * 24
