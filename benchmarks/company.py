@@ -1,6 +1,8 @@
 """Short kernels in a batch: their times beside those of rankable gradings, the pace, and the memory. Needs a GPU.
 
 python benchmarks/company.py [--samples 2000] [--alone 3]
+
+With --alone 0 the batch only checks, which shows the memory in about half the time.
 """
 
 import contextlib
@@ -40,7 +42,8 @@ def main(samples, alone, cases):
     gpu, accepted, held, phases = devices.choose("auto"), [], [], Counter()
     with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"], Grader() as grader:
         by_themselves = [grader.grade(SOURCE, RELU, Options(cases=cases)) for _ in range(alone)]
-        options, began = Options(cases=cases, precision=0.01), time.monotonic()
+        options = Options(cases=cases, precision=0.01) if alone else Options(cases=cases, mode="test")
+        began = time.monotonic()
         for _, result in grade_batch((Sample(n, "relu", SOURCE) for n in range(samples)), None, options, grader=grader):
             if result.accepted:  # whole results, kept here, would read as the grader's own growth
                 accepted.append([case.time_us for case in result.cases])
@@ -51,7 +54,7 @@ def main(samples, alone, cases):
         seconds = time.monotonic() - began
     click.echo(f"{len(accepted)} of {samples} accepted, {seconds / samples:.2f} s each, on {result.host.device}")
     click.echo("| Case | Alone, µs | In the batch: median | Least | Most | Within 1% or 0.5 µs |")
-    for number, case in enumerate(by_themselves[0].cases):
+    for number, case in enumerate(by_themselves[0].cases if alone else ()):
         one = statistics.median(each.cases[number].time_us for each in by_themselves)
         times = sorted(each[number] for each in accepted)
         near = sum(abs(each - one) <= max(0.5, one / 100) for each in times)
