@@ -187,7 +187,8 @@ class Card:
         referee = self._referees[tenant]
         with contextlib.ExitStack() as stack:
             player = stack.enter_context(contextlib.closing(referee.start_player(seat.policy, request.files())))
-            party = Party(referee.pid(tick), player.warden.pid(tick), is_suspect=referee.is_confined)
+            pids = referee.pid(tick), player.warden.pid(tick)
+            party = Party(*pids, is_suspect=referee.is_confined, is_dismissed=player.is_dismissed)
             player.await_sandbox()
             stack.enter_context(self._quiet.joined(party, functools.partial(tick, _WAITING)))
             stack.callback(player.close)  # while it is still in the party, whose stop waits for a context to go

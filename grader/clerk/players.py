@@ -40,6 +40,14 @@ class PlayerProcess:
         with contextlib.suppress(OSError):
             self._control.shutdown(socket.SHUT_WR)
 
+    def is_dismissed(self) -> bool:
+        """Here or by its referee, which holds the same socket."""
+        try:
+            self._control.send(b"", socket.MSG_NOSIGNAL)
+        except OSError:
+            return True
+        return False
+
     def close(self) -> None:
         self.dismiss()
         with self._control:

@@ -16,9 +16,16 @@ _STIRRED_SECONDS = 0.001
 class Party:
     """The processes of one attempt: a referee with any children, and all below a sandbox's warden."""
 
-    def __init__(self, referee: int, warden: int | None = None, *, is_suspect: bool = False) -> None:
-        """A suspect's referee may be a stranger's code, and can send SIGCONT."""
-        self._referee, self.is_suspect = referee, is_suspect
+    def __init__(
+        self,
+        referee: int,
+        warden: int | None = None,
+        *,
+        is_suspect: bool = False,
+        is_dismissed: Callable[[], bool] = lambda: False,
+    ) -> None:
+        """A suspect's referee may be a stranger's code, and can send SIGCONT. A dismissed warden kills its sandbox."""
+        self._referee, self.is_suspect, self._is_dismissed = referee, is_suspect, is_dismissed
         self._freezers = [Freezer(referee, with_top=True), *([Freezer(warden)] if warden else [])]
         self.is_stopped = False
         self.was_disturbed = False
@@ -34,6 +41,10 @@ class Party:
         self.is_stopped = True
         for freezer in self._freezers:
             freezer.freeze(deadline)
+        while self._is_dismissed() and not self._freezers[-1].is_empty():  # a context's end disturbs the clock
+            if time.monotonic() > deadline:
+                raise TimeoutError
+            time.sleep(0.002)
 
     def has_stirred(self) -> bool:
         """A sandbox that was being killed when it was stopped is gone by now, which is no stirring."""

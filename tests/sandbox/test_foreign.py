@@ -9,6 +9,7 @@ import shutil
 import socket
 import subprocess
 import sys
+import threading
 import time
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -319,20 +320,35 @@ def test_a_suspect_that_does_not_stand_still_casts_doubt_on_its_neighbours_time(
         process.kill()
 
 
-def test_a_suspects_sandbox_that_ends_while_it_stands_still_casts_no_doubt():
+@pytest.fixture
+def neighbour():
+    """The pids of a referee and a warden, and the player below that."""
     guard = "import subprocess, time\nchild = subprocess.Popen(['sleep', '60'])\nprint(child.pid, flush=True)\n"
-    command = [sys.executable, "-c", f"{guard}child.wait()\nprint(flush=True)\ntime.sleep(60)"]
+    command = [sys.executable, "-c", f"{guard}child.wait()\ntime.sleep(60)"]
     with subprocess.Popen(["sleep", "60"]) as referee, subprocess.Popen(command, stdout=subprocess.PIPE) as warden:
-        player = psutil.Process(int(warden.stdout.readline()))
-        quiet, timed, suspect = Quiet(), Party(os.getpid()), Party(referee.pid, warden.pid, is_suspect=True)
-        with quiet.joined(timed, lambda: None), quiet.joined(suspect, lambda: None):
-            quiet.take(timed, lambda: None)
-            player.kill()
-            warden.stdout.readline()
-            quiet.give_back(timed)
+        yield (referee.pid, warden.pid), psutil.Process(int(warden.stdout.readline()))
         referee.kill()
         warden.kill()
+
+
+def test_a_suspects_sandbox_that_ends_while_it_stands_still_casts_no_doubt(neighbour):
+    pids, player = neighbour
+    quiet, timed, suspect = Quiet(), Party(os.getpid()), Party(*pids, is_suspect=True)
+    with quiet.joined(timed, lambda: None), quiet.joined(suspect, lambda: None):
+        quiet.take(timed, lambda: None)
+        player.kill()
+        player.wait(30)
+        quiet.give_back(timed)
     assert not timed.was_disturbed
+
+
+def test_nothing_is_timed_until_a_dismissed_sandbox_is_gone(neighbour):
+    pids, player = neighbour
+    quiet, timed, leaving = Quiet(), Party(os.getpid()), Party(*pids, is_dismissed=lambda: True)
+    with quiet.joined(timed, lambda: None), quiet.joined(leaving, lambda: None):
+        threading.Timer(0.3, player.kill).start()
+        quiet.take(timed, lambda: None)
+        assert not player.is_running() and not timed.was_disturbed
 
 
 def test_what_a_foreign_problem_has_built_or_kept_goes_to_no_other_problem(engine, folder):
