@@ -24,7 +24,8 @@ from grader.clerk.supervise import RefereeProcess, Tick
 from grader.core.result import Progress, Verdict
 from grader.errors import UsageError
 from grader.host import devices
-from grader.host.gpus import Gpu, lasts
+from grader.host.gpus import Gpu
+from grader.host.polling import lasts
 from grader.wire import protocol
 from grader.wire.protocol import Assignment, CardFacts, Ending, Grading, Inspecting, Judged, Seat
 

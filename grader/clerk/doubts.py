@@ -3,7 +3,8 @@
 import dataclasses
 
 from grader.core.result import Verdict
-from grader.host.gpus import Gpu, lasts
+from grader.host.gpus import Gpu
+from grader.host.polling import lasts
 from grader.wire.protocol import Judgement
 
 _BY_A_NEIGHBOUR = (Verdict.RULE_VIOLATION, Verdict.TIME_LIMIT, Verdict.MEMORY_LIMIT)

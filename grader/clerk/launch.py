@@ -20,6 +20,7 @@ import psutil
 from grader.clerk.exposure import launcher_environment
 from grader.core import memfd
 from grader.errors import GraderError
+from grader.host.polling import lasts
 from grader.wire import archive
 from grader.wire.channel import Channel, Closed
 
@@ -73,7 +74,7 @@ class Child:
         """Waits for it and its descendants to be gone. One that is forked later finds its sockets closed, and ends."""
         if self._is_gone:
             return
-        _wait_while(lambda: not (os.fstat(self._pid_fd).st_size or self.launcher_died(0)), _FORK_SECONDS)
+        lasts(lambda: not (os.fstat(self._pid_fd).st_size or self.launcher_died(0)), _FORK_SECONDS, every=0.002)
         family = list(filter(None, [self.process]))
         self._is_gone = True
         os.close(self._pid_fd)
@@ -82,13 +83,7 @@ class Child:
                 family += family[0].children(recursive=True)
                 family[0].kill()
                 os.killpg(family[0].pid, signal.SIGKILL)
-        _wait_while(lambda: any(map(_is_alive, family)), _EXIT_SECONDS)
-
-
-def _wait_while(condition: Callable[[], bool], seconds: float) -> None:
-    deadline = time.monotonic() + seconds
-    while condition() and time.monotonic() < deadline:
-        time.sleep(0.002)
+        lasts(lambda: any(map(_is_alive, family)), _EXIT_SECONDS, every=0.002)
 
 
 def _is_alive(process: psutil.Process) -> bool:

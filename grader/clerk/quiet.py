@@ -6,6 +6,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 
+from grader.host.polling import lasts
 from grader.sandbox.processes import Freezer, send
 
 _STOP_SECONDS, _POLL_SECONDS = 10.0, 0.1
@@ -41,10 +42,11 @@ class Party:
         self.is_stopped = True
         for freezer in self._freezers:
             freezer.freeze(deadline)
-        while self._is_dismissed() and not self._freezers[-1].is_empty():  # a context's end disturbs the clock
-            if time.monotonic() > deadline:
-                raise TimeoutError
-            time.sleep(0.002)
+        if lasts(self._is_ending, deadline - time.monotonic(), every=0.002):  # a context's end disturbs the clock
+            raise TimeoutError
+
+    def _is_ending(self) -> bool:
+        return self._is_dismissed() and not self._freezers[-1].is_empty()
 
     def has_stirred(self) -> bool:
         """A sandbox that was being killed when it was stopped is gone by now, which is no stirring."""

@@ -4,8 +4,6 @@ import contextlib
 import functools
 import os
 import re
-import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -13,6 +11,7 @@ import pynvml
 
 from grader.errors import UsageError
 from grader.host import system
+from grader.host.polling import lasts
 
 WSL_NODE = "/dev/dxg"
 """Under WSL2 this one node stands for all GPUs, which Windows drives."""
@@ -115,16 +114,6 @@ class Gpu:
     def sm_clock_mhz(self) -> int | None:
         clock: int | None = self.ask("ClockInfo", pynvml.NVML_CLOCK_SM)
         return clock
-
-
-def lasts(condition: Callable[[], bool], seconds: float) -> bool:
-    """Returns False as soon as `condition` does."""
-    deadline = time.monotonic() + seconds
-    while condition():
-        if time.monotonic() > deadline:
-            return True
-        time.sleep(0.05)
-    return False
 
 
 def visible_gpus() -> list[Gpu]:

@@ -9,7 +9,8 @@ import time
 
 import psutil
 
-from grader.host.gpus import Gpu, lasts
+from grader.host.gpus import Gpu
+from grader.host.polling import lasts
 from grader.referee.stop import in_use
 
 _LOOK_EVERY_SECONDS = 0.1
