@@ -2,7 +2,7 @@
 
 python benchmarks/company.py [--samples 2000] [--alone 3]
 
-With --alone 0 the batch only checks, which shows the memory in about half the time.
+With --alone 0 the batch only checks, which is enough to show the memory.
 """
 
 import contextlib
