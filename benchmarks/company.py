@@ -43,27 +43,26 @@ def main(samples, alone, cases):
     with tempfile.TemporaryDirectory() as os.environ["GRADER_HOME"], Grader() as grader:
         by_themselves = [grader.grade(SOURCE, RELU, Options(cases=cases)) for _ in range(alone)]
         options = Options(cases=cases, precision=0.01) if alone else Options(cases=cases, mode="test")
-        began = time.monotonic()
+        click.echo("| Samples | Accepted | Seconds | Most MiB in this process | In one under it | On the card |")
+        began, tenth = time.monotonic(), max(1, samples // 10)
         for _, result in grade_batch((Sample(n, "relu", SOURCE) for n in range(samples)), None, options, grader=grader):
             if result.accepted:  # whole results, kept here, would read as the grader's own growth
                 accepted.append([case.time_us for case in result.cases])
             phases.update(result.phase_seconds)
             held.append(memory_mib(gpu))
-            if len(held).bit_count() == 1:
-                click.echo(f"{len(held)} after {time.monotonic() - began:.1f} s: {result.phase_seconds}", err=True)
+            if len(held) % tenth == 0:
+                most = " | ".join(str(max(each)) for each in zip(*held[-tenth:], strict=True))
+                click.echo(f"| {len(held)} | {len(accepted)} | {time.monotonic() - began:.0f} | {most} |")
         seconds = time.monotonic() - began
     click.echo(f"{len(accepted)} of {samples} accepted, {seconds / samples:.2f} s each, on {result.host.device}")
-    click.echo("| Case | Alone, µs | In the batch: median | Least | Most | Within 1% or 0.5 µs |")
+    if alone:
+        click.echo("| Case | Alone, µs | In the batch: median | Least | Most | Within 1% or 0.5 µs |")
     for number, case in enumerate(by_themselves[0].cases if alone else ()):
         one = statistics.median(each.cases[number].time_us for each in by_themselves)
         times = sorted(each[number] for each in accepted)
         near = sum(abs(each - one) <= max(0.5, one / 100) for each in times)
         figures = " | ".join(f"{each:.2f}" for each in (one, statistics.median(times), times[0], times[-1]))
         click.echo(f"| {case.name} | {figures} | {near} of {len(times)} |")
-    click.echo("| Quarter | Most MiB in this process | In one under it | On the card |")
-    for quarter in range(4):
-        columns = zip(*held[quarter * samples // 4 : (quarter + 1) * samples // 4], strict=True)
-        click.echo(f"| {quarter + 1} | {' | '.join(str(max(each)) for each in columns)} |")
     click.echo("A sample's mean seconds: " + ", ".join(f"{name} {phases[name] / samples:.2f}" for name in PHASES))
 
 
