@@ -232,7 +232,7 @@ class Queue:
         ).where(jobs.c.id == job, tickets.c.job == jobs.c.id)
         with self._database.transaction() as connection:
             if (row := connection.execute(query).first()) is None:
-                raise self._no_job(job)
+                raise _no_job(job)
             status = JobStatus(job=job, state=row.state, device_type=row.device_type, workers=row.workers)
             if row.state == "waiting" or (row.state == "running" and not row.held):
                 place = turns.place(connection, row.route, row.turn, row.number)
@@ -280,7 +280,7 @@ class Queue:
             connection.execute(withdraw.where(tickets.c.job == job, tickets.c.state.in_(OPEN)))
             after = connection.scalar(query)
         if before is None:
-            raise self._no_job(job)
+            raise _no_job(job)
         if (before, after) == ("waiting", "cancelled"):  # A running job is ended by its worker, which reads the ticket.
             with self._database.explaining():
                 self._database.dbos.cancel_workflow(workflow_id(job))
@@ -311,8 +311,10 @@ class Queue:
                 found += connection.scalars(sa.select(tickets.c.job).where(tickets.c.job.in_(some), condition))
         return found
 
-    def _no_job(self, job: str) -> UsageError:
-        return NotFound(f"The queue at {self._database.address.name} has no job {job!r}.")
+
+def _no_job(job: str) -> UsageError:
+    """A server passes this on to its callers, so it leaves out where the queue is."""
+    return NotFound(f"The queue has no job {job!r}.")
 
 
 def _enqueue_options(job: str, line: str, turn: int) -> "EnqueueOptions":

@@ -64,6 +64,7 @@ def test_a_job_with_no_worker_waits_in_its_place_until_it_is_cancelled(api):
     assert api.http.delete("/v1/gradings/nobodys").status_code == 200
     assert api.wait("nobodys")["state"] == "cancelled"
     assert [api.http.get(f"/v1/gradings/{path}").status_code for path in ("nobodys/record", "unknown")] == [404, 404]
+    assert api.http.get("/v1/gradings/unknown").json() == {"detail": "The queue has no job 'unknown'."}
 
 
 def test_a_problem_is_foreign_unless_the_worker_has_that_version_itself(client, shared_site):
