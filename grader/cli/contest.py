@@ -2,6 +2,7 @@
 
 import shlex
 import threading
+import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -55,6 +56,8 @@ def status(opened: "Contest", as_json: bool) -> None:
         return
     frozen = f" The board has been frozen since {times.readable(seen.frozen)}." if seen.frozen else ""
     say(f"{opened.config.name}: {count(seen.users, 'contestant')}, who sent {seen.entries:,} in all.{frozen}")
+    if (closes := opened.config.closes) is not None:
+        say(f"It {'closed' if opened.config.has_closed(time.time()) else 'closes'} at {times.readable(closes)}.")
     for name, version in seen.problems.items():
         say(f"Problem {name}: {version.state}{', with a final' * bool(version.final_card)}")
     for warning in seen.warnings:
@@ -122,6 +125,7 @@ def final(opened: "Contest", problems: tuple[str, ...], wait: bool, undo: bool, 
     say(rules.final.hold_final(opened, who(), problems, **{key: value for key, value in chosen.items() if value}))
     if wait:
         rules.final.wait_for_final(opened)
+        say("The final is over. `grade contest export` writes the standings.")
 
 
 @contest.command()

@@ -60,6 +60,12 @@ def test_tokens_are_given_singly_or_from_a_class_list_and_revoked(hall, organise
     assert acts(organise) == ["token", "token", "tokens", "revoke"]
 
 
+@pytest.mark.parametrize(("year", "word"), [(2020, "closed"), (2999, "closes")])
+def test_status_says_when_the_contest_closes(hall, organise, year, word):
+    hall.configure(f"closes = {year}-01-01T00:00:00Z")
+    assert f"It {word} at {year}-01-01 00:00 UTC." in organise("status")
+
+
 @on_both
 def test_seeing_the_queue_reading_a_source_and_cancelling(hall, organise):
     hall.configure("[quota]\nranked_per_day = 2")

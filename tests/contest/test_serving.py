@@ -112,7 +112,7 @@ def test_a_contest_goes_from_new_to_a_final_and_an_export(device, processes, gra
             result
         )
     processes.until(lambda: json.loads(organise("status", "--json"))["workers"])
-    organise("final", "--rounds", 1, "--wait")
+    assert "The final is over" in organise("final", "--rounds", 1, "--wait")
     organise("export", "out")
 
     boards = {name: ada.get(f"boards/{name}").json()["entries"] for name in ("axpy", "square")}
