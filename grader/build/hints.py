@@ -123,16 +123,16 @@ def _hints(failure: Failure, recipe: Recipe) -> list[str]:
     if failure.verdict is Verdict.BUILD_ERROR and re.search(r"(?m)^[ \t]*```", submission.source):
         hints.append("The file has Markdown fences (```). Submit only the code between them.")
     absent = None if submission.folder or submission.language is SOLUTION else _ABSENT.search(message)
-    if absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
+    is_cuda = submission.language is CPP and re.search(r"__global__|<<<", submission.source)
+    if is_cuda and recipe.arch == CPU and failure.verdict is Verdict.BUILD_ERROR:
+        hints.append("It is CUDA, which cannot run on a CPU. `grade build --arch sm_90` checks that it compiles.")
+    elif absent and failure.verdict in (Verdict.BUILD_ERROR, Verdict.RUNTIME_ERROR):
         hints.append(
             f"Only this one file was submitted. If {absent[absent.lastindex or 0]:.100} is a file of yours, submit a "
             f"folder that holds both, with the main file named {submission.language.main}."
         )
     if macro := _UNDEFINED_MACRO.search(message):
         hints.append(f"torch/extension.h has no CUDA error checks. Add #include <{_HEADER_OF_MACROS[macro[1]]}>.")
-    is_cuda = submission.language is CPP and re.search(r"__global__|<<<", submission.source)
-    if is_cuda and recipe.arch == CPU and failure.verdict is Verdict.BUILD_ERROR:
-        hints.append("It is CUDA, which cannot run on a CPU. `grade build --arch sm_90` checks that it compiles.")
     if "SIGSEGV" in message and recipe.is_library and recipe.arch != CPU:
         on_cpu = " To run a loop on the host, add --device cpu." if submission.language in (CPP, MOJO) else ""
         hints.append(f"The addresses that it gets are in the GPU's memory, where host code cannot read them.{on_cpu}")

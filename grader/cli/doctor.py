@@ -25,9 +25,9 @@ def doctor(device: str, as_json: bool) -> None:
             checks.append(check)
             if not as_json:
                 status = click.style(f"{check.status:4}", fg=_COLOURS[check.status])
-                click.echo(f"{status} {check.name:13} {one_line(check.detail)}")
+                click.echo(f"{status} {check.name:14} {one_line(check.detail)}")
                 if check.next_step:
-                    click.echo(f"{'':18} → {check.next_step}")
+                    click.echo(f"{'':19} → {check.next_step}")
     healthy = all(check.status != "fail" for check in checks)
     if as_json:
         print_json({"healthy": healthy, "checks": json_value(checks)})

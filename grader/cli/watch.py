@@ -27,7 +27,7 @@ def for_watching(options: Options, name: str, outputs: Iterable[str | None]) -> 
         if Path(output).resolve().is_relative_to(place_of(name).resolve()):
             raise UsageError(f"{one_line(output)} is among the watched files, so each grading would start another.")
     if options.is_timed and options.precision is None:
-        click.echo(f"Times are to ±{PRECISION:.0%}, so they are not rankable. --precision sets that.", err=True)
+        click.echo(f"Times aim at ±{PRECISION:.0%}, so they are not rankable. --precision sets that.", err=True)
         options = replace(options, precision=PRECISION)
     return replace(options, user=options.user or _USER)
 

@@ -15,7 +15,7 @@ class Change:
     change: float
     """As a share of the earlier time. Above 0 is slower."""
     clear: bool
-    """The two intervals lie apart."""
+    """The two intervals lie apart, as `Measured.is_close_to` counts them."""
 
     def is_slower(self, by: float) -> bool:
         return self.clear and self.change > by

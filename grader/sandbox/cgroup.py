@@ -12,10 +12,11 @@ class Cgroup:
     def __init__(self, memory_bytes: int) -> None:
         """Raises OSError where there is none to be had. Changes no existing cgroup."""
         own = re.search(r"(?m)^0::/(.*)$", Path("/proc/self/cgroup").read_text())
-        parent = Path(os.environ.get("SANDBOX_CGROUP") or _ROOT / (own[1] if own else ""))
+        parent = Path((named := os.environ.get("SANDBOX_CGROUP")) or _ROOT / (own[1] if own else ""))
         controllers = parent / "cgroup.subtree_control"
         if not controllers.exists() or "memory" not in controllers.read_text().split():
-            raise OSError("no cgroup v2 with the memory controller is delegated")
+            where = " where SANDBOX_CGROUP points" if named else ""
+            raise OSError(f"no cgroup v2 with the memory controller is delegated{where}")
         self._path = parent / f"sandbox-{os.getpid()}-{os.urandom(4).hex()}"
         self._path.mkdir()
         (self._path / "memory.max").write_text(str(memory_bytes))

@@ -176,6 +176,7 @@ def _clock(engine: Engine, device: str, *, on_gpu: bool) -> Iterator[Check]:
     least, share, source = (1.0, 0.01, "by CUDA events") if on_gpu else (300.0, 0.15, "of work")
     for case in result.cases:
         expected, read = truth[case.name], case.time_us or 0.0
-        close = abs(read - expected) <= max(least, share * expected, 0.0 if known[case.name] else _SHORTEST_US)
-        detail = f"reads {read:.2f} µs, against {expected:.2f} µs {source}"
+        allowed = max(least, share * expected, 0.0 if known[case.name] else _SHORTEST_US)
+        close = abs(read - expected) <= allowed
+        detail = f"reads {read:.2f} µs, against {expected:.2f} µs {source}; it may be {allowed:.0f} µs off"
         yield _check(f"spin {case.name}", close, detail, "Try again on an idle machine.", "fail" if on_gpu else "warn")

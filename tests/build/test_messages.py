@@ -51,6 +51,11 @@ def test_the_usual_slips_get_a_hint(check, source, name, hint):
     assert (result.verdict, hint in result.message) == ("build_error", True)
 
 
+def test_cuda_on_a_cpu_is_told_so_and_not_to_submit_the_toolkits_header(check):
+    message = check("#include <cuda_absent.h>\n__global__ void f() {}", "k.cpp").message
+    assert ("It is CUDA" in message, "a file of yours" in message) == (True, False)
+
+
 def test_a_missing_triton_is_the_hosts_fault_only_if_the_host_lacks_it(check, monkeypatch):
     source = "raise ModuleNotFoundError(\"No module named 'triton'\")"
     assert check(source).verdict == "build_error"

@@ -29,7 +29,7 @@ def test_a_folder_is_measured_at_any_depth_without_following_links(tmp_path):
 def test_a_cgroup_is_made_only_where_memory_is_delegated(tmp_path, monkeypatch):
     monkeypatch.setenv("SANDBOX_CGROUP", str(tmp_path))
     (tmp_path / "cgroup.subtree_control").write_text("cpu pids\n")
-    with pytest.raises(OSError, match="delegated"):
+    with pytest.raises(OSError, match="delegated where SANDBOX_CGROUP points"):
         Cgroup(1 << 20)
     (tmp_path / "cgroup.subtree_control").write_text("cpu memory\n")
     cgroup = Cgroup(1 << 20)

@@ -125,9 +125,11 @@ def _baseline(folder: Path, spec: NativeSpec) -> str | None:
             spec, {name: read_text(path) for name, path in _binding_files(folder) if name[-3:] == ".py"}
         )
     path = folder / SUBMISSIONS / spec.baseline
-    if not spec.baseline.startswith("accepted/") or ".." in path.parts or not os.path.isfile(path):
+    if not spec.baseline.startswith("accepted/") or ".." in path.parts:
         raise ProblemError(
             f"{folder / SPEC_FILE}: baseline must name a file under {SUBMISSIONS}/, such as "
             f'"accepted/torch_eager.py", not {spec.baseline!r}.'
         )
+    if not os.path.isfile(path):
+        raise ProblemError(f"{folder / SPEC_FILE}: the baseline {spec.baseline!r} is no file in {SUBMISSIONS}/.")
     return read_text(path)

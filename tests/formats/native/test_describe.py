@@ -49,7 +49,8 @@ def edit(path, old, new):
         ("n = 1001", "n = 2024-01-01", "params.n may hold only"),
         ("n = 1001", "n = inf", "params.n may hold only"),
         ("n = 1001", f"n = {2**64}", "params.n may hold only"),
-        ("version = 1", 'version = 1\nbaseline = "accepted/none.py"', "baseline must name a file"),
+        ("version = 1", 'version = 1\nbaseline = "accepted/none.py"', "'accepted/none.py' is no file in submissions/"),
+        ("version = 1", 'version = 1\nbaseline = "../problem.py"', "baseline must name a file"),
     ],
     ids=lambda text: text[:20],
 )
