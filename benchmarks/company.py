@@ -34,6 +34,16 @@ def memory_mib(gpu):
     return me.memory_info().rss >> 20, max(others) >> 20, gpu.memory().held >> 20 if gpu else 0
 
 
+def print_agreement(by_themselves, accepted):
+    click.echo("| Case | Alone, µs | In the batch: median | Least | Most | Within 1% or 0.5 µs |")
+    for number, case in enumerate(by_themselves[0].cases):
+        one = statistics.median(each.cases[number].time_us for each in by_themselves)
+        times = sorted(each[number] for each in accepted)
+        near = sum(abs(each - one) <= max(0.5, one / 100) for each in times)
+        figures = " | ".join(f"{each:.2f}" for each in (one, statistics.median(times), times[0], times[-1]))
+        click.echo(f"| {case.name} | {figures} | {near} of {len(times)} |")
+
+
 @click.command(help=__doc__)
 @click.option("--samples", default=40)
 @click.option("--alone", default=3, help="How many gradings have the card to themselves.")
@@ -56,13 +66,7 @@ def main(samples, alone, cases):
         seconds = time.monotonic() - began
     click.echo(f"{len(accepted)} of {samples} accepted, {seconds / samples:.2f} s each, on {result.host.device}")
     if alone:
-        click.echo("| Case | Alone, µs | In the batch: median | Least | Most | Within 1% or 0.5 µs |")
-    for number, case in enumerate(by_themselves[0].cases if alone else ()):
-        one = statistics.median(each.cases[number].time_us for each in by_themselves)
-        times = sorted(each[number] for each in accepted)
-        near = sum(abs(each - one) <= max(0.5, one / 100) for each in times)
-        figures = " | ".join(f"{each:.2f}" for each in (one, statistics.median(times), times[0], times[-1]))
-        click.echo(f"| {case.name} | {figures} | {near} of {len(times)} |")
+        print_agreement(by_themselves, accepted)
     click.echo("A sample's mean seconds: " + ", ".join(f"{name} {phases[name] / samples:.2f}" for name in PHASES))
 
 
